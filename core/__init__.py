@@ -1,0 +1,1 @@
+"""The pipeline that both front ends share. It needs only numpy and the standard library."""

@@ -1,0 +1,26 @@
+"""Words, as captions and queries share them."""
+
+from __future__ import annotations
+
+import re
+
+STOP_WORDS = frozenset(
+    "a an and are as at be by can each for from has have here in into is it its of on or other "
+    "that the their them there these this to we where which while with".split()
+)
+
+
+def words(text: str) -> list[str]:
+    """The words of `text` that carry meaning, in lower case."""
+    return [word for word in re.findall(r"[^\W_]+", text.casefold()) if word not in STOP_WORDS]
+
+
+def singular(word: str) -> str:
+    """One form for a noun and its regular plural. It need not be a word itself."""
+    if len(word) > 4 and word.endswith("ies"):
+        return word[:-3] + "y"
+    if word.endswith(("sses", "shes", "ches", "xes")):
+        return word[:-2]
+    if len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "us")):
+        return word[:-1]
+    return word

@@ -1,0 +1,1 @@
+"""The network, the model folder, the two runtimes and the worker process."""

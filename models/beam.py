@@ -1,0 +1,79 @@
+"""One step of the image-aware beam search (equation 9), for a batch of chips at once.
+
+The step is a module, so PyTorch runs it on any device and ONNX Runtime runs its export.
+"""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+from .decoder import Decoder
+from .folder import BOS_ID, EOS_ID, Decoding
+
+FORBIDDEN = 1e4  # A cost that no real caption comes near.
+
+
+class BeamStep(nn.Module):
+    """Lengthen every beam by one word, and keep each chip's cheapest beams, best first."""
+
+    def __init__(self, decoder: Decoder, decoding: Decoding) -> None:
+        super().__init__()
+        self.decoder, self.decoding = decoder, decoding
+
+    def forward(
+        self,
+        regions: Tensor,  # (batch, regions, word_dim)
+        image: Tensor,  # (batch, word_dim)
+        words: Tensor,  # (batch, beams, length), starting with BOS
+        cost: Tensor,  # (batch, beams)
+        word_sum: Tensor,  # (batch, beams, word_dim): the sum of the vectors of `words`
+        hidden: Tensor,  # (batch, beams, hidden)
+        cell: Tensor,
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+        """Return the last five arguments, one word later."""
+        vectors = self.decoder.word_vectors
+        last = words[:, :, -1]
+        length = torch.ones_like(words[:, :, :, None]).sum(2).float()  # With the next word.
+        hidden, cell = self.decoder.advance(regions, last, hidden, cell)
+        added = self._word_costs(self.decoder.predict(hidden), image[:, None], word_sum, length)
+        added = added + FORBIDDEN * self._forbidden(words, length)
+
+        # A finished beam keeps competing: it repeats the full stop at no cost.
+        ids = torch.arange(vectors.size(0), device=words.device)
+        added = torch.where((last == EOS_ID)[..., None], FORBIDDEN * (ids != EOS_ID).float(), added)
+
+        cost, best = (cost[..., None] + added).flatten(1).topk(self.decoding.beams, largest=False)
+        parent, word = best // vectors.size(0), best % vectors.size(0)
+
+        def inherit(state: Tensor) -> Tensor:
+            return state.gather(1, parent[..., None].expand(-1, -1, state.size(2)))
+
+        words = torch.cat([inherit(words), word[..., None]], dim=2)
+        return words, cost, inherit(word_sum) + vectors[word], inherit(hidden), inherit(cell)
+
+    def _word_costs(self, guess: Tensor, image: Tensor, word_sum: Tensor, length: Tensor) -> Tensor:
+        """The cost of every word w: half of |guess - w|² and of |mean with w - image|², mixed.
+
+        Smooth L1 is half the squared distance while no coordinate differs by more than 1. All w
+        have unit length, so both terms are linear in w and one matrix product scores them all.
+        """
+        mix = self.decoding.image_weight
+        gap = word_sum / length - image
+        constant = (1 - mix) + mix * ((gap * gap).sum(-1, keepdim=True) + 1 / length**2) / 2
+        slope = mix * gap / length - (1 - mix) * guess
+        return constant + slope @ self.decoder.word_vectors.t()  # (batch, beams, vocabulary)
+
+    def _forbidden(self, words: Tensor, length: Tensor) -> Tensor:
+        """Count the rules that each next word would break."""
+        ids = torch.arange(self.decoder.word_vectors.size(0), device=words.device)
+        ends = ids == EOS_ID
+        last, before = words[:, :, -1:], words[:, :, -2:][:, :, :1]
+        broken = (
+            ~self.decoder.may_follow[words[:, :, -1]]
+            | (ids == BOS_ID)
+            | (ids == last)
+            | (ids == before)
+            | (ends & (length <= self.decoding.min_words))
+        )
+        return broken.float() + (~ends & (length > self.decoding.max_words)).float()

@@ -1,0 +1,33 @@
+"""The loop of the beam search, over numpy arrays or torch tensors alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .folder import EOS_ID, ModelSpec
+
+State = Sequence[Any]  # The arguments of `BeamStep.forward`.
+
+
+def decode(step: Callable[..., State], state: State, spec: ModelSpec) -> list[list[str]]:
+    """Run `step` until each chip's best beam has ended, and return that beam's words.
+
+    Costs only grow, so a finished beam that leads can never be overtaken, and its chip leaves
+    the batch.
+    """
+    captions: list[list[str]] = [[] for _ in range(len(state[0]))]
+    chips = list(range(len(captions)))
+    for position in range(spec.decoding.max_words + 1):
+        state = (*state[:2], *step(*state))
+        going = []
+        for index, ids in enumerate(state[2][:, 0].tolist()):
+            if ids[-1] == EOS_ID or position == spec.decoding.max_words:
+                captions[chips[index]] = [spec.vocabulary[i] for i in ids if i > EOS_ID]
+            else:
+                going.append(index)
+        if not going:
+            break
+        if len(going) < len(chips):
+            chips, state = [chips[index] for index in going], [array[going] for array in state]
+    return captions

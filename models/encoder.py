@@ -1,0 +1,113 @@
+"""The image encoder: a backbone with a head into the space of word vectors (section III-A)."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from efficientnet_pytorch import EfficientNet
+from efficientnet_pytorch.utils import Conv2dStaticSamePadding
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..core.errors import ModelError
+from .dinov2 import Dinov2
+from .folder import Architecture
+from .hub import DINOV2
+
+BACKBONES = (*(f"efficientnet-b{size}" for size in range(6)), DINOV2)
+
+
+class Features(NamedTuple):
+    """What the decoder and the heads know of a batch of images."""
+
+    regions: Tensor  # (batch, regions, channels)
+    pooled: Tensor  # (batch, channels)
+    image: Tensor  # (batch, word_dim), unit length: the predicted mean word vector
+
+
+class EfficientNetTrunk(nn.Module):
+    """EfficientNet without its classifier."""
+
+    def __init__(self, name: str, input_px: int) -> None:
+        super().__init__()
+        self.net = EfficientNet.from_name(name, image_size=input_px, batch_norm_momentum=0.9, drop_connect_rate=0.1)
+        self.grid_channels = self.pooled_channels = self.net._fc.in_features
+        del self.net._fc
+        # The same arithmetic with fewer passes over memory: one fused activation, and even
+        # padding done inside the convolution.
+        for module in list(self.net.modules()):
+            if hasattr(module, "_swish"):
+                module._swish = nn.SiLU()
+            if isinstance(module, Conv2dStaticSamePadding):
+                sides = set(getattr(module.static_padding, "padding", ()))
+                if len(sides) == 1:
+                    module.padding, module.static_padding = (sides.pop(),) * 2, nn.Identity()
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the (batch, channels, side, side) grid and its mean."""
+        grid = self.net.extract_features(pixels)
+        return grid, grid.mean((2, 3))
+
+
+class Standardise(nn.Module):
+    """Subtract a fixed mean and divide by a fixed deviation, along the last axis."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(channels))
+        self.register_buffer("std", torch.ones(channels))
+
+    def fit(self, samples: Tensor) -> None:
+        """Take the statistics from `samples`."""
+        rows = samples.flatten(0, -2).float()
+        deviation = rows.std(0)
+        self.mean.copy_(rows.mean(0))
+        # The floor keeps a channel that is nearly always silent from shouting when it fires.
+        self.std.copy_(deviation.clamp(min=0.25 * deviation.mean().item() + 1e-6))
+
+    def forward(self, values: Tensor) -> Tensor:
+        """Standardise `values`."""
+        return (values - self.mean) / self.std
+
+
+class ImageNetScale(nn.Module):
+    """Scales pixels that run from 0 to 255 as every pretrained backbone expects."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor([123.675, 116.28, 103.53]).view(3, 1, 1), False)
+        self.register_buffer("std", torch.tensor([58.395, 57.12, 57.375]).view(3, 1, 1), False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """Scale a (batch, 3, height, width) batch."""
+        return ((pixels - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+
+
+class Encoder(nn.Module):
+    """Pixels to region features and a predicted caption vector."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        name, self.input_px = architecture.backbone, architecture.input_px
+        if name not in BACKBONES:
+            raise ModelError(f"There is no backbone {name}. Choose from {', '.join(BACKBONES)}.")
+        self.scale = ImageNetScale()
+        self.backbone: Dinov2 | EfficientNetTrunk = (
+            Dinov2(self.input_px, pool=2)
+            if name == DINOV2
+            else EfficientNetTrunk(name, self.input_px)
+        )
+        self.head = nn.Linear(self.backbone.pooled_channels, architecture.word_dim)
+
+    def forward(self, pixels: Tensor) -> Features:
+        """Encode (batch, 3, input_px, input_px) pixels that run from 0 to 255."""
+        grid, pooled = self.backbone(self.scale(pixels))
+        image = F.normalize(self.head(pooled).float(), dim=-1)
+        return Features(grid.flatten(2).transpose(1, 2), pooled, image)

@@ -1,0 +1,131 @@
+"""The model folder format. Only the standard library is used, so QGIS can read it too."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from ..core.errors import ModelError, first_line
+
+FORMAT_VERSION = 1
+BUNDLED = Path(__file__).parent / "bundled"
+DEFAULT_MODEL = "efficientnet"
+
+SPEC_FILE = "model.json"
+WEIGHTS_FILE = "weights.safetensors"
+ENCODER_GRAPH = "encoder.onnx"
+STEP_GRAPH = "step.onnx"
+QUERY_FILE = "queries.npz"
+
+# The first two words of every vocabulary. As in the paper, the full stop ends a caption.
+BOS, EOS = "<start>", "."
+BOS_ID, EOS_ID = 0, 1
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A kind of scene, the coarse theme it belongs to and the caption words that name it."""
+
+    name: str
+    theme: str
+    words: list[str]
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """What fixes the shapes of the weights."""
+
+    backbone: str = "efficientnet-b0"
+    input_px: int = 160
+    hidden: int = 512
+    word_dim: int = 300
+    embedding_dim: int = 128
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """Settings of the beam search. One beam with no image weight is greedy decoding."""
+
+    beams: int = 5
+    image_weight: float = 0.03
+    min_words: int = 6
+    max_words: int = 24
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """Everything about a model but its weights: the contents of `model.json`."""
+
+    name: str
+    architecture: Architecture
+    decoding: Decoding
+    vocabulary: list[str]
+    styles: list[str]
+    default_style: str
+    scenes: list[Scene]
+    resolution_m: list[float]  # The finest and the coarsest that it suits.
+    calibration: list[float] = field(default_factory=lambda: [1.0, 0.0])  # Slope and intercept.
+    embedding_space: str = ""
+    weights_hash: str = ""
+
+    def save(self, folder: Path) -> None:
+        """Write `model.json` into `folder`."""
+        fields = {"format": FORMAT_VERSION, **asdict(self)}
+        lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in fields.items()]
+        (folder / SPEC_FILE).write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    """A model on disk."""
+
+    path: Path
+    spec: ModelSpec
+
+    @classmethod
+    def find(cls, name_or_folder: str | Path = DEFAULT_MODEL) -> ModelFolder:
+        """Open a bundled model by its name, or any model by its folder."""
+        names = bundled_names()
+        path = BUNDLED / name_or_folder if name_or_folder in names else Path(name_or_folder)
+        if not (path / SPEC_FILE).is_file():
+            raise ModelError(
+                f"There is no model called {name_or_folder}. "
+                f"Choose {' or '.join(names)}, or a folder that holds a {SPEC_FILE}."
+            )
+        return cls(path.resolve(), _read_spec(path))
+
+    def file(self, name: str) -> Path:
+        """One of the folder's files, which must exist."""
+        if not (self.path / name).is_file():
+            raise damaged(self.path, f"{name} is missing")
+        return self.path / name
+
+
+def bundled_names() -> list[str]:
+    """The models that come with TileScribe."""
+    return sorted(spec.parent.name for spec in BUNDLED.glob(f"*/{SPEC_FILE}"))
+
+
+def damaged(folder: Path, cause: str) -> ModelError:
+    """The error for a model folder that cannot be loaded."""
+    return ModelError(f"The model in {folder} is damaged ({cause}). Copy or install it again.")
+
+
+def _read_spec(folder: Path) -> ModelSpec:
+    try:
+        fields = json.loads((folder / SPEC_FILE).read_bytes())
+        version = fields.pop("format")
+        if version > FORMAT_VERSION:
+            raise ModelError(
+                f"The model in {folder} has format {version}, and this TileScribe reads up to "
+                f"{FORMAT_VERSION}. Upgrade TileScribe."
+            )
+        return ModelSpec(
+            architecture=Architecture(**fields.pop("architecture")),
+            decoding=Decoding(**fields.pop("decoding")),
+            scenes=[Scene(**scene) for scene in fields.pop("scenes")],
+            **fields,
+        )
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise damaged(folder, f"{SPEC_FILE}: {first_line(error)}") from error

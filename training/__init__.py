@@ -1,0 +1,1 @@
+"""Makes and scores models: data sets, word vectors, losses, recipes and metrics."""

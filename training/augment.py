@@ -1,0 +1,66 @@
+"""Turns centred benchmark images into what a grid of real tiles looks like.
+
+Each function changes a whole (batch, 3, side, side) batch of 0 to 255 pixels on its own device.
+Libraries that work image by image on the CPU cannot feed a GPU at this rate.
+"""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def resize(pixels: Tensor, side_px: int) -> Tensor:
+    """Resize with the triangle filter that the runtimes use."""
+    if pixels.size(-1) == side_px:
+        return pixels
+    return F.interpolate(pixels, side_px, mode="bilinear", antialias=True)
+
+
+def reframe(pixels: Tensor, smallest: float, largest: float) -> Tensor:
+    """Flip, turn and crop off centre. The crop's side is a share of the image's side."""
+    side = _uniform(pixels, math.log(smallest), math.log(largest)).exp()
+    side = torch.where(_chance(pixels, 0.2), 1.0, side)
+    turns = _uniform(pixels, 0, 4)
+    angle = torch.where(_chance(pixels, 0.3), turns, turns.floor()) * math.pi / 2
+    cos, sin = side * angle.cos(), side * angle.sin()
+    flip = torch.where(_chance(pixels, 0.5), -1.0, 1.0)
+    x, y = (_uniform(pixels, -1, 1) * (1 - side).abs() for _ in range(2))
+    affine = torch.stack([cos * flip, -sin, x, sin * flip, cos, y], dim=1).view(-1, 2, 3)
+    grid = F.affine_grid(affine, list(pixels.shape), align_corners=False)
+    return F.grid_sample(pixels, grid, padding_mode="reflection", align_corners=False)
+
+
+def splice(pixels: Tensor, share: float) -> Tensor:
+    """Join some images to another along a soft straight edge, as where two land uses meet."""
+    axis = torch.linspace(-1, 1, pixels.size(-1), device=pixels.device)
+    angle = _uniform(pixels, 0, 2 * math.pi)
+    distance = angle.cos() * axis + angle.sin() * axis[:, None] + _uniform(pixels, -0.6, 0.6)
+    other = (distance * _uniform(pixels, 0, 4).exp()).sigmoid() * _chance(pixels, share)
+    return pixels.lerp(pixels.roll(1, 0), other)
+
+
+def weather(pixels: Tensor, share: float) -> Tensor:
+    """Make some images darker, hazier, greyer, tinted, blurred, sharpened or noisy."""
+    image = (pixels / 255).clamp(0, 1) ** _uniform(pixels, -0.4, 0.4).exp()
+    grey = image.mean(1, keepdim=True)
+    saturation = _uniform(pixels, 0.5, 1.6) * ~_chance(pixels, 0.18)
+    tint = 1 + 0.05 * torch.randn_like(image[:, :, :1, :1]) * (saturation > 0)
+    image = grey.lerp(image, saturation) * tint
+    image = image.mean((1, 2, 3), keepdim=True).lerp(image, _uniform(pixels, 0.6, 1.6))
+    image = image * _uniform(pixels, 0.65, 1.3)
+    soft = resize(resize(image, image.size(-1) * 2 // 5), image.size(-1))
+    image = image.lerp(soft, _uniform(pixels, -0.8, 1.0) * _chance(pixels, 0.5))
+    image = image + torch.randn_like(grey) * _uniform(pixels, 0, 0.03) * _chance(pixels, 0.3)
+    return torch.where(_chance(pixels, share), image.clamp(0, 1) * 255, pixels)
+
+
+def _uniform(batch: Tensor, low: float, high: float) -> Tensor:
+    return torch.empty(len(batch), 1, 1, 1, device=batch.device).uniform_(low, high)
+
+
+def _chance(batch: Tensor, share: float) -> Tensor:
+    return _uniform(batch, 0, 1) < share

@@ -1,0 +1,88 @@
+"""Training the scene head, and the two sides of search: one for images and one for words."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..core.text import STOP_WORDS
+from ..models.network import Heads
+from .corpus import PAD, Corpus
+from .loop import Stage, adamw
+from .losses import contrastive_loss
+from .views import Views
+
+NEIGHBOURS = 8
+SWAP_SHARE = 0.15
+WORD_NOISE = 0.4
+
+
+class SearchTowers(nn.Module):
+    """The image heads, and the network that maps a GloVe vector into their search space.
+
+    A query is the sum of its words' rows, so a row's length is the word's weight.
+    """
+
+    def __init__(self, heads: Heads, word_dim: int) -> None:
+        super().__init__()
+        self.heads, self.gain = heads, word_dim**0.5
+        self.words = nn.Sequential(
+            nn.Linear(word_dim, 1024),
+            nn.SiLU(),
+            nn.Dropout(0.1),
+            nn.Linear(1024, heads.search.out_features),
+        )
+
+    def rows(self, vectors: Tensor) -> Tensor:
+        """The query table's rows for unit GloVe vectors."""
+        vectors = vectors * self.gain
+        if self.training:
+            vectors = vectors + WORD_NOISE * torch.randn_like(vectors)
+        return self.words(vectors)
+
+
+def train_heads(towers: SearchTowers, corpus: Corpus, views: Views, stage: Stage) -> None:
+    """Run or resume the stage."""
+    towers.heads.scale.fit(views.sample().pooled)
+    stop = torch.tensor([word in STOP_WORDS for word in corpus.glove.words], device=corpus.device)
+    neighbours = _unseen_neighbours(corpus)
+
+    def query(bags: Tensor, keep: Tensor) -> Tensor:
+        # Swapping in near words that no caption uses teaches synonyms such as "marina".
+        swapped = neighbours[bags, torch.randint_like(bags, neighbours.size(1))]
+        bags = torch.where(torch.rand_like(bags, dtype=torch.float) < SWAP_SHARE, swapped, bags)
+        summed = (towers.rows(corpus.glove_vectors[bags]) * keep[..., None]).sum(1)
+        return F.normalize(summed, dim=-1)
+
+    def losses() -> dict[str, Tensor]:
+        rows = corpus.draw(corpus.bags, stage.schedule.batch)
+        images, bags = corpus.bag_image[rows], corpus.bags[rows]
+        logits, embeddings = towers.heads(views.draw(images).pooled)
+        content = (bags != PAD) & ~stop[bags]
+        # People type a word or two, so each caption also yields a query that short.
+        picks = (torch.rand_like(bags, dtype=torch.float) + content).topk(min(2, bags.size(1)))[1]
+        keep = content.gather(1, picks)
+        keep[::2, 1:] = False
+        scene = F.cross_entropy(
+            logits, corpus.scene[images], ignore_index=PAD, reduction="none", label_smoothing=0.05
+        )
+        return {
+            "scene": scene.mean(),
+            "caption": contrastive_loss(embeddings, query(bags, content)),
+            "keywords": contrastive_loss(embeddings, query(bags.gather(1, picks), keep)),
+        }
+
+    stage.fit(towers, [adamw(list(towers.parameters()), stage.schedule)], losses)
+
+
+def _unseen_neighbours(corpus: Corpus) -> Tensor:
+    """For each GloVe word that captions use, the nearest words that they rarely or never do."""
+    vectors = corpus.glove_vectors
+    used = corpus.bags[corpus.bags != PAD].unique()
+    likeness = vectors[used] @ vectors.t()
+    likeness[:, [corpus.glove.index[word] for word in corpus.vocabulary[1:]]] = -1
+    nearest = likeness.topk(min(NEIGHBOURS, len(vectors)))
+    table = torch.zeros(len(vectors), nearest[1].size(1), dtype=torch.long, device=corpus.device)
+    table[used] = torch.where(nearest[0] > 0.45, nearest[1], used[:, None])
+    return table

@@ -1,0 +1,47 @@
+"""The losses of the paper (equations 1 and 5 to 7), of distillation and of search."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def distance(predicted: Tensor, target: Tensor) -> Tensor:
+    """Smooth L1, summed over the last axis as in the authors' code."""
+    return F.smooth_l1_loss(predicted, target, reduction="none").sum(-1)
+
+
+def masked_mean(vectors: Tensor, mask: Tensor) -> Tensor:
+    """The mean of the (batch, length, dim) vectors that a (batch, length) mask keeps."""
+    return (vectors * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+
+
+def caption_losses(
+    predicted: Tensor, target: Tensor, mask: Tensor, image: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The token, sentence and image losses."""
+    sentence = masked_mean(predicted, mask)
+    return (
+        (distance(predicted, target) * mask).sum() / mask.sum(),
+        distance(sentence, masked_mean(target, mask)).mean(),
+        distance(sentence, image).mean(),
+    )
+
+
+def neighbour_loss(student: Tensor, teacher: Tensor, temperature: float = 0.1) -> Tensor:
+    """How differently the student and the teacher rank the batch by likeness to each image."""
+    teacher = F.normalize(teacher, dim=-1)
+    itself = 1e4 * torch.eye(len(teacher), device=teacher.device)
+    guessed, wanted = (
+        (rows @ teacher.t() / temperature - itself).log_softmax(-1)
+        for rows in (F.normalize(student, dim=-1), teacher)
+    )
+    return F.kl_div(guessed, wanted, reduction="batchmean", log_target=True)
+
+
+def contrastive_loss(images: Tensor, queries: Tensor, temperature: float = 0.07) -> Tensor:
+    """InfoNCE in both directions between unit vectors whose rows match."""
+    logits = images @ queries.t() / temperature
+    pairs = torch.arange(len(logits), device=logits.device)
+    return (F.cross_entropy(logits, pairs) + F.cross_entropy(logits.t(), pairs)) / 2
