@@ -1,4 +1,4 @@
-"""The model folder format. Only the standard library is used, so QGIS can read it too."""
+"""The model folder format. It needs no runtime, so QGIS can read it too."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from ..core.captioner import ModelInfo
 from ..core.errors import ModelError, first_line
+from ..core.query_table import QueryTable
 
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parent / "bundled"
@@ -68,6 +70,7 @@ class ModelSpec:
     calibration: list[float] = field(default_factory=lambda: [1.0, 0.0])  # Slope and intercept.
     embedding_space: str = ""
     weights_hash: str = ""
+    graph_weights: dict[str, list[str]] = field(default_factory=dict)  # What each graph takes.
 
     def save(self, folder: Path) -> None:
         """Write `model.json` into `folder`."""
@@ -95,6 +98,12 @@ class ModelFolder:
             )
         return cls(path.resolve(), _read_spec(path))
 
+    @property
+    def info(self) -> ModelInfo:
+        """What the pipeline needs to plan a run."""
+        spec = self.spec
+        return ModelInfo(spec.name, spec.weights_hash, spec.embedding_space, *spec.resolution_m)
+
     def file(self, name: str) -> Path:
         """One of the folder's files, which must exist."""
         if not (self.path / name).is_file():
@@ -105,6 +114,15 @@ class ModelFolder:
 def bundled_names() -> list[str]:
     """The models that come with TileScribe."""
     return sorted(spec.parent.name for spec in BUNDLED.glob(f"*/{SPEC_FILE}"))
+
+
+def find_query_table(space: str, also: str | Path | None = None) -> QueryTable | None:
+    """The query table of an embedding space, from a bundled model or from the model `also`."""
+    for name in [also, *bundled_names()] if also else bundled_names():
+        model = ModelFolder.find(name)
+        if model.spec.embedding_space == space:
+            return QueryTable.load(model.file(QUERY_FILE))
+    return None
 
 
 def damaged(folder: Path, cause: str) -> ModelError:

@@ -1,0 +1,1 @@
+"""The `tilescribe` command, with its rasterio source and its GeoPackage store."""

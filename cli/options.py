@@ -1,0 +1,38 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..models.devices import DEVICES, RUNTIMES
+from ..models.folder import DEFAULT_MODEL
+
+PATH = click.Path(path_type=Path)
+
+
+class Numbers(click.ParamType):
+    """Numbers with commas between them."""
+
+    name = "numbers"
+
+    def __init__(self, kind: type, example: str) -> None:
+        self._kind, self._example = kind, example
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        """Parse the text that the user typed."""
+        try:
+            return tuple(self._kind(part) for part in value.split(","))
+        except ValueError:
+            self.fail(f"{value} is not understood. Write it like {self._example}.", param, ctx)
+
+
+model = click.option(
+    "--model", default=DEFAULT_MODEL, show_default=True, help="A model's name or folder."
+)
+runtime = click.option(
+    "--runtime", type=click.Choice(RUNTIMES), help="By default PyTorch on a GPU, else ONNX Runtime."
+)
+device = click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)

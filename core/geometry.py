@@ -1,0 +1,135 @@
+"""Rectangles and polygons in map units, and how long a map unit is on the ground."""
+
+from __future__ import annotations
+
+import math
+import struct
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+WGS84_RADIUS_M = 6_378_137.0
+WGS84_ECCENTRICITY_SQUARED = 6.694_379_990_14e-3
+
+Point = tuple[float, float]
+Span = tuple[float, float]
+
+
+class Bounds(NamedTuple):
+    """A north-up rectangle in map units."""
+
+    west: float
+    south: float
+    east: float
+    north: float
+
+    @property
+    def width(self) -> float:
+        """The extent from west to east."""
+        return self.east - self.west
+
+    @property
+    def height(self) -> float:
+        """The extent from south to north."""
+        return self.north - self.south
+
+    @property
+    def centre(self) -> Point:
+        """The middle."""
+        return (self.west + self.east) / 2, (self.south + self.north) / 2
+
+    @property
+    def ring(self) -> list[Point]:
+        """The corners anticlockwise, with the first repeated."""
+        west, south, east, north = self
+        return [(west, south), (east, south), (east, north), (west, north), (west, south)]
+
+    @property
+    def wkb(self) -> bytes:
+        """The rectangle as a polygon in well-known binary."""
+        return struct.pack("<BIII10d", 1, 3, 1, 5, *(c for point in self.ring for c in point))
+
+    def intersection(self, other: Bounds) -> Bounds | None:
+        """The part that both cover, if there is one."""
+        shared = Bounds(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+        return shared if shared.width > 0 and shared.height > 0 else None
+
+
+@dataclass(frozen=True, eq=False)
+class Area:
+    """Polygons to work within, in the raster's CRS."""
+
+    edges: np.ndarray  # (count, 4): x and y of each edge's start and end
+    polygon: np.ndarray  # (count,): the polygon that each edge belongs to
+
+    @classmethod
+    def of(cls, polygons: Sequence[Sequence[Sequence[Point]]]) -> Area:
+        """From one or more polygons, each a list of closed rings. They may overlap."""
+        rows = [
+            (*start[:2], *end[:2], number)
+            for number, rings in enumerate(polygons)
+            for ring in rings
+            for start, end in zip(ring, ring[1:])
+        ]
+        table = np.array(rows, dtype=float).reshape(-1, 5)
+        return cls(table[:, :4], table[:, 4])
+
+    @property
+    def bounds(self) -> Bounds:
+        """The rectangle around all polygons."""
+        points = self.edges.reshape(-1, 2)
+        return Bounds(*points.min(0).tolist(), *points.max(0).tolist())
+
+    @property
+    def digest(self) -> str:
+        """A short name for the shape, by which a resumed run knows it again."""
+        text = " ".join(sorted(f"{value:.9g}" for value in self.edges.ravel()))
+        return f"{zlib.crc32(text.encode()):08x}"
+
+    def spans(self, south: float, north: float) -> list[Span]:
+        """The ranges of x that the area covers anywhere between two heights. They may overlap.
+
+        They are the outline's pieces within that band, and the inside along its middle line.
+        """
+        low, high = self.edges[:, 1::2].min(1), self.edges[:, 1::2].max(1)
+        near = (low < north) & (high > south)
+        x0, y0, x1, y1 = self.edges[near].T
+        slope = (x1 - x0) / np.where(y0 == y1, 1, y1 - y0)
+        ends = [x + slope * (y.clip(south, north) - y) for x, y in ((x0, y0), (x1, y1))]
+        middle = (south + north) / 2
+        crosses = (y0 <= middle) != (y1 <= middle)
+        crossings = (x0 + slope * (middle - y0))[crosses]
+        crossings = crossings[np.lexsort((crossings, self.polygon[near][crosses]))]
+        return [*zip(np.minimum(*ends), np.maximum(*ends)), *zip(crossings[::2], crossings[1::2])]
+
+
+def metres_per_unit(around: Bounds, to_lon_lat: Callable[[Point], Point | None]) -> Point | None:
+    """Ground metres in one map unit along x and along y, on the ellipsoid at `around`'s centre.
+
+    Returns None where the CRS does not say where on Earth that is.
+    """
+    x, y = around.centre
+    step = min(around.width, around.height) / 100
+    centre, east, north = map(to_lon_lat, [(x, y), (x + step, y), (x, y + step)])
+    if centre is None or east is None or north is None or not abs(centre[1]) < 90:
+        return None
+    scale = _short_distance_m(centre, east) / step, _short_distance_m(centre, north) / step
+    return scale if all(0 < metres < math.inf for metres in scale) else None
+
+
+def _short_distance_m(start: Point, end: Point) -> float:
+    """The straight line through the Earth, which is sound across the antimeridian and poles."""
+    return math.dist(_geocentric(*start), _geocentric(*end))
+
+
+def _geocentric(lon: float, lat: float) -> tuple[float, float, float]:
+    lon, lat = math.radians(lon), math.radians(lat)
+    radius = WGS84_RADIUS_M / math.sqrt(1 - WGS84_ECCENTRICITY_SQUARED * math.sin(lat) ** 2)
+    return (
+        radius * math.cos(lat) * math.cos(lon),
+        radius * math.cos(lat) * math.sin(lon),
+        radius * (1 - WGS84_ECCENTRICITY_SQUARED) * math.sin(lat),
+    )

@@ -1,0 +1,20 @@
+"""The script that QGIS runs under `python -I`.
+
+It loads the package by its path, so the folder's name does not matter and the other plugins
+beside it stay off `sys.path`.
+"""
+
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    spec = importlib.util.spec_from_file_location(
+        "tilescribe", Path(__file__).parents[1] / "__init__.py"
+    )
+    if spec is None or spec.loader is None:
+        sys.exit("The plugin's folder is incomplete.")
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[spec.name])
+    importlib.import_module("tilescribe.models.worker").main()
