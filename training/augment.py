@@ -17,11 +17,18 @@ def resize(pixels: Tensor, side_px: int) -> Tensor:
     """Resize with the triangle filter that the runtimes use."""
     if pixels.size(-1) == side_px:
         return pixels
+    if pixels.device.type != "cpu":  # Only the CPU resizes bytes, and there it is much faster.
+        pixels = pixels.float()
     return F.interpolate(pixels, side_px, mode="bilinear", antialias=True)
 
 
 def reframe(pixels: Tensor, smallest: float, largest: float) -> Tensor:
     """Flip, turn and crop off centre. The crop's side is a share of the image's side."""
+    return warp(pixels, draw_frames(pixels, smallest, largest))
+
+
+def draw_frames(pixels: Tensor, smallest: float, largest: float) -> Tensor:
+    """The (batch, 2, 3) affine maps behind `reframe`."""
     side = _uniform(pixels, math.log(smallest), math.log(largest)).exp()
     side = torch.where(_chance(pixels, 0.2), 1.0, side)
     turns = _uniform(pixels, 0, 4)
@@ -29,9 +36,14 @@ def reframe(pixels: Tensor, smallest: float, largest: float) -> Tensor:
     cos, sin = side * angle.cos(), side * angle.sin()
     flip = torch.where(_chance(pixels, 0.5), -1.0, 1.0)
     x, y = (_uniform(pixels, -1, 1) * (1 - side).abs() for _ in range(2))
-    affine = torch.stack([cos * flip, -sin, x, sin * flip, cos, y], dim=1).view(-1, 2, 3)
-    grid = F.affine_grid(affine, list(pixels.shape), align_corners=False)
-    return F.grid_sample(pixels, grid, padding_mode="reflection", align_corners=False)
+    return torch.stack([cos * flip, -sin, x, sin * flip, cos, y], dim=1).view(-1, 2, 3)
+
+
+def warp(images: Tensor, frames: Tensor, side: int = 0) -> Tensor:
+    """What lies within each frame, of pixels or of a grid of features, at `side` or as large."""
+    side = side or images.size(-1)
+    grid = F.affine_grid(frames, [*images.shape[:2], side, side], align_corners=False)
+    return F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
 
 
 def splice(pixels: Tensor, share: float) -> Tensor:
@@ -45,6 +57,11 @@ def splice(pixels: Tensor, share: float) -> Tensor:
 
 def weather(pixels: Tensor, share: float) -> Tensor:
     """Make some images darker, hazier, greyer, tinted, blurred, sharpened or noisy."""
+    chosen = _chance(pixels, share).flatten().nonzero()[:, 0]
+    return pixels.index_copy(0, chosen, _weathered(pixels[chosen])) if len(chosen) else pixels
+
+
+def _weathered(pixels: Tensor) -> Tensor:
     image = (pixels / 255).clamp(0, 1) ** _uniform(pixels, -0.4, 0.4).exp()
     grey = image.mean(1, keepdim=True)
     saturation = _uniform(pixels, 0.5, 1.6) * ~_chance(pixels, 0.18)
@@ -55,7 +72,7 @@ def weather(pixels: Tensor, share: float) -> Tensor:
     soft = resize(resize(image, image.size(-1) * 2 // 5), image.size(-1))
     image = image.lerp(soft, _uniform(pixels, -0.8, 1.0) * _chance(pixels, 0.5))
     image = image + torch.randn_like(grey) * _uniform(pixels, 0, 0.03) * _chance(pixels, 0.3)
-    return torch.where(_chance(pixels, share), image.clamp(0, 1) * 255, pixels)
+    return image.clamp(0, 1) * 255
 
 
 def _uniform(batch: Tensor, low: float, high: float) -> Tensor:

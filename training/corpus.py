@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -66,6 +67,12 @@ class Corpus:
             )
         self.sentence_image = self._tensor([image for image, _ in whole])
         self.sentences = self._padded([sentence for _, sentence in whole])
+
+    @cached_property
+    def digest(self) -> str:
+        """A short name for the images, by which checkpoints and caches know them again."""
+        files = [(example.path.name, example.path.stat().st_size) for example in self.examples]
+        return f"{zlib.crc32(repr(files).encode()):08x}"
 
     @cached_property
     def pixels(self) -> Tensor:

@@ -23,7 +23,7 @@ def train_decoder(
     decoder.scale_pooled.fit(views.sample().pooled)
     decoder.dropout.p, decoder.feature_dropout.p = settings.dropout, settings.feature_dropout
 
-    def losses() -> dict[str, Tensor]:
+    def losses(_progress: float) -> dict[str, Tensor]:
         rows = corpus.draw(corpus.sentences, settings.batch)
         images, sentences = corpus.sentence_image[rows], corpus.sentences[rows]
         sentences = sentences[:, : int((sentences != PAD).sum(1).max())]

@@ -51,7 +51,9 @@ def evaluate(
         yield {"dataset": dataset, "split": split, "images": len(examples), **rounded}
 
 
-def caption_scores(captions: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, float]:
+def caption_scores(
+    captions: Sequence[str], references: Sequence[Sequence[str]]
+) -> dict[str, float]:
     """BLEU, ROUGE-L and CIDEr. CIDEr weighs words by the set, so pass a whole split at once."""
     ours = {i: [_plain(caption)] for i, caption in enumerate(captions)}
     theirs = {i: [_plain(text) for text in texts] for i, texts in enumerate(references)}

@@ -10,7 +10,7 @@ from ..core.text import STOP_WORDS
 from ..models.network import Heads
 from .corpus import PAD, Corpus
 from .loop import Stage, adamw
-from .losses import contrastive_loss
+from .losses import contrastive_loss, scene_loss
 from .views import Views
 
 NEIGHBOURS = 8
@@ -55,7 +55,7 @@ def train_heads(towers: SearchTowers, corpus: Corpus, views: Views, stage: Stage
         summed = (towers.rows(corpus.glove_vectors[bags]) * keep[..., None]).sum(1)
         return F.normalize(summed, dim=-1)
 
-    def losses() -> dict[str, Tensor]:
+    def losses(_progress: float) -> dict[str, Tensor]:
         rows = corpus.draw(corpus.bags, stage.schedule.batch)
         images, bags = corpus.bag_image[rows], corpus.bags[rows]
         logits, embeddings = towers.heads(views.draw(images).pooled)
@@ -64,11 +64,8 @@ def train_heads(towers: SearchTowers, corpus: Corpus, views: Views, stage: Stage
         picks = (torch.rand_like(bags, dtype=torch.float) + content).topk(min(2, bags.size(1)))[1]
         keep = content.gather(1, picks)
         keep[::2, 1:] = False
-        scene = F.cross_entropy(
-            logits, corpus.scene[images], ignore_index=PAD, reduction="none", label_smoothing=0.05
-        )
         return {
-            "scene": scene.mean(),
+            "scene": scene_loss(logits, corpus.scene[images]),
             "caption": contrastive_loss(embeddings, query(bags, content)),
             "keywords": contrastive_loss(embeddings, query(bags.gather(1, picks), keep)),
         }

@@ -52,26 +52,27 @@ class Stage:
         self,
         module: nn.Module,
         optimizers: Sequence[Optimizer],
-        losses: Callable[[], Mapping[str, Tensor]],
+        losses: Callable[[float], Mapping[str, Tensor]],
     ) -> None:
-        """Minimise the sum of `losses`, going on from the last checkpoint.
+        """Minimise the sum of `losses`, which is told the share of steps done.
 
         The seed and the learning rate depend on the step alone, so a resumed run draws the same
         batches as an unbroken one.
         """
         steps, saved_at = self.schedule.steps, time.monotonic()
+        peaks = [optimizer.defaults["lr"] for optimizer in optimizers]
         start = self._resume(module, optimizers)
         module.train()
         progress = trange(start, steps, initial=start, total=steps, desc=self.name, mininterval=2)
         for step in progress:
             torch.manual_seed(self.seed * 10**9 + step)
-            terms = losses()
+            terms = losses(step / steps)
             module.zero_grad()
             torch.stack(list(terms.values())).sum().backward()
             nn.utils.clip_grad_norm_(module.parameters(), 2.0)
-            for optimizer in optimizers:
+            for optimizer, peak in zip(optimizers, peaks):
                 for group in optimizer.param_groups:
-                    group["lr"] = self.schedule.learning_rate * _rate(step, steps)
+                    group["lr"] = peak * _rate(step, steps)
                 optimizer.step()
             if step % LOG_STEPS == 0 or step == steps - 1:
                 progress.set_postfix(self._log(step, terms), refresh=False)
@@ -79,7 +80,7 @@ class Stage:
                 self._save_checkpoint(step + 1, module, optimizers)
                 saved_at = time.monotonic()
         module.eval()
-        _save(module.state_dict(), self.result)
+        save_tensors(module.state_dict(), self.result)
         self.checkpoint.unlink(missing_ok=True)
 
     def _log(self, step: int, terms: Mapping[str, Tensor]) -> dict[str, float]:
@@ -90,12 +91,14 @@ class Stage:
             print(json.dumps({"step": step, **values}), file=log)
         return values
 
-    def _save_checkpoint(self, step: int, module: nn.Module, optimizers: Sequence[Optimizer]) -> None:
+    def _save_checkpoint(
+        self, step: int, module: nn.Module, optimizers: Sequence[Optimizer]
+    ) -> None:
         tensors = {"step": torch.tensor(step), **module.state_dict()}
         for number, optimizer in enumerate(optimizers):
             for parameter, state in optimizer.state_dict()["state"].items():
                 tensors |= {f"{number}/{parameter}/{key}": value for key, value in state.items()}
-        _save(tensors, self.checkpoint)
+        save_tensors(tensors, self.checkpoint)
 
     def _resume(self, module: nn.Module, optimizers: Sequence[Optimizer]) -> int:
         if not self.checkpoint.exists():
@@ -118,7 +121,7 @@ def adamw(parameters: Sequence[Tensor], schedule: Schedule) -> Optimizer:
         {"params": [p for p in parameters if p.ndim > 1], "weight_decay": schedule.weight_decay},
         {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
     ]
-    return torch.optim.AdamW(groups, betas=(0.9, 0.98))
+    return torch.optim.AdamW(groups, schedule.learning_rate, betas=(0.9, 0.98), fused=True)
 
 
 def _rate(step: int, steps: int) -> float:
@@ -126,7 +129,7 @@ def _rate(step: int, steps: int) -> float:
     return min((step + 1) / (WARM_UP_SHARE * steps), (1 - step / steps) / (1 - WARM_UP_SHARE), 1)
 
 
-def _save(tensors: Mapping[str, Tensor], path: Path) -> None:
+def save_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
     """Write beside `path` and rename, so that a kill never leaves half a file."""
     draft = path.with_suffix(".draft")
     save_file({name: value.contiguous().cpu() for name, value in tensors.items()}, draft)

@@ -6,6 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from .corpus import PAD
+
+NEIGHBOUR_TEMPERATURE = 0.1
+
 
 def distance(predicted: Tensor, target: Tensor) -> Tensor:
     """Smooth L1, summed over the last axis as in the authors' code."""
@@ -29,15 +33,24 @@ def caption_losses(
     )
 
 
-def neighbour_loss(student: Tensor, teacher: Tensor, temperature: float = 0.1) -> Tensor:
-    """How differently the student and the teacher rank the batch by likeness to each image."""
-    teacher = F.normalize(teacher, dim=-1)
-    itself = 1e4 * torch.eye(len(teacher), device=teacher.device)
+def neighbour_loss(student: Tensor, teacher: Tensor, others: Tensor, itself: Tensor) -> Tensor:
+    """How differently the student and the teacher rank `others` by likeness to each image.
+
+    `itself` is each image's own row of `others`, which is left out.
+    """
+    others = F.normalize(others, dim=-1) / NEIGHBOUR_TEMPERATURE
     guessed, wanted = (
-        (rows @ teacher.t() / temperature - itself).log_softmax(-1)
-        for rows in (F.normalize(student, dim=-1), teacher)
+        (F.normalize(rows, dim=-1) @ others.t()).scatter(1, itself[:, None], -1e4).log_softmax(-1)
+        for rows in (student, teacher)
     )
     return F.kl_div(guessed, wanted, reduction="batchmean", log_target=True)
+
+
+def scene_loss(logits: Tensor, scenes: Tensor) -> Tensor:
+    """Cross-entropy, which is zero for an image whose kind of scene is unknown."""
+    return F.cross_entropy(
+        logits, scenes, ignore_index=PAD, reduction="none", label_smoothing=0.05
+    ).mean()
 
 
 def contrastive_loss(images: Tensor, queries: Tensor, temperature: float = 0.07) -> Tensor:

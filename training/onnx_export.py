@@ -31,7 +31,11 @@ def export_graphs(network: Network, folder: Path) -> dict[str, list[str]]:
     side = CHIP_SIZES[0]
     chips = torch.zeros(2, side, side, 3, dtype=torch.uint8)
     inputs = chips, torch.zeros(network.encoder.input_px, side), torch.zeros(2, dtype=torch.long)
-    axes = {"chips": {0: "batch", 1: "side", 2: "side"}, "resize": {1: "side"}, "style": {0: "batch"}}
+    axes = {
+        "chips": {0: "batch", 1: "side", 2: "side"},
+        "resize": {1: "side"},
+        "style": {0: "batch"},
+    }
     step, state = network.beam_step().eval(), network(*inputs)[2:]
     state = (*state[:2], *step(*state))  # Trace with several beams, the general case.
     return {

@@ -34,7 +34,9 @@ def write_model(trained: Trained, glove_words: Sequence[str], folder: Path) -> M
     # Matrices go to half precision. Batch-norm statistics are few, and need the range.
     weights = save(
         {
-            name: (value.half() if value.is_floating_point() and value.ndim > 1 else value).contiguous()
+            name: (
+                value.half() if value.is_floating_point() and value.ndim > 1 else value
+            ).contiguous()
             for name, value in network.state_dict().items()
             if not (frozen and name.startswith(BACKBONE_PREFIX))
         }

@@ -22,14 +22,21 @@ class Schedule:
     batch: int = 32
     learning_rate: float = 1e-3
     weight_decay: float = 0.05
-    muon: bool = False  # For an EfficientNet's 1x1 convolutions. Slow on a CPU without bfloat16.
 
 
 @dataclass(frozen=True)
-class Finetuning(Schedule):
-    """The encoder learns to predict a caption's mean word vector."""
+class EncoderTraining(Schedule):
+    """The encoder learns from any of DINOv2, the captions and the data sets' classes."""
 
-    teacher_weight: float = 0.0  # How much it is also held to DINOv2's features.
+    teacher_weight: float = 0.0  # To match DINOv2's features.
+    caption_weight: float = 0.0  # To predict a caption's mean word vector (equation 1).
+    scene_weight: float = 0.0  # To tell the kind of scene.
+    muon_rate: float = 0.0  # Above 0, Muon trains the 1x1 convolutions at this rate.
+    start_px: int = 0  # Above 0, the input grows from this size in steps of 32.
+    smallest_crop: float = 0.5  # As a share of the image's side.
+    largest_crop: float = 1.15
+    weather_share: float = 0.5
+    splice_share: float = 0.0  # Images joined to another. Only a live teacher can label those.
 
 
 @dataclass(frozen=True)
@@ -51,14 +58,15 @@ class Recipe:
     name: str = "custom"
     seed: int = 0
     imagenet: bool = False  # Start an EfficientNet from its ImageNet weights.
+    live_teacher: bool = False  # DINOv2 looks at each altered image. That needs a GPU.
     min_word_count: int = 5
     views: int = 4  # Encodings of each image for the decoder and the heads; one is unaltered.
     default_style: str = "mixed"
     resolution_m: list[float] = field(default_factory=lambda: [0.3, 2.0])
     architecture: Architecture = field(default_factory=Architecture)
     decoding: Decoding = field(default_factory=Decoding)
-    distil: Schedule = Schedule()
-    finetune: Finetuning = Finetuning()
+    distil: EncoderTraining = EncoderTraining(teacher_weight=1.0)
+    finetune: EncoderTraining = EncoderTraining(caption_weight=1.0)
     decoder: DecoderTraining = DecoderTraining()
     heads: Schedule = Schedule()
 
@@ -84,6 +92,8 @@ def _updated(defaults: Settings, table: dict[str, Any], path: Path) -> Settings:
         if kind is float and type(value) is int:
             value = float(value)  # noqa: PLW2901
         if type(value) is not kind:
-            raise TrainingError(f"{path} sets {key} to {value!r}. Give a value like {known[key]!r}.")
+            raise TrainingError(
+                f"{path} sets {key} to {value!r}. Give a value like {known[key]!r}."
+            )
         changes[key] = _updated(known[key], value, path) if kind is dict else value
     return replace(defaults, **changes)  # type: ignore[type-var]

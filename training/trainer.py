@@ -39,7 +39,9 @@ def run_stages(recipe: Recipe, corpus: Corpus, work: Path) -> Trained:
             f"Set default_style to one of {', '.join(corpus.styles)}."
         )
     if not (recipe.decoder.steps and recipe.heads.steps):
-        raise TrainingError("The recipe leaves the decoder or the heads untrained. Give both steps.")
+        raise TrainingError(
+            "The recipe leaves the decoder or the heads untrained. Give both steps."
+        )
     spec = ModelSpec(
         name=recipe.name,
         architecture=replace(recipe.architecture, word_dim=corpus.glove.vectors.shape[1]),
@@ -78,8 +80,13 @@ def _stages(recipe: Recipe, corpus: Corpus, work: Path) -> list[Stage]:
         return Stage(f"{name}-{digest:08x}", schedule, work, recipe.seed)
 
     work.mkdir(parents=True, exist_ok=True)
-    images = [example.path.stem for example in corpus.examples]
-    distil = stage("distil", asdict(recipe.architecture), recipe.imagenet, recipe.seed, images)
-    finetune = stage("finetune", distil.name, corpus.bags.tolist())
+    start = asdict(recipe.architecture), recipe.imagenet, recipe.live_teacher, recipe.seed
+    distil = stage("distil", *start, corpus.digest, corpus.bags.tolist())
+    finetune = stage("finetune", distil.name)
     later = (finetune.name, recipe.views, corpus.vocabulary, recipe.decoding.max_words)
-    return [distil, finetune, stage("decoder", *later), stage("heads", *later, corpus.scene.tolist())]
+    return [
+        distil,
+        finetune,
+        stage("decoder", *later),
+        stage("heads", *later, corpus.scene.tolist()),
+    ]
