@@ -1,4 +1,4 @@
-"""Reads the polygons of a vector file as the area of a run."""
+"""The area to work within: a rectangle, or the polygons of a vector file."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
 
+import click
 import numpy as np
 from pyogrio import raw
 from pyogrio.errors import DataLayerError, DataSourceError
@@ -14,9 +15,20 @@ from rasterio import warp
 from rasterio._err import CPLE_BaseError
 
 from ..core.errors import RasterError, first_line
-from ..core.geometry import Area, Point
+from ..core.geometry import Area, Bounds, Point
 
 _POLYGON, _MULTIPOLYGON = 3, 6
+
+
+def choose_area(extent: tuple[float, ...] | None, file: Path | None, crs_wkt: str) -> Area | None:
+    """The area that `--extent` or `--area` gives, if either does."""
+    if extent and file:
+        raise click.UsageError("Give --extent or --area, not both.")
+    if extent:
+        if len(extent) != 4 or not (extent[0] < extent[2] and extent[1] < extent[3]):
+            raise click.UsageError("Give --extent as four numbers: west, south, east, north.")
+        return Area.of([[Bounds(*extent).ring]])
+    return read_area(file, crs_wkt) if file else None
 
 
 def read_area(path: Path, crs_wkt: str) -> Area:

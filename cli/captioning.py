@@ -11,14 +11,13 @@ from tqdm import tqdm
 
 from ..core.addresses import redact
 from ..core.captioner import CHIP_SIZES
-from ..core.geometry import Area, Bounds
 from ..core.output import IfExists, check_output
 from ..core.pipeline import run
 from ..core.plan import MAX_TILES, Request, make_plan
 from ..models.captioner import LocalCaptioner
 from ..models.folder import ModelFolder
 from . import options
-from .area import read_area
+from .area import choose_area
 from .images import read_as_chip
 from .source import open_raster
 from .store import PyogrioStore
@@ -38,13 +37,8 @@ from .store import PyogrioStore
     "--bands", type=options.Numbers(int, "3,2,1"), metavar="R,G,B", help="Or one band, for grey."
 )
 @click.option("--overlap", type=float, default=0, metavar="PERCENT", help="Between neighbours.")
-@click.option(
-    "--extent",
-    type=options.Numbers(float, "500,100,900,400"),
-    metavar="W,S,E,N",
-    help="Only the tiles that touch this rectangle, in the raster's CRS.",
-)
-@click.option("--area", type=options.PATH, help="Only the tiles that touch this file's polygons.")
+@options.extent
+@options.area
 @click.option("--max-tiles", type=click.IntRange(min=1), default=MAX_TILES, show_default=True)
 @options.model
 @options.runtime
@@ -74,7 +68,7 @@ def caption(  # noqa: PLR0913
     if_exists = IfExists.RESUME if resume else IfExists.OVERWRITE if overwrite else IfExists.STOP
     folder, store = ModelFolder.find(model), PyogrioStore(output)
     with open_raster(raster) as source:
-        within = _area(extent, area, source.info.crs_wkt)
+        within = choose_area(extent, area, source.info.crs_wkt)
         request = Request(resolution or (), chip, bands or (), overlap / 100, within, max_tiles)
         plan = make_plan(source, folder.info, request)
         check_output(store, plan, if_exists)
@@ -82,7 +76,9 @@ def caption(  # noqa: PLR0913
         for notice in [*plan.notices, *captioner.notices]:
             click.echo(notice, err=True)
         with tqdm(total=plan.tile_count, unit="tile", delay=0.2) as bar:
-            summary = run(plan, captioner, store, if_exists, lambda now: bar.update(now.done - bar.n))
+            summary = run(
+                plan, captioner, store, if_exists, lambda now: bar.update(now.done - bar.n)
+            )
     click.echo(summary)
 
 
@@ -97,18 +93,14 @@ def describe(images: tuple[str, ...], model: str, runtime: str | None, device: s
     with tqdm(total=len(images), unit="image", delay=1) as bar:
         for start in range(0, len(images), captioner.batch_size):
             batch = images[start : start + captioner.batch_size]
-            for image, said in zip(batch, captioner.describe(np.stack([*map(read_as_chip, batch)]))):
-                line = {"image": redact(image), "caption": said.caption, "confidence": said.confidence}
+            for image, said in zip(
+                batch, captioner.describe(np.stack([*map(read_as_chip, batch)]))
+            ):
+                line = {
+                    "image": redact(image),
+                    "caption": said.caption,
+                    "confidence": said.confidence,
+                }
                 bar.write(json.dumps(line))
             bar.update(len(batch))
     click.echo(" ".join([*captioner.notices, f"Captioned with {captioner.device}."]), err=True)
-
-
-def _area(extent: tuple[float, ...] | None, file: Path | None, crs_wkt: str) -> Area | None:
-    if extent and file:
-        raise click.UsageError("Give --extent or --area, not both.")
-    if extent:
-        if len(extent) != 4 or not (extent[0] < extent[2] and extent[1] < extent[3]):
-            raise click.UsageError("Give --extent as four numbers: west, south, east, north.")
-        return Area.of([[Bounds(*extent).ring]])
-    return read_area(file, crs_wkt) if file else None

@@ -19,5 +19,7 @@ def read_as_chip(address: str) -> np.ndarray:
         rows, cols = (min(n, MAX_READ_SCALE * side) for n in source.info.shape or (side, side))
         rgb, valid, _ = Rendering.choose(source).colour(source, source.info.bounds, (rows, cols))
     if not valid.any():
-        raise RasterError(f"{source.info.address} has only NoData. Give an image that shows ground.")
+        raise RasterError(
+            f"{source.info.address} has only NoData. Give an image that shows ground."
+        )
     return resize(fill_gaps(rgb, valid), (side, side)).round().astype(np.uint8).transpose(1, 2, 0)

@@ -11,11 +11,12 @@ import click
 from ..core.addresses import redact
 from ..core.errors import TileScribeError
 from .captioning import caption, describe
+from .exporting import export
 from .searching import search
 from .training import evaluate, train
 
 
-@click.group(commands=[caption, describe, search, train, evaluate])
+@click.group(commands=[caption, describe, search, export, train, evaluate])
 @click.version_option(package_name="tilescribe")
 def tilescribe() -> None:
     """Make imagery searchable in words."""
@@ -36,7 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except TileScribeError as error:
         return _fail(str(error))
     except OSError as error:
-        cause = f"{os.fspath(error.filename or 'A file')} cannot be used ({error.strerror or error})"
+        cause = (
+            f"{os.fspath(error.filename or 'A file')} cannot be used ({error.strerror or error})"
+        )
         return _fail(f"{cause}. Check the path, its permissions and the disk's free space.")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from ..core.index import CUT
 from ..models.devices import DEVICES, RUNTIMES
 from ..models.folder import DEFAULT_MODEL
 
@@ -35,4 +36,24 @@ model = click.option(
 runtime = click.option(
     "--runtime", type=click.Choice(RUNTIMES), help="By default PyTorch on a GPU, else ONNX Runtime."
 )
+table_model = click.option(
+    "--model", help="The folder of the model that made LAYER, if it is not bundled."
+)
+top = click.option(
+    "--top", type=click.IntRange(min=1), metavar="N", help="The N best, however poor."
+)
+cut = click.option(
+    "--cut",
+    type=click.FloatRange(0, 1),
+    default=CUT,
+    show_default=True,
+    help="The lowest score that counts as a match.",
+)
+extent = click.option(
+    "--extent",
+    type=Numbers(float, "500,100,900,400"),
+    metavar="W,S,E,N",
+    help="Only the tiles that touch this rectangle, in the raster's CRS.",
+)
+area = click.option("--area", type=PATH, help="Only the tiles that touch this file's polygons.")
 device = click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)

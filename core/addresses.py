@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from urllib.parse import unquote
 
-_URL = re.compile(r"""(\b[a-z][a-z0-9+.-]*://)(?:[^/\s]*@)?([^/?#&\s'"<]*)([^?#&\s'"<]*)[^\s'"<]*""", re.I)
+_URL = re.compile(
+    r"""(\b[a-z][a-z0-9+.-]*://)(?:[^/\s]*@)?([^/?#&\s'"<]*)([^?#&\s'"<]*)[^\s'"<]*""", re.I
+)
 _SETTING = re.compile(
     r"""\b(password|pwd|user|username|userpwd|authcfg|token|key|cookie)=('[^']*'|"[^"]*"|[^\s&]*)""",
     re.I,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from .geometry import Bounds
 from .grid import Grid, Tile
 from .rendering import Rendering
 from .resample import fill_gaps, resize
@@ -29,6 +30,23 @@ def cut_chip(
     rows, cols = (max(1, round(chip_px * a.covered / a.size)) for a in (grid.rows, grid.cols))
     chip = resize(rgb, (rows, cols)).round().astype(np.uint8).transpose(1, 2, 0)
     return np.pad(chip, ((0, chip_px - rows), (0, chip_px - cols), (0, 0)), mode="symmetric")
+
+
+def picture(
+    source: Source, rendering: Rendering, bounds: Bounds, shape: tuple[int, int]
+) -> np.ndarray:
+    """Any ground within the raster as (rows, cols, 3) bytes, white where there is no data."""
+    whole, read = source.info.bounds, shape
+    if source.info.shape:
+        shares = bounds.height / whole.height, bounds.width / whole.width
+        rows, cols = (
+            max(1, min(round(share * pixels), 2 * side))
+            for share, pixels, side in zip(shares, source.info.shape, shape)
+        )
+        read = rows, cols
+    rgb, valid, _ = rendering.colour(source, bounds, read)
+    image = resize(np.where(valid, rgb, np.float32(255)), shape)
+    return np.ascontiguousarray(image.round().astype(np.uint8).transpose(1, 2, 0))
 
 
 def _collar(blank: np.ndarray) -> np.ndarray:

@@ -26,6 +26,12 @@ class Bounds(NamedTuple):
     east: float
     north: float
 
+    @classmethod
+    def around(cls, rectangles: np.ndarray) -> Bounds:
+        """The rectangle that holds all the rows of a (count, 4) array."""
+        lows, highs = np.nanmin(rectangles[:, :2], 0), np.nanmax(rectangles[:, 2:], 0)
+        return cls(*lows.tolist(), *highs.tolist())
+
     @property
     def width(self) -> float:
         """The extent from west to east."""
@@ -88,6 +94,17 @@ class Area:
         """A short name for the shape, by which a resumed run knows it again."""
         text = " ".join(sorted(f"{value:.9g}" for value in self.edges.ravel()))
         return f"{zlib.crc32(text.encode()):08x}"
+
+    def touches(self, rectangles: np.ndarray) -> np.ndarray:
+        """Which rows of a (count, 4) array of tiles' bounds overlap the area."""
+        touched = np.zeros(len(rectangles), dtype=bool)
+        order = np.lexsort((rectangles[:, 1], rectangles[:, 3]))
+        changes = np.flatnonzero(np.diff(rectangles[order, 1::2], axis=0).any(1)) + 1
+        for band in np.split(order, changes) if len(order) else []:  # One row of a grid at a time.
+            west, south, east, north = rectangles[band].T
+            for start, stop in self.spans(south[0], north[0]):
+                touched[band] |= (west < stop) & (east > start)
+        return touched
 
     def spans(self, south: float, north: float) -> list[Span]:
         """The ranges of x that the area covers anywhere between two heights. They may overlap.

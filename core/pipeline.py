@@ -17,7 +17,8 @@ from .errors import RasterError, ReadError
 from .grid import Grid, Tile
 from .output import IfExists, start_output
 from .plan import Plan
-from .store import CAPTIONED, FAILED, Record, Store
+from .review import Verdict, carry_over, ground_key
+from .store import CAPTIONED, FAILED, UNFAMILIAR, Record, Store
 
 COMMIT_SECONDS = 1.0
 
@@ -32,6 +33,7 @@ class Summary:
     blank: int = 0
     failed: int = 0
     earlier: int = 0  # Tiles that the layer already had.
+    unfamiliar: int = 0  # Captioned tiles that are unlike the model's training images.
     read_error: str = ""
 
     @property
@@ -45,6 +47,11 @@ class Summary:
             parts.append(f"Kept {self.earlier:,} from the earlier run.")
         if self.blank:
             parts.append(f"Skipped {self.blank:,} blank.")
+        if self.unfamiliar:
+            parts.append(
+                f"Flagged {self.unfamiliar:,} as unfamiliar: the model learnt from nothing like "
+                "them, so do not trust their captions."
+            )
         if self.failed:
             parts.append(f"Recorded {self.failed:,} as failed: {self.read_error}")
         return " ".join(parts)
@@ -59,18 +66,21 @@ def run(
 ) -> Summary:
     """Caption every tile that `store` lacks. `progress` may raise to stop; finished tiles stay."""
     earlier = start_output(store, plan, captioner.device, if_exists)
-    summary = Summary(plan.tile_count, captioner.device, earlier=len(earlier))
+    summary = Summary(plan.tile_count, captioner.device, earlier=len(earlier.tile_ids))
     tiles = (
         (grid, tile)
         for grid in plan.grids
         for tile in grid
-        if not earlier or _identity(plan, grid, tile)["tile_id"] not in earlier
+        if not earlier.tile_ids or _identity(plan, grid, tile)["tile_id"] not in earlier.tile_ids
     )
     pending: list[Record] = []
     committed_at = -COMMIT_SECONDS
     try:
         while batch := list(islice(tiles, captioner.batch_size)):
-            pending += _caption(plan, captioner, batch, summary, progress)
+            fresh = list(_caption(plan, captioner, batch, summary, progress))
+            pending += (
+                [_reviewed(r, earlier.verdicts) for r in fresh] if earlier.verdicts else fresh
+            )
             if pending and time.monotonic() - committed_at >= COMMIT_SECONDS:
                 records, pending = pending, []
                 store.append(records)
@@ -106,11 +116,19 @@ def _caption(
                 cut.append((grid, tile, chip))
         progress(summary)  # Reading can be slow, and the user may want to stop.
     chips = [chip for _, _, chip in cut if chip is not None]
-    descriptions = iter(captioner.describe(np.stack(chips)) if chips else [])
-    summary.captioned += len(chips)
+    said = captioner.describe(np.stack(chips)) if chips else []
+    summary.captioned += len(said)
+    summary.unfamiliar += sum(description.theme == UNFAMILIAR for description in said)
+    descriptions = iter(said)
     for grid, tile, chip in cut:
         outcome = {"status": FAILED} if chip is None else _fields(next(descriptions))
         yield Record(tile.bounds, _identity(plan, grid, tile) | outcome)
+
+
+def _reviewed(record: Record, verdicts: dict[str, Verdict]) -> Record:
+    if verdict := verdicts.get(ground_key(record.values["tile_id"], record.bounds)):
+        record.values.update(carry_over(verdict, record.values.get("model_caption")))
+    return record
 
 
 def _identity(plan: Plan, grid: Grid, tile: Tile) -> dict[str, Any]:

@@ -42,6 +42,7 @@ class Plan:
     rendering: Rendering
     grids: list[Grid]  # One for each resolution.
     tile_count: int
+    unit_m: Point  # Ground metres in a map unit, along x and along y.
     notices: list[str]
 
 
@@ -89,7 +90,8 @@ def make_plan(source: Source, model: ModelInfo, request: Request) -> Plan:
     count = _count_tiles(list(grids.values()), info, request)
     rendering = Rendering.choose(source, request.bands)
     notices += _warnings(info, rendering, model, own_m, list(grids))
-    return Plan(source, model, request, rendering, list(grids.values()), count, notices)
+    unit_m = pixel_m[0] / pixel[0], pixel_m[1] / pixel[1]
+    return Plan(source, model, request, rendering, list(grids.values()), count, unit_m, notices)
 
 
 def _check(info: RasterInfo, request: Request) -> None:

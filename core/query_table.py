@@ -23,6 +23,7 @@ class QueryTable:
     """A query's meaning is the sum of its words' rows, so search needs numpy and no model."""
 
     def __init__(self, words: Sequence[str], rows: np.ndarray, scales: np.ndarray) -> None:
+        self.words = words
         self._index = {word: row for row, word in enumerate(words)}
         self._rows, self._scales = rows, scales
 

@@ -75,7 +75,9 @@ class Rendering:
 def _choose_bands(info: RasterInfo, asked: tuple[int, ...]) -> tuple[int, ...]:
     count = len(info.roles)
     if len(asked) not in (0, 1, 3):
-        raise RasterError(f"{len(asked)} bands were given. Give one grey band, or red, green, blue.")
+        raise RasterError(
+            f"{len(asked)} bands were given. Give one grey band, or red, green, blue."
+        )
     for band in asked:
         if not 1 <= band <= count:
             raise RasterError(

@@ -1,100 +1,154 @@
-"""Ranks a layer's tiles against a query, by caption words and by meaning together."""
+"""Search by words or by example, over one layer or several. Every front end calls this."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import difflib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from .errors import QueryError
-from .query_table import QueryTable
-from .store import Store, read_settings
-from .text import singular, words
+from .geometry import Area
+from .index import CUT, NO_MATCH, TileIndex
+from .query import Query
+from .store import Record
 
-WORD_WEIGHT = 0.2  # The rest of a score is meaning.
-FULL_MEANING = 0.6  # The cosine at which a tile plainly shows what was asked for.
-CUT = 0.45  # The lowest score of a real match.
+COUNTER_WEIGHT = 0.4  # How far counter-examples push the search away from themselves.
+UNRELATED_LIKENESS = 0.3  # The cosine between two tiles that scores 0.
 
 
 @dataclass(frozen=True)
 class Hit:
-    """A tile that a query found."""
+    """A tile that a search found."""
 
-    fid: int
-    tile_id: str
-    score: float  # Near 0 for an unrelated tile, and near 1 for a plain match.
-    caption: str
+    index: TileIndex
+    row: int
+    score: float | None = None  # From 0 to 1. A tile that was listed, not found, has none.
+
+    @property
+    def record(self) -> Record:
+        """The tile's footprint and fields as they now stand."""
+        return self.index.tiles.record(self.row)
 
 
 @dataclass(frozen=True)
+class Scope:
+    """Where to look, and how much to return."""
+
+    indexes: Sequence[TileIndex]
+    areas: Mapping[TileIndex, Area] = field(default_factory=dict)  # Each in its layer's CRS.
+    cut: float = CUT
+    top: int | None = None  # This many best tiles, whatever the cut.
+
+
+@dataclass(frozen=True, eq=False)
 class Results:
-    """The hits, best first, and whatever the user should know about them."""
+    """The hits, best first. They stay as arrays until read, since there may be a million."""
 
-    hits: list[Hit]
-    notices: list[str]
+    indexes: Sequence[TileIndex] = ()
+    layers: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
+    rows: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
+    scores: np.ndarray | None = None
+    notices: Sequence[str] = ()
+    suggestion: str = ""  # The query with its typos mended.
 
-
-class TileIndex:
-    """A tile layer's captions and embeddings, in memory."""
-
-    def __init__(self, store: Store, find_table: Callable[[str], QueryTable | None]) -> None:
-        """Read `store`. `find_table` gives the query table of an embedding space, if it can."""
-        self._table = find_table(read_settings(store).get("embedding_space", ""))
-        columns = store.read(["tile_id", "caption", "embedding"])
-        kept = [i for i, caption in enumerate(columns["caption"]) if caption]
-        self._fids, self._ids, self._captions, blobs = (
-            [columns[name][i] for i in kept] for name in ("fid", "tile_id", "caption", "embedding")
-        )
-        # Many tiles share a caption, so words are matched once for each distinct one.
-        distinct = {caption: i for i, caption in enumerate(dict.fromkeys(self._captions))}
-        self._caption_of = np.array([distinct[caption] for caption in self._captions], dtype=int)
-        self._caption_words = [set(map(singular, words(caption))) for caption in distinct]
-        self._embeddings = _unit_rows(blobs)
+    @classmethod
+    def listing(cls, rows: Mapping[TileIndex, np.ndarray]) -> Results:
+        """Chosen tiles, with no scores."""
+        layers = np.repeat(np.arange(len(rows)), [len(part) for part in rows.values()])
+        return cls(list(rows), layers, np.concatenate(list(rows.values()))) if rows else cls()
 
     def __len__(self) -> int:
-        return len(self._fids)
+        return len(self.rows)
 
-    def search(self, query: str, top: int | None = None) -> Results:
-        """The tiles that really match, or the `top` best however poorly they do."""
-        asked = list(dict.fromkeys(words(query)))
-        if not asked:
-            raise QueryError("The query has no word to look for. Name a thing, such as river.")
-        stems = set(map(singular, asked))
-        shares = np.array([len(stems & said) / len(stems) for said in self._caption_words])
-        scores = shares[self._caption_of]
-        meaning, notices = self._meaning(asked)
-        if meaning is not None:
-            matches = scores == 1  # A caption that says it all counts whatever the embedding says.
-            scores = WORD_WEIGHT * scores + (1 - WORD_WEIGHT) * meaning
-            matches |= scores >= CUT
-        else:
-            matches = scores >= CUT
-        rows = np.arange(len(scores)) if top is not None else np.flatnonzero(matches)
-        rows = rows[np.argsort(-scores[rows], kind="stable")[:top]]
-        hits = [
-            Hit(self._fids[i], self._ids[i], round(float(scores[i]), 4), self._captions[i])
-            for i in rows
-        ]
-        return Results(hits, notices)
+    def __getitem__(self, rank: int) -> Hit:
+        score = None if self.scores is None else round(float(self.scores[rank]), 4)
+        return Hit(self.indexes[self.layers[rank]], int(self.rows[rank]), score)
 
-    def _meaning(self, asked: list[str]) -> tuple[np.ndarray | None, list[str]]:
-        if self._table is None:
-            return None, ["The model that made this layer is not here, so only caption words count."]
-        vectors = {word: self._table.vector(word) for word in asked}
-        known = [vector for vector in vectors.values() if vector is not None]
-        unknown = [f'"{word}"' for word, vector in vectors.items() if vector is None]
-        notices = [f"The model does not know {', '.join(unknown)}."] if unknown else []
-        if not known or not self._embeddings.size:
-            return None, notices
-        query = np.sum(known, axis=0)
-        return self._embeddings @ (query / np.linalg.norm(query)) / FULL_MEANING, notices
+    def __iter__(self) -> Iterator[Hit]:
+        return map(self.__getitem__, range(len(self)))
 
 
-def _unit_rows(blobs: list[bytes | None]) -> np.ndarray:
-    """Embeddings as unit vectors. A tile that the user drew has none, and gets zeros."""
-    size = next((len(blob) for blob in blobs if blob), 0)
-    packed = b"".join(blob if blob and len(blob) == size else bytes(size) for blob in blobs)
-    rows = np.frombuffer(packed, dtype=np.int8).reshape(len(blobs), size).astype(np.float32)
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-6)
-    return rows
+def search(text: str, scope: Scope) -> Results:
+    """The tiles that match a query. Raises `QueryError` if it asks for nothing."""
+    query = Query.parse(text)
+    notices = [
+        f"The model that made {index.tiles.path.name} is not here, so only caption words count."
+        for index in scope.indexes
+        if index.table is None
+    ]
+    unknown = [word for word in query.words if not any(i.knows(word) for i in scope.indexes)]
+    if unknown and any(index.table for index in scope.indexes):
+        notices.append("The model does not know " + ", ".join(f'"{w}"' for w in unknown) + ".")
+    mended = {word: fix for word in unknown if (fix := _nearest_word(word, scope.indexes))}
+    ranked = _rank([_score(index, query) for index in scope.indexes], scope)
+    return Results(scope.indexes, *ranked, notices, query.reworded(mended) if mended else "")
+
+
+def more_like(examples: Sequence[Hit], counter: Sequence[Hit], scope: Scope) -> Results:
+    """The tiles that look like `examples`, and more like them than like any of `counter`."""
+    if not examples:
+        raise QueryError("There is no example to compare with. Choose one or more tiles first.")
+    space = examples[0].index.space
+    if any(hit.index.space != space for hit in [*examples, *counter]):
+        raise QueryError("The examples come from different models. Choose tiles of one model.")
+    like = np.array([hit.index.embeddings[hit.row] for hit in examples])
+    unlike = np.array([hit.index.embeddings[hit.row] for hit in counter])
+
+    def score(index: TileIndex) -> np.ndarray:
+        if index.space != space or not index.embeddings.size:
+            return np.full(len(index.tiles), NO_MATCH)
+        likeness = (index.embeddings @ like.T).max(1)
+        if counter:
+            against = (index.embeddings @ unlike.T).max(1)
+            pushed = likeness - COUNTER_WEIGHT * (against - like.dot(unlike.T).max()).clip(0)
+            likeness = np.where(against < likeness, pushed, NO_MATCH)
+        return (likeness - UNRELATED_LIKENESS) / (1 - UNRELATED_LIKENESS)
+
+    notices = [
+        f"{index.tiles.path.name} was made by another model, and is left out."
+        for index in scope.indexes
+        if index.space != space
+    ]
+    return Results(scope.indexes, *_rank([*map(score, scope.indexes)], scope), notices)
+
+
+def _score(index: TileIndex, query: Query) -> np.ndarray:
+    wanted = [index.score(clause) for clause in query.wanted]
+    scores = np.max(wanted, axis=0) if wanted else np.ones(len(index.tiles))
+    for clause in query.unwanted:
+        against = index.score(clause)
+        shown = against > NO_MATCH if clause.phrases else index.says(clause) | (against >= CUT)
+        scores[shown] = NO_MATCH
+    return scores
+
+
+def _rank(scores: list[np.ndarray], scope: Scope) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The layer, row and score of each tile to return, best first."""
+    kept = {}
+    for index, score in zip(scope.indexes, scores):
+        rows = np.flatnonzero(
+            index.captioned & (score > NO_MATCH if scope.top else score >= scope.cut)
+        )
+        if area := scope.areas.get(index):
+            rows = rows[area.touches(index.tiles.bounds[rows])]
+        kept[index] = rows
+    found = Results.listing(kept)
+    flat = np.concatenate([[], *(score[rows] for score, rows in zip(scores, kept.values()))])
+    best = np.arange(len(flat))
+    if scope.top and scope.top < len(flat):
+        best = np.flatnonzero(flat >= np.partition(flat, -scope.top)[-scope.top])
+    order = best[np.argsort(-flat[best], kind="stable")][: scope.top]
+    return found.layers[order], found.rows[order], flat[order].clip(0, 1)
+
+
+def _nearest_word(typo: str, indexes: Sequence[TileIndex]) -> str | None:
+    """A word that the user may have meant, or is still typing. Those in captions come first."""
+    said = sorted({word for index in indexes for word in index.caption_words})
+    begun = [word for word in said if word.startswith(typo)]
+    if close := begun or difflib.get_close_matches(typo, said, 1, cutoff=0.75):
+        return close[0]
+    known = next((index.table.words for index in indexes if index.table), ())
+    alike = [word for word in known if word[0] == typo[0] and abs(len(word) - len(typo)) <= 2]
+    return next(iter(difflib.get_close_matches(typo, alike, 1, cutoff=0.8)), None)

@@ -15,6 +15,7 @@ FORMAT_VERSION = 1
 LAYER = "tiles"
 METADATA_KEY = "TILESCRIBE"
 CAPTIONED, FAILED = "captioned", "failed"
+UNFAMILIAR = "unfamiliar"  # The theme of a tile that is unlike anything the model learnt from.
 
 FIELDS: dict[str, type] = {
     "tile_id": str,
@@ -56,17 +57,28 @@ class Store(Protocol):
     def metadata(self) -> str | None:
         """The text that `create` kept, if the tile layer has any."""
 
+    def crs_wkt(self) -> str:
+        """The tile layer's CRS, or "" where it has none."""
+
+    def delete(self, fids: Sequence[int]) -> None:
+        """Remove features in one transaction."""
+
     def append(self, records: Sequence[Record]) -> None:
         """Add all the records in one transaction."""
 
     def read(self, fields: Sequence[str]) -> dict[str, list[Any]]:
-        """Whole columns by name, with None for null, and the feature ids under "fid"."""
+        """Whole columns by name, with None for null.
+
+        The feature ids always come, under "fid". The name "bounds" asks for each one's `Bounds`.
+        """
 
 
 def read_settings(store: Store) -> dict[str, Any]:
     """The settings of the run that made a tile layer. Raises unless this release can read it."""
     if not store.path.is_file():
-        raise StoreError(f"There is no file {store.path}. Check the path, or caption a raster first.")
+        raise StoreError(
+            f"There is no file {store.path}. Check the path, or caption a raster first."
+        )
     try:
         settings = json.loads((store.metadata() or "") if LAYER in store.layer_names() else "")
         newer = settings["format"] > FORMAT_VERSION
@@ -78,6 +90,11 @@ def read_settings(store: Store) -> dict[str, Any]:
             f"{FORMAT_VERSION}. Upgrade TileScribe."
         )
     return settings
+
+
+def is_undefined(crs_wkt: str) -> bool:
+    """Whether this is one of the placeholders that a GeoPackage holds in place of no CRS."""
+    return '["undefined ' in crs_wkt[:40].lower()
 
 
 def not_ours(path: Path) -> StoreError:

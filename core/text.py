@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 
 STOP_WORDS = frozenset(
     "a an and are as at be by can each for from has have here in into is it its of on or other "
@@ -10,9 +11,19 @@ STOP_WORDS = frozenset(
 )
 
 
+def tokens(text: str) -> list[str]:
+    """All the words of `text`, in lower case."""
+    return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold())
+
+
 def words(text: str) -> list[str]:
-    """The words of `text` that carry meaning, in lower case."""
-    return [word for word in re.findall(r"[^\W_]+", text.casefold()) if word not in STOP_WORDS]
+    """The words of `text` that carry meaning."""
+    return [word for word in tokens(text) if word not in STOP_WORDS]
+
+
+def stems(text: str) -> str:
+    """`text` in the form in which phrases are compared."""
+    return " ".join(map(singular, tokens(text)))
 
 
 def singular(word: str) -> str:

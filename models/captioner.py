@@ -41,7 +41,9 @@ class Runtime(Protocol):
 class LocalCaptioner:
     """Describes chips with a model folder."""
 
-    def __init__(self, model: ModelFolder, runtime: str | None = None, device: str = "auto") -> None:
+    def __init__(
+        self, model: ModelFolder, runtime: str | None = None, device: str = "auto"
+    ) -> None:
         """Load the model and prove the device by one inference. Only "auto" may fall back."""
         self._spec = model.spec
         self.style = model.spec.default_style
@@ -56,7 +58,9 @@ class LocalCaptioner:
                 return
         name, kind, load = last
         if device == "auto" and kind == "cpu" and not preferred and likely_gpu():
-            self.notices.append("This machine seems to have a GPU. Install the GPU build to use it.")
+            self.notices.append(
+                "This machine seems to have a GPU. Install the GPU build to use it."
+            )
         try:
             self._start(load(model, kind))
         except ModelError:
@@ -135,5 +139,7 @@ def _options(key: str) -> Iterator[_Candidate]:
     try:
         module = importlib.import_module(f".runtime_{key}", __package__)
     except (ImportError, OSError) as error:
-        raise ModelError(f"{name} does not load ({first_line(error)}). Install it again.") from error
+        raise ModelError(
+            f"{name} does not load ({first_line(error)}). Install it again."
+        ) from error
     return ((name, kind, getattr(module, class_name)) for kind in module.available_devices())

@@ -31,7 +31,9 @@ class EfficientNetTrunk(nn.Module):
 
     def __init__(self, name: str, input_px: int) -> None:
         super().__init__()
-        self.net = EfficientNet.from_name(name, image_size=input_px, batch_norm_momentum=0.9, drop_connect_rate=0.1)
+        self.net = EfficientNet.from_name(
+            name, image_size=input_px, batch_norm_momentum=0.9, drop_connect_rate=0.1
+        )
         self.grid_channels = self.pooled_channels = self.net._fc.in_features
         del self.net._fc
         # The same arithmetic with fewer passes over memory: one fused activation, and even

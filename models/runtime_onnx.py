@@ -68,4 +68,6 @@ class OnnxRuntime:
 
 
 def _run(session: Any, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-    return session.run(None, {slot.name: array for slot, array in zip(session.get_inputs(), inputs)})
+    return session.run(
+        None, {slot.name: array for slot, array in zip(session.get_inputs(), inputs)}
+    )

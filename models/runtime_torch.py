@@ -22,7 +22,9 @@ def load_network(model: ModelFolder) -> Network:
     """The model's network on the CPU, ready for inference."""
     network, weights = Network(model.spec), load_weights(model)
     try:
-        network.load_state_dict({name: torch.tensor(weights[name]) for name in network.state_dict()})
+        network.load_state_dict(
+            {name: torch.tensor(weights[name]) for name in network.state_dict()}
+        )
     except (KeyError, RuntimeError) as error:
         raise damaged(model.path, f"the weights do not fit: {first_line(error)}") from error
     return network.eval()

@@ -1,0 +1,1 @@
+"""Hands tiles on: as vector files, as training data, or as a report."""

@@ -1,0 +1,39 @@
+"""Finds the raster behind a tile layer again, for thumbnails and chips."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from .addresses import short_name
+from .errors import RasterError
+from .geometry import Bounds
+from .source import Source
+from .tiles import Tiles
+
+
+def locate(tiles: Tiles, source: dict[str, Any], remedy: str) -> Path:
+    """The file where it was, or else beside the layer. A recorded URL is never fetched."""
+    for path in (Path(source["address"]), tiles.path.with_name(Path(source["name"]).name or "-")):
+        if path.is_file():
+            return path
+    raise RasterError(
+        f"The imagery {source['name']} is no longer at {source['address']}. "
+        f"{remedy}, or put it beside {tiles.path.name}."
+    )
+
+
+def is_same_ground(bounds: Bounds, source: dict[str, Any]) -> bool:
+    """Whether a raster has the recorded extent. Libraries round a rotated one differently."""
+    slack = min(bounds.width, bounds.height) / 100
+    return all(abs(edge - recorded) <= slack for edge, recorded in zip(bounds, source["extent"]))
+
+
+def check_same_ground(raster: Source, source: dict[str, Any]) -> Source:
+    """Return `raster`, unless it would put other pictures beside the captions."""
+    if not is_same_ground(raster.info.bounds, source):
+        raise RasterError(
+            f"{short_name(raster.info.address)} covers other ground than the {source['name']} "
+            "that was captioned. Use that raster."
+        )
+    return raster
