@@ -63,9 +63,7 @@ def caption(  # noqa: PLR0913
     overwrite: bool,
 ) -> None:
     """Cut RASTER into tiles, and write a caption for each to a GeoPackage."""
-    if resume and overwrite:
-        raise click.UsageError("Give --resume or --overwrite, not both.")
-    if_exists = IfExists.RESUME if resume else IfExists.OVERWRITE if overwrite else IfExists.STOP
+    if_exists = IfExists.of(resume=resume, overwrite=overwrite)
     folder, store = ModelFolder.find(model), PyogrioStore(output)
     with open_raster(raster) as source:
         within = choose_area(extent, area, source.info.crs_wkt)

@@ -7,7 +7,9 @@ from typing import Any
 
 import click
 
+from ..core.errors import RasterError
 from ..core.index import CUT
+from ..core.plan import parse_numbers
 from ..models.devices import DEVICES, RUNTIMES
 from ..models.folder import DEFAULT_MODEL
 
@@ -25,8 +27,8 @@ class Numbers(click.ParamType):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         """Parse the text that the user typed."""
         try:
-            return tuple(self._kind(part) for part in value.split(","))
-        except ValueError:
+            return parse_numbers(value, self._kind)
+        except RasterError:
             self.fail(f"{value} is not understood. Write it like {self._example}.", param, ctx)
 
 

@@ -123,7 +123,7 @@ def _north_up(dataset: Any) -> WarpedVRT:
     if dataset.transform.is_identity:
         return WarpedVRT(dataset, src_crs=crs, crs=crs)
     t, (rows, cols) = dataset.transform, dataset.shape
-    xs, ys = zip(*(t * corner for corner in ((0, 0), (cols, 0), (0, rows), (cols, rows))))
+    xs, ys = rasterio.transform.xy(t, [0, 0, rows, rows], [0, cols, 0, cols], offset="ul")
     width, height = math.hypot(t.a, t.d), math.hypot(t.b, t.e)
     if t.b or t.d:
         width = height = math.sqrt(width * height)

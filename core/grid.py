@@ -6,6 +6,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from .geometry import Area, Bounds, Point
 
@@ -97,8 +98,28 @@ class Grid:
 
     def tile(self, row: int, col: int) -> Tile:
         """The tile at a position."""
+        return self._tile_at(row, col, self.rows[row], self.cols[col])
+
+    def centred_on(self, point: Point) -> Tile:
+        """A tile off the grid, as nearly around `point` as the raster's edges allow."""
         (x, y), (width, height) = self.origin, self.pixel
-        left, top = self.cols[col], self.rows[row]
+        offsets = (self.rows, (y - point[1]) / height), (self.cols, (point[0] - x) / width)
+        top, left = (
+            min(max(0, round(at - a.covered / 2)), a.length - a.covered) for a, at in offsets
+        )
+        return self._tile_at(-1, -1, top, left)
+
+    def sample(self, count: int) -> list[Tile]:
+        """Up to `count` tiles, scattered so that the first few are too."""
+        runs = list(islice(self._runs(), 100_000))
+        tiles = []
+        for number in range(count if runs else 0):
+            row, cols = runs[int((0.5 + number * 0.755) % 1 * len(runs))]
+            tiles.append(self.tile(row, cols[int((0.5 + number * 0.570) % 1 * len(cols))]))
+        return list(dict.fromkeys(tiles))
+
+    def _tile_at(self, row: int, col: int, top: int, left: int) -> Tile:
+        (x, y), (width, height) = self.origin, self.pixel
         right, bottom = left + self.cols.covered, top + self.rows.covered
         bounds = Bounds(x + left * width, y - bottom * height, x + right * width, y - top * height)
         return Tile(row, col, bounds, (self.rows.covered, self.cols.covered))

@@ -29,6 +29,13 @@ class IfExists(Enum):
     RESUME = "resume"
     OVERWRITE = "overwrite"
 
+    @classmethod
+    def of(cls, *, resume: bool, overwrite: bool) -> IfExists:
+        """The choice that two flags make."""
+        if resume and overwrite:
+            raise StoreError("An output cannot be both resumed and overwritten. Choose one.")
+        return cls.RESUME if resume else cls.OVERWRITE if overwrite else cls.STOP
+
 
 @dataclass(frozen=True)
 class Earlier:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from .addresses import short_name
 from .captioner import CHIP_SIZES, ModelInfo
@@ -18,6 +21,8 @@ MAX_OVERLAP = 0.75
 MIN_SIDE_PX = 16
 MIN_RESOLUTION_M, MAX_RESOLUTION_M = 0.001, 1e6
 ASSUMED_PIXEL_M = 0.5  # For a raster that does not say how large its pixels are.
+
+Number = TypeVar("Number", int, float)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,15 @@ class Plan:
     tile_count: int
     unit_m: Point  # Ground metres in a map unit, along x and along y.
     notices: list[str]
+
+
+def parse_numbers(text: str, kind: Callable[[str], Number]) -> tuple[Number, ...]:
+    """Resolutions or bands as a user types them, with commas, semicolons or spaces between."""
+    try:
+        return tuple(kind(part) for part in re.findall(r"[^\s,;]+", text))
+    except ValueError:
+        example = "3,2,1" if kind is int else "0.5 or 0.5,1.5"
+        raise RasterError(f"{text.strip()} is not understood. Write it like {example}.") from None
 
 
 def make_plan(source: Source, model: ModelInfo, request: Request) -> Plan:

@@ -6,8 +6,45 @@ import re
 import unicodedata
 
 STOP_WORDS = frozenset(
-    "a an and are as at be by can each for from has have here in into is it its of on or other "
-    "that the their them there these this to we where which while with".split()
+    [
+        "a",
+        "an",
+        "and",
+        "are",
+        "as",
+        "at",
+        "be",
+        "by",
+        "can",
+        "each",
+        "for",
+        "from",
+        "has",
+        "have",
+        "here",
+        "in",
+        "into",
+        "is",
+        "it",
+        "its",
+        "of",
+        "on",
+        "or",
+        "other",
+        "that",
+        "the",
+        "their",
+        "them",
+        "there",
+        "these",
+        "this",
+        "to",
+        "we",
+        "where",
+        "which",
+        "while",
+        "with",
+    ]
 )
 
 

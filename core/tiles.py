@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ class Tiles:
 
         Ground that two tiles share is counted once.
         """
-        areas: dict[str, float] = Counter()
+        areas: dict[str, float] = defaultdict(float)
         names, themes = np.array(self.columns["source"]), self.columns["theme"]
         resolutions = np.array(self.columns["resolution_m"], dtype=float)
         for source in self.settings["sources"]:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import importlib
+import math
 import re
-from collections.abc import Callable, Iterator
-from importlib.util import find_spec
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,32 +12,31 @@ from ..core.captioner import CHIP_SIZES, Description
 from ..core.errors import ModelError, first_line
 from ..core.query_table import to_int8
 from ..core.resample import resize_matrix
-from .confidence import calibrated, evidence, likeliest_themes, named_scenes
+from ..core.store import UNFAMILIAR
+from .confidence import calibrated, evidence, familiarity, likeliest_themes, named_scenes, softmax
+from .decoding import State, decode, replay
 from .devices import likely_gpu
-from .folder import ModelFolder
+from .folder import FAMILIARITY_FILE, ModelFolder
+from .runtimes import Runtime, candidates
+from .weights import load_weights, read_tensors
 
-# For each runtime: its class, its name for users, and the packages that it imports.
-_RUNTIMES = {
-    "onnx": ("OnnxRuntime", "ONNX Runtime", ("onnxruntime",)),
-    "torch": ("TorchRuntime", "PyTorch", ("torch", "efficientnet_pytorch")),
-}
 _OUT_OF_MEMORY = re.compile("out of memory|failed to allocate|bad.alloc|E_OUTOFMEMORY", re.I)
 
 
-class Runtime(Protocol):
-    """A model loaded on one device."""
+class Inference(NamedTuple):
+    """The network's own output for a batch."""
 
-    device: str
-    batch_size: int
-
-    def infer(
-        self, chips: np.ndarray, resize: np.ndarray, style: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, list[list[str]]]:
-        """Return each chip's scene probabilities, search vector and words."""
+    scenes: np.ndarray  # (batch, kinds of scene) probabilities
+    embeddings: np.ndarray
+    gist: np.ndarray  # (batch, hidden): the decoder's first state, a linear map of the features
+    captions: list[list[str]]
 
 
 class LocalCaptioner:
     """Describes chips with a model folder."""
+
+    device: str
+    batch_size: int
 
     def __init__(
         self, model: ModelFolder, runtime: str | None = None, device: str = "auto"
@@ -48,28 +45,27 @@ class LocalCaptioner:
         self._spec = model.spec
         self.style = model.spec.default_style
         self.notices: list[str] = []
-        *preferred, last = _candidates(runtime, device)
-        for name, kind, load in preferred:
-            try:
-                self._start(load(model, kind))
-            except Exception as error:  # A GPU that is listed but unusable fails in many ways.
-                self.notices.append(f"{name} could not use the {kind} GPU ({first_line(error)}).")
-            else:
-                return
-        name, kind, load = last
-        if device == "auto" and kind == "cpu" and not preferred and likely_gpu():
+        options, self._weights = candidates(runtime, device), load_weights(model)
+        probe = model.path / FAMILIARITY_FILE
+        self._probe = read_tensors(probe) if probe.exists() else None
+        if device == "auto" and options[0].device == "cpu" and likely_gpu():
             self.notices.append(
                 "This machine seems to have a GPU. Install the GPU build to use it."
             )
-        try:
-            self._start(load(model, kind))
-        except ModelError:
-            raise
-        except Exception as error:
-            raise ModelError(
-                f"{name} could not run the model on {kind} ({first_line(error)}). "
-                "Choose another device or runtime, or install the model again."
-            ) from error
+        for option in options:
+            try:
+                self._start(option.load(model, self._weights, option.device))
+            except Exception as error:  # A GPU that is listed but unusable fails in many ways.
+                failure = f"{option.name} could not run on {option.device} ({first_line(error)})."
+                if option is not options[-1]:
+                    self.notices.append(failure)
+                elif isinstance(error, ModelError):
+                    raise
+                else:
+                    remedy = "Choose another device or runtime, or install the model again."
+                    raise ModelError(f"{failure} {remedy}") from error
+            else:
+                break
 
     def describe(self, chips: np.ndarray) -> list[Description]:
         """Describe (count, side, side, 3) RGB bytes, in smaller batches if memory runs out."""
@@ -88,58 +84,42 @@ class LocalCaptioner:
                 self.batch_size = len(batch) // 2
         return descriptions
 
-    def infer(self, chips: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[list[str]]]:
-        """Return each chip's scene probabilities, search vector and words, as they come."""
+    def infer(self, chips: np.ndarray) -> Inference:
+        """Run the network on one batch."""
+        scenes, embeddings, *state = self._encode(chips)
+        arrays = map(self._runtime.to_numpy, (scenes, embeddings, state[-1][:, 0]))
+        return Inference._make([*arrays, decode(self._runtime.step, state, self._spec)])
+
+    def attention(self, chip: np.ndarray, caption: str) -> np.ndarray:
+        """(words, side, side) weights: where the decoder looks as it says each word."""
+        ids = {word: number for number, word in enumerate(self._spec.vocabulary)}
+        if unknown := [word for word in caption.split() if word not in ids]:
+            raise ModelError(f"This model cannot say {unknown[0]}. Choose a caption that it wrote.")
+        _, _, *state = self._encode(chip[None])
+        regions = self._runtime.to_numpy(state[0][0])
+        hiddens = np.array(replay(self._runtime.step, state, [ids[it] for it in caption.split()]))
+        scores = hiddens @ self._weights["decoder.query.weight"].T @ regions.T
+        side = math.isqrt(len(regions))
+        return softmax(scores / math.sqrt(regions.shape[1])).reshape(-1, side, side)
+
+    def _encode(self, chips: np.ndarray) -> State:
         resize = resize_matrix(chips.shape[1], self._spec.architecture.input_px)
         style = np.full(len(chips), self._spec.styles.index(self.style), dtype=np.int64)
-        return self._runtime.infer(np.ascontiguousarray(chips), resize, style)
+        return self._runtime.encode(np.ascontiguousarray(chips), resize, style)
 
     def _start(self, runtime: Runtime) -> None:
         self._runtime, self.device, self.batch_size = runtime, runtime.device, runtime.batch_size
         self._describe_batch(np.zeros((1, CHIP_SIZES[0], CHIP_SIZES[0], 3), dtype=np.uint8))
 
     def _describe_batch(self, chips: np.ndarray) -> list[Description]:
-        probabilities, embeddings, captions = self.infer(chips)
-        log_odds = evidence(probabilities, named_scenes(captions, self._spec.scenes))
+        said, spec = self.infer(chips), self._spec
+        log_odds = evidence(said.scenes, named_scenes(said.captions, spec.scenes))
+        familiar = familiarity(said.gist, self._probe) if self._probe else np.ones(len(chips))
+        confidences = calibrated(log_odds, spec.calibration) * familiar
+        themes = np.where(familiar < 0.5, UNFAMILIAR, likeliest_themes(said.scenes, spec.scenes))
         return [
-            Description(" ".join(words), round(float(confidence), 3), theme, embedding.tobytes())
+            Description(" ".join(words), round(confidence, 3), theme, embedding.tobytes())
             for words, confidence, theme, embedding in zip(
-                captions,
-                calibrated(log_odds, self._spec.calibration),
-                likeliest_themes(probabilities, self._spec.scenes),
-                to_int8(embeddings)[0],
+                said.captions, confidences.tolist(), themes.tolist(), to_int8(said.embeddings)[0]
             )
         ]
-
-
-_Candidate = tuple[str, str, Callable[[ModelFolder, str], Runtime]]
-
-
-def _candidates(runtime: str | None, device: str) -> list[_Candidate]:
-    """The runtimes and devices to try: GPUs first, then one CPU."""
-    installed = [key for key, (_, _, needs) in _RUNTIMES.items() if all(map(find_spec, needs))]
-    keys = [key for key in installed if runtime in (None, key)]
-    if not keys:
-        _, name, needs = _RUNTIMES[runtime or "onnx"]
-        raise ModelError(f"{name} is not installed. Run: pip install {' '.join(needs)}")
-    if len(keys) > 1 and (device == "cpu" or (device == "auto" and not likely_gpu())):
-        keys = keys[:1]  # Importing PyTorch takes seconds, and it is slower on a CPU.
-    found = [option for key in keys for option in _options(key) if device in ("auto", option[1])]
-    if not found:
-        raise ModelError(
-            f"No {device} device is available to {' or '.join(_RUNTIMES[key][1] for key in keys)}. "
-            "Install a GPU build of PyTorch and its driver, or choose the CPU."
-        )
-    gpus = [option for option in reversed(found) if option[1] != "cpu"]
-    return gpus + [option for option in found if option[1] == "cpu"][:1]
-
-
-def _options(key: str) -> Iterator[_Candidate]:
-    class_name, name, _ = _RUNTIMES[key]
-    try:
-        module = importlib.import_module(f".runtime_{key}", __package__)
-    except (ImportError, OSError) as error:
-        raise ModelError(
-            f"{name} does not load ({first_line(error)}). Install it again."
-        ) from error
-    return ((name, kind, getattr(module, class_name)) for kind in module.available_devices())

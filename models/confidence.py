@@ -31,3 +31,14 @@ def likeliest_themes(probabilities: np.ndarray, scenes: Sequence[Scene]) -> list
     themes = sorted({scene.theme for scene in scenes})
     belongs = np.array([[scene.theme == theme for theme in themes] for scene in scenes])
     return [themes[best] for best in (probabilities @ belongs).argmax(1)]
+
+
+def familiarity(gist: np.ndarray, probe: dict[str, np.ndarray]) -> np.ndarray:
+    """The chance that each chip is a photograph of ground: the first class of a linear probe."""
+    return softmax(gist @ probe["weight"].T + probe["bias"])[:, 0]
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Along the last axis."""
+    powers = np.exp(scores - scores.max(-1, keepdims=True))
+    return powers / powers.sum(-1, keepdims=True)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -61,11 +63,19 @@ class Decoder(nn.Module):
         """The unit word vector that a hidden state stands for."""
         return F.normalize(self.output(self.dropout(hidden)), dim=-1)
 
-    def forward(self, features: Features, style: Tensor, words: Tensor) -> Tensor:
-        """Teacher forcing: the (batch, length, word_dim) predictions that follow `words`."""
+    def forward(
+        self, features: Features, style: Tensor, words: Tensor, going: Sequence[int]
+    ) -> Tensor:
+        """Teacher forcing: the (batch, length, word_dim) predictions that follow `words`.
+
+        Captions come longest first, and `going` says how many reach each position. Skipping the
+        others halves the work.
+        """
         regions, hidden, cell = self.start(features, style)
         states = []
-        for word in words.split(1, dim=1):
-            hidden, cell = self.advance(regions, word, hidden, cell)
-            states.append(hidden)
-        return self.predict(torch.cat(states, dim=1))
+        for word, count in zip(words.split(1, dim=1), going):
+            regions = regions[:count] if count < len(regions) else regions
+            hidden, cell = self.advance(regions, word[:count], hidden[:count], cell[:count])
+            states.append(hidden[:, 0])
+        flat = self.predict(torch.cat(states))
+        return nn.utils.rnn.pad_sequence(list(flat.split(list(going))))

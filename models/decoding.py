@@ -31,3 +31,13 @@ def decode(step: Callable[..., State], state: State, spec: ModelSpec) -> list[li
         if len(going) < len(chips):
             chips, state = [chips[index] for index in going], [array[going] for array in state]
     return captions
+
+
+def replay(step: Callable[..., State], state: State, ids: Sequence[int]) -> list[list[float]]:
+    """Lead one chip's decoder through the words `ids`. Returns the state that looked for each."""
+    hiddens = []
+    for word in ids:
+        hiddens.append(state[5][0, 0].tolist())
+        state = (*state[:2], *(array[:, :1] for array in step(*state)))
+        state[2][0, 0, -1] = word
+    return hiddens

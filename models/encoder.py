@@ -37,13 +37,14 @@ class EfficientNetTrunk(nn.Module):
         self.grid_channels = self.pooled_channels = self.net._fc.in_features
         del self.net._fc
         # The same arithmetic with fewer passes over memory: one fused activation, and even
-        # padding done inside the convolution.
+        # padding done inside the convolution. That would slow the training of 5x5 kernels on
+        # small maps tenfold on a CPU.
         for module in list(self.net.modules()):
             if hasattr(module, "_swish"):
                 module._swish = nn.SiLU()
             if isinstance(module, Conv2dStaticSamePadding):
                 sides = set(getattr(module.static_padding, "padding", ()))
-                if len(sides) == 1:
+                if len(sides) == 1 and module.kernel_size != (5, 5):
                     module.padding, module.static_padding = (sides.pop(),) * 2, nn.Identity()
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
@@ -111,5 +112,8 @@ class Encoder(nn.Module):
     def forward(self, pixels: Tensor) -> Features:
         """Encode (batch, 3, input_px, input_px) pixels that run from 0 to 255."""
         grid, pooled = self.backbone(self.scale(pixels))
-        image = F.normalize(self.head(pooled).float(), dim=-1)
-        return Features(grid.flatten(2).transpose(1, 2), pooled, image)
+        return self.complete(grid.flatten(2).transpose(1, 2), pooled)
+
+    def complete(self, regions: Tensor, pooled: Tensor) -> Features:
+        """The backbone's features, with the head's vector."""
+        return Features(regions, pooled, F.normalize(self.head(pooled).float(), dim=-1))

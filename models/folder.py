@@ -19,6 +19,7 @@ WEIGHTS_FILE = "weights.safetensors"
 ENCODER_GRAPH = "encoder.onnx"
 STEP_GRAPH = "step.onnx"
 QUERY_FILE = "queries.npz"
+FAMILIARITY_FILE = "familiarity.safetensors"  # Optional.
 
 # The first two words of every vocabulary. As in the paper, the full stop ends a caption.
 BOS, EOS = "<start>", "."
@@ -116,13 +117,16 @@ def bundled_names() -> list[str]:
     return sorted(spec.parent.name for spec in BUNDLED.glob(f"*/{SPEC_FILE}"))
 
 
+def find_model(space: str, also: str | Path | None = None) -> ModelFolder | None:
+    """The model of an embedding space: a bundled one, or the model `also`."""
+    models = map(ModelFolder.find, [*bundled_names(), *filter(None, [also])])
+    return next((model for model in models if model.spec.embedding_space == space), None)
+
+
 def find_query_table(space: str, also: str | Path | None = None) -> QueryTable | None:
-    """The query table of an embedding space, from a bundled model or from the model `also`."""
-    for name in [also, *bundled_names()] if also else bundled_names():
-        model = ModelFolder.find(name)
-        if model.spec.embedding_space == space:
-            return QueryTable.load(model.file(QUERY_FILE))
-    return None
+    """The query table of the model that `find_model` finds."""
+    model = find_model(space, also)
+    return QueryTable.load(model.file(QUERY_FILE)) if model else None
 
 
 def damaged(folder: Path, cause: str) -> ModelError:

@@ -9,9 +9,8 @@ import numpy as np
 import onnxruntime as ort
 
 from ..core.errors import ModelError, first_line
-from .decoding import decode
+from .decoding import State
 from .folder import ENCODER_GRAPH, STEP_GRAPH, ModelFolder, damaged
-from .weights import load_weights
 
 PROVIDERS = {
     "cuda": ("CUDAExecutionProvider", "a CUDA GPU"),
@@ -28,13 +27,12 @@ def available_devices() -> list[str]:
 class OnnxRuntime:
     """The encoder's graph and the beam step's."""
 
-    def __init__(self, model: ModelFolder, device: str) -> None:
+    def __init__(self, model: ModelFolder, weights: dict[str, np.ndarray], device: str) -> None:
         self._model = model
         provider, label = PROVIDERS[device]
         # ONNX Runtime borrows these arrays, so they must live as long as the sessions do.
         self._weights = {
-            name: ort.OrtValue.ortvalue_from_numpy(array)
-            for name, array in load_weights(model).items()
+            name: ort.OrtValue.ortvalue_from_numpy(array) for name, array in weights.items()
         }
         self._encoder, self._step = (
             self._session(graph, provider) for graph in (ENCODER_GRAPH, STEP_GRAPH)
@@ -44,13 +42,17 @@ class OnnxRuntime:
         self.device = f"ONNX Runtime on {label}"
         self.batch_size = 16 if device == "cpu" else 64
 
-    def infer(
-        self, chips: np.ndarray, resize: np.ndarray, style: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, list[list[str]]]:
-        """Return each chip's scene probabilities, search vector and words."""
-        scenes, embeddings, *state = _run(self._encoder, (chips, resize, style))
-        captions = decode(lambda *inputs: _run(self._step, inputs), state, self._model.spec)
-        return scenes, embeddings, captions
+    def encode(self, *inputs: np.ndarray) -> State:
+        """Run `Network.forward`."""
+        return _run(self._encoder, inputs)
+
+    def step(self, *state: np.ndarray) -> State:
+        """Run `BeamStep.forward`."""
+        return _run(self._step, state)
+
+    def to_numpy(self, array: np.ndarray) -> np.ndarray:
+        """Results are on the host already."""
+        return array
 
     def _session(self, graph: str, provider: str) -> Any:
         options = ort.SessionOptions()

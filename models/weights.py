@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
@@ -11,20 +13,28 @@ from .folder import WEIGHTS_FILE, ModelFolder, damaged
 from .hub import DINOV2, dinov2_weights
 
 BACKBONE_PREFIX = "encoder.backbone."
+SCALES_SUFFIX = ":scales"  # Beside an int8 matrix: the factor for each of its rows.
 
 
 def load_weights(model: ModelFolder) -> dict[str, np.ndarray]:
-    """Every tensor of the network by its PyTorch name, with half precision cast up."""
-    files = {"": model.file(WEIGHTS_FILE)}
+    """Every tensor of the network by its PyTorch name, cast up to single precision."""
+    weights = read_tensors(model.file(WEIGHTS_FILE))
     if model.spec.architecture.backbone == DINOV2:
-        files[BACKBONE_PREFIX] = dinov2_weights()
-    weights = {}
-    for prefix, path in files.items():
-        try:
-            weights.update({prefix + name: array for name, array in load_file(path).items()})
-        except (OSError, SafetensorError) as error:
-            raise damaged(path.parent, f"{path.name}: {first_line(error)}") from error
+        weights |= {
+            BACKBONE_PREFIX + name: it for name, it in read_tensors(dinov2_weights()).items()
+        }
+    return weights
+
+
+def read_tensors(path: Path) -> dict[str, np.ndarray]:
+    """The tensors of one safetensors file, cast up to single precision."""
+    try:
+        tensors = load_file(path)
+        for name in [name for name, array in tensors.items() if array.dtype == np.int8]:
+            tensors[name] = tensors[name] * tensors.pop(name + SCALES_SUFFIX)
+    except (OSError, SafetensorError, KeyError) as error:
+        raise damaged(path.parent, f"{path.name}: {first_line(error)}") from error
     return {
         name: array.astype(np.float32) if array.dtype == np.float16 else array
-        for name, array in weights.items()
+        for name, array in tensors.items()
     }

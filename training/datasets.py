@@ -1,4 +1,4 @@
-"""Captioned images in the JSON layout of RSICD and UCM-Captions, and their splits."""
+"""Captioned images in the JSON layouts of RSICD, UCM-Captions and COCO, and their splits."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ import json
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -19,14 +20,35 @@ from ..models.folder import Scene
 from .tables import HERE, read_toml
 
 # UCM's images are numbered in blocks of 100, one for each of these.
-UCM_CLASSES = (
-    "agricultural airplane baseballdiamond beach buildings chaparral denseresidential forest "
-    "freeway golfcourse harbor intersection mediumresidential mobilehomepark overpass parkinglot "
-    "river runway sparseresidential storagetanks tenniscourt"
-).split()
+UCM_CLASSES = [
+    "agricultural",
+    "airplane",
+    "baseballdiamond",
+    "beach",
+    "buildings",
+    "chaparral",
+    "denseresidential",
+    "forest",
+    "freeway",
+    "golfcourse",
+    "harbor",
+    "intersection",
+    "mediumresidential",
+    "mobilehomepark",
+    "overpass",
+    "parkinglot",
+    "river",
+    "runway",
+    "sparseresidential",
+    "storagetanks",
+    "tenniscourt",
+]
 # These carry farmland captions and show something else.
 UCM_MISCAPTIONED = {148, 189, 606, 607, 651, 1085, 1180, 1277, 1450, 1451, 1452}
 TUNE_SHARE = 0.1
+IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
+
+_Entry = tuple[Path, str, tuple[str, ...]]  # An image's relative path, split and captions.
 
 
 @dataclass(frozen=True)
@@ -48,8 +70,9 @@ def read_scenes() -> tuple[list[Scene], dict[str, int]]:
 
 
 def read_examples(folder: Path) -> list[Example]:
-    """Every data set in `folder` or in its subfolders, with a `tune` split for each."""
+    """The data set in a JSON file, or all in a folder and its subfolders, with `tune` splits."""
     files = sorted([*folder.glob("dataset*.json"), *folder.glob("*/dataset*.json")])
+    files = [folder] if folder.is_file() else files or sorted(folder.glob("*.json"))
     if not files:
         raise TrainingError(
             f"{folder} holds no dataset*.json. Give the folder of RSICD or UCM, or their parent."
@@ -66,7 +89,7 @@ def load_pixels(examples: Sequence[Example], side_px: int) -> np.ndarray:
                 square = image.convert("RGB").resize((side_px, side_px), Image.Resampling.BILINEAR)
         except OSError as error:
             raise TrainingError(
-                f"{example.path} cannot be read ({first_line(error)}). Restore it from the data set."
+                f"{example.path} cannot be read ({first_line(error)}). Fetch it again."
             ) from error
         return np.asarray(square)
 
@@ -75,28 +98,44 @@ def load_pixels(examples: Sequence[Example], side_px: int) -> np.ndarray:
 
 
 def _read_file(file: Path) -> list[Example]:
-    images = {path.stem: path for path in file.parent.glob("*/*")}
+    by_stem = {path.stem: path for path in file.parent.glob("*/*") if path.suffix.lower() in IMAGES}
     try:
         document = json.loads(file.read_bytes())
         name = _dataset_name(file, str(document.get("dataset", "")))
         examples = []
-        for entry in document["images"]:
-            stem = Path(entry["filename"]).stem
-            if name == "ucm" and int(stem) in UCM_MISCAPTIONED and entry["split"] == "train":
+        for relative, split, captions in (_coco if "annotations" in document else _rsicd)(document):
+            path = file.parent / relative
+            if name == "ucm" and int(path.stem) in UCM_MISCAPTIONED and split == "train":
                 continue
-            path = images.get(stem, file.parent / "images" / entry["filename"])
-            captions = tuple(sentence["raw"] for sentence in entry["sentences"])
-            examples.append(Example(name, entry["split"], path, _label(name, stem), captions))
+            if not path.is_file():  # Downloads differ in their folder's name and the images' type.
+                path = by_stem.get(path.stem, path)
+            examples.append(Example(name, split, path, _label(name, path.stem), captions))
     except (ValueError, KeyError, TypeError, AttributeError, IndexError) as error:
         raise TrainingError(
-            f"{file} is not in RSICD's layout ({first_line(error)}). It needs a list of images, "
-            "each with a filename, a split and sentences."
+            f"{file} is not in RSICD's or COCO's layout ({first_line(error)}). It needs a list of "
+            "images, each with a file name and captions."
         ) from error
     return examples
 
 
+def _rsicd(document: dict[str, Any]) -> Iterator[_Entry]:
+    for image in document["images"]:
+        captions = tuple(sentence["raw"] for sentence in image["sentences"])
+        yield Path(image.get("filepath", ""), image["filename"]), image["split"], captions
+
+
+def _coco(document: dict[str, Any]) -> Iterator[_Entry]:
+    captions = defaultdict(list)
+    for annotation in document["annotations"]:
+        captions[annotation["image_id"]].append(annotation["caption"])
+    for image in document["images"]:
+        yield Path(image["file_name"]), image.get("split", "train"), tuple(captions[image["id"]])
+
+
 def _dataset_name(file: Path, stated: str) -> str:
-    clues = f"{file.stem} {file.parent.name} {stated}".lower()
+    if stated == "tilescribe":  # An export, whatever the user called it.
+        return stated
+    clues = re.findall("[a-z]+", f"{file.stem} {file.parent.name} {stated}".lower())
     return next((name for name in ("rsicd", "ucm") if name in clues), file.parent.resolve().name)
 
 

@@ -25,13 +25,15 @@ def train_decoder(
 
     def losses(_progress: float) -> dict[str, Tensor]:
         rows = corpus.draw(corpus.sentences, settings.batch)
+        rows = rows[(corpus.sentences[rows] != PAD).sum(1).argsort(descending=True, stable=True)]
         images, sentences = corpus.sentence_image[rows], corpus.sentences[rows]
-        sentences = sentences[:, : int((sentences != PAD).sum(1).max())]
+        going = [count for count in (sentences[:, 1:] != PAD).sum(0).tolist() if count]
+        sentences = sentences[:, : len(going) + 1]
         mixed = torch.rand(len(rows), device=rows.device) < settings.mixed_style_share
         style = torch.where(mixed, corpus.styles.index(MIXED_STYLE), corpus.style[images])
         features, targets = views.draw(images), sentences[:, 1:]
         token, sentence, image = caption_losses(
-            decoder(features, style, sentences[:, :-1]),
+            decoder(features, style, sentences[:, :-1], going),
             decoder.word_vectors[targets],
             targets != PAD,
             features.image,

@@ -1,4 +1,4 @@
-"""Training the encoder: distilling DINOv2 into it, then the paper's fine-tuning on captions."""
+"""Training an EfficientNet: distilling DINOv2 into it, then the paper's fine-tuning on captions."""
 
 from __future__ import annotations
 
@@ -15,15 +15,13 @@ from ..core.errors import TrainingError, first_line
 from ..models.dinov2 import Dinov2
 from ..models.encoder import Encoder, Features
 from .augment import draw_frames, resize, splice, warp, weather
-from .corpus import PAD, Corpus
+from .corpus import Corpus
 from .loop import Stage, adamw
-from .losses import distance, masked_mean, neighbour_loss, scene_loss
+from .losses import mean_word_loss, neighbour_loss, scene_loss
 from .muon import Muon
 from .recipe import EncoderTraining, Recipe
 from .teacher import CachedTeacher, LiveTeacher
 
-# Mean word vectors all lie close together. This brings their loss to the size of the teacher's.
-CAPTION_GAIN = 20.0
 STRIDE_PX = 32
 
 
@@ -31,16 +29,12 @@ def train_encoder(
     encoder: Encoder, corpus: Corpus, recipe: Recipe, distil: Stage, finetune: Stage
 ) -> None:
     """Run, resume or restore both stages."""
-    if isinstance(encoder.backbone, Dinov2):
-        encoder.backbone.load_pretrained()
-    else:
-        _initialise(encoder.backbone.net, recipe)
+    _initialise(encoder.backbone.net, recipe)
     student = _Student(encoder, corpus, recipe, distil.folder).to(corpus.device)
-    learner = encoder.head if isinstance(encoder.backbone, Dinov2) else student
     stages = [(distil, recipe.distil), (finetune, recipe.finetune)]
     for stage, settings in stages[1:] if finetune.result.exists() else stages:
-        if not stage.restore(learner):
-            stage.fit(learner, _optimizers(learner, settings), partial(student.losses, settings))
+        if not stage.restore(student):
+            stage.fit(student, _optimizers(student, settings), partial(student.losses, settings))
     encoder.eval()
 
 
@@ -70,7 +64,7 @@ class _Student(nn.Module):
             sides = range(settings.start_px, full_px + 1, STRIDE_PX)
             side_px = sides[int(progress * len(sides))]
         rows = corpus.draw(corpus.bags, settings.batch)
-        images, bags = corpus.bag_image[rows], corpus.bags[rows]
+        images = corpus.bag_image[rows]
         pixels = corpus.pixels[images]
         if not self._live:  # Only the student looks at them, so shrinking first saves time.
             pixels = resize(pixels, min(pixels.size(-1), side_px * 5 // 4))
@@ -83,8 +77,7 @@ class _Student(nn.Module):
 
         terms = {}
         if weight := settings.caption_weight:
-            target = F.normalize(masked_mean(corpus.glove_vectors[bags], bags != PAD), dim=-1)
-            terms["caption"] = weight * CAPTION_GAIN * distance(features.image, target).mean()
+            terms["caption"] = weight * mean_word_loss(features.image, corpus, rows)
         if weight := settings.scene_weight:
             terms["scene"] = weight * scene_loss(
                 self.to_scene(features.pooled), corpus.scene[images]

@@ -1,4 +1,4 @@
-"""Training the scene head, and the two sides of search: one for images and one for words."""
+"""Training the small heads on frozen features, and the side of search that reads words."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..core.text import STOP_WORDS
+from ..models.encoder import Encoder
 from ..models.network import Heads
 from .corpus import PAD, Corpus
 from .loop import Stage, adamw
-from .losses import contrastive_loss, scene_loss
+from .losses import contrastive_loss, mean_word_loss, scene_loss
 from .views import Views
 
 NEIGHBOURS = 8
@@ -52,13 +53,15 @@ def train_heads(towers: SearchTowers, corpus: Corpus, views: Views, stage: Stage
         # Swapping in near words that no caption uses teaches synonyms such as "marina".
         swapped = neighbours[bags, torch.randint_like(bags, neighbours.size(1))]
         bags = torch.where(torch.rand_like(bags, dtype=torch.float) < SWAP_SHARE, swapped, bags)
-        summed = (towers.rows(corpus.glove_vectors[bags]) * keep[..., None]).sum(1)
+        distinct, places = bags[keep].unique(return_inverse=True)  # Each word is mapped once.
+        rows = towers.rows(corpus.glove_vectors[distinct])[places]
+        summed = rows.new_zeros(len(bags), rows.size(1)).index_add(0, keep.nonzero()[:, 0], rows)
         return F.normalize(summed, dim=-1)
 
     def losses(_progress: float) -> dict[str, Tensor]:
         rows = corpus.draw(corpus.bags, stage.schedule.batch)
         images, bags = corpus.bag_image[rows], corpus.bags[rows]
-        logits, embeddings = towers.heads(views.draw(images).pooled)
+        logits, embeddings = towers.heads(views.pooled(images))
         content = (bags != PAD) & ~stop[bags]
         # People type a word or two, so each caption also yields a query that short.
         picks = (torch.rand_like(bags, dtype=torch.float) + content).topk(min(2, bags.size(1)))[1]
@@ -71,6 +74,17 @@ def train_heads(towers: SearchTowers, corpus: Corpus, views: Views, stage: Stage
         }
 
     stage.fit(towers, [adamw(list(towers.parameters()), stage.schedule)], losses)
+
+
+def train_word_head(encoder: Encoder, corpus: Corpus, views: Views, stage: Stage) -> None:
+    """The paper's fine-tuning, for a frozen backbone: only the head into word space learns."""
+
+    def losses(_progress: float) -> dict[str, Tensor]:
+        rows = corpus.draw(corpus.bags, stage.schedule.batch)
+        image = F.normalize(encoder.head(views.pooled(corpus.bag_image[rows])), dim=-1)
+        return {"caption": mean_word_loss(image, corpus, rows)}
+
+    stage.fit(encoder.head, [adamw(list(encoder.head.parameters()), stage.schedule)], losses)
 
 
 def _unseen_neighbours(corpus: Corpus) -> Tensor:

@@ -6,8 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .corpus import PAD
+from .corpus import PAD, Corpus
 
+# Mean word vectors all lie close together. This brings their loss to the size of the teacher's.
+CAPTION_GAIN = 20.0
 NEIGHBOUR_TEMPERATURE = 0.1
 
 
@@ -19,6 +21,13 @@ def distance(predicted: Tensor, target: Tensor) -> Tensor:
 def masked_mean(vectors: Tensor, mask: Tensor) -> Tensor:
     """The mean of the (batch, length, dim) vectors that a (batch, length) mask keeps."""
     return (vectors * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+
+
+def mean_word_loss(image: Tensor, corpus: Corpus, captions: Tensor) -> Tensor:
+    """How far each image's vector is from its caption's mean word vector (equation 1)."""
+    bags = corpus.bags[captions]
+    target = F.normalize(masked_mean(corpus.glove_vectors[bags], bags != PAD), dim=-1)
+    return CAPTION_GAIN * distance(image, target).mean()
 
 
 def caption_losses(

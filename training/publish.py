@@ -1,4 +1,4 @@
-"""Writes a trained network as a model folder, and calibrates its confidence."""
+"""Writes a trained network as a model folder."""
 
 from __future__ import annotations
 
@@ -8,39 +8,26 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
-from safetensors.torch import save
-from torch.nn import functional as F
+from safetensors.numpy import save
 
 from ..core.query_table import QueryTable, to_int8
-from ..models.captioner import LocalCaptioner
-from ..models.confidence import evidence, named_scenes
-from ..models.folder import QUERY_FILE, WEIGHTS_FILE, ModelFolder
+from ..models.folder import FAMILIARITY_FILE, QUERY_FILE, WEIGHTS_FILE, ModelFolder
 from ..models.hub import DINOV2
-from ..models.weights import BACKBONE_PREFIX
-from .augment import reframe, weather
-from .corpus import IMAGE_PX
-from .datasets import Example, load_pixels, read_scenes
+from ..models.weights import BACKBONE_PREFIX, SCALES_SUFFIX
 from .onnx_export import export_graphs
 from .trainer import Trained
-
-MIN_CALIBRATION_IMAGES = 20
 
 
 def write_model(trained: Trained, glove_words: Sequence[str], folder: Path) -> ModelFolder:
     """Write weights, graphs, the query table and `model.json`."""
     network = trained.network.cpu()
     frozen = trained.spec.architecture.backbone == DINOV2
-    # Matrices go to half precision. Batch-norm statistics are few, and need the range.
-    weights = save(
-        {
-            name: (
-                value.half() if value.is_floating_point() and value.ndim > 1 else value
-            ).contiguous()
-            for name, value in network.state_dict().items()
-            if not (frozen and name.startswith(BACKBONE_PREFIX))
-        }
-    )
+    tensors: dict[str, np.ndarray] = {}
+    for name, value in network.state_dict().items():
+        if not (frozen and name.startswith(BACKBONE_PREFIX)):
+            tensors |= _compact(name, value.contiguous().numpy())
+    weights = save(tensors)
+    (folder / FAMILIARITY_FILE).unlink(missing_ok=True)
     (folder / WEIGHTS_FILE).write_bytes(weights)
     table = QueryTable(glove_words, *to_int8(trained.query_rows.cpu().numpy()))
     table.save(folder / QUERY_FILE)
@@ -54,40 +41,10 @@ def write_model(trained: Trained, glove_words: Sequence[str], folder: Path) -> M
     return ModelFolder.find(folder.resolve())
 
 
-def calibrate(model: ModelFolder, examples: Sequence[Example]) -> ModelFolder:
-    """Fit the confidence on held-out examples, cropped and weathered like real tiles."""
-    _, kinds = read_scenes()
-    examples = [example for example in examples if example.label in kinds]
-    if len(examples) < MIN_CALIBRATION_IMAGES:
-        return model
-    captioner, log_odds, right = LocalCaptioner(model), [], []
-    torch.manual_seed(0)
-    for start in range(0, len(examples), captioner.batch_size):
-        batch = examples[start : start + captioner.batch_size]
-        pixels = torch.from_numpy(load_pixels(batch, IMAGE_PX)).permute(0, 3, 1, 2).float()
-        chips = weather(reframe(pixels, 0.4, 1.15), 0.6).permute(0, 2, 3, 1).byte().numpy()
-        probabilities, _, captions = captioner.infer(chips)
-        named = named_scenes(captions, model.spec.scenes)
-        log_odds.append(evidence(probabilities, named))
-        right.append(named[np.arange(len(batch)), [kinds[example.label] for example in batch]])
-    spec = replace(model.spec, calibration=_platt(np.concatenate(log_odds), np.concatenate(right)))
-    spec.save(model.path)
-    return replace(model, spec=spec)
-
-
-def _platt(log_odds: np.ndarray, right: np.ndarray) -> list[float]:
-    """The slope and intercept of a logistic regression, held lightly to the identity."""
-    x, y = torch.tensor(log_odds, dtype=torch.float), torch.tensor(right, dtype=torch.float)
-    identity = torch.tensor([1.0, 0.0])
-    line = identity.clone().requires_grad_()
-    optimizer = torch.optim.LBFGS([line], max_iter=100, line_search_fn="strong_wolfe")
-
-    def loss() -> torch.Tensor:
-        optimizer.zero_grad()
-        misfit = F.binary_cross_entropy_with_logits(line[0] * x + line[1], y, reduction="sum")
-        total = misfit + (line - identity).square().sum()
-        total.backward()
-        return total
-
-    optimizer.step(loss)
-    return [round(value, 3) for value in line.tolist()]
+def _compact(name: str, array: np.ndarray) -> dict[str, np.ndarray]:
+    """The form that fits both models into one ZIP. Batch-norm statistics need their range."""
+    if array.ndim < 2 or array.dtype.kind != "f":
+        return {name: array}
+    if array.ndim > 2 or name.endswith("word_vectors"):
+        return {name: array.astype(np.float16)}
+    return dict(zip((name, name + SCALES_SUFFIX), to_int8(array)))

@@ -90,7 +90,7 @@ def _updated(defaults: Settings, table: dict[str, Any], path: Path) -> Settings:
             raise TrainingError(f"{path} sets {key}, which is unknown. Use {', '.join(known)}.")
         kind = dict if is_dataclass(known[key]) else type(known[key])
         if kind is float and type(value) is int:
-            value = float(value)  # noqa: PLW2901
+            value = float(value)
         if type(value) is not kind:
             raise TrainingError(
                 f"{path} sets {key} to {value!r}. Give a value like {known[key]!r}."

@@ -49,7 +49,7 @@ class CachedTeacher:
 
 
 def cached_features(corpus: Corpus, folder: Path) -> tuple[Tensor, Tensor]:
-    """Each unaltered image's 8 by 8 grid and pooled features, computed once and kept in `folder`."""
+    """Each unaltered image's 8 by 8 grid and pooled features, which are kept in `folder`."""
     net, shards = None, []
     for start in tqdm(range(0, len(corpus.examples), SHARD), desc="DINOv2", mininterval=2):
         file = folder / f"dinov2-{corpus.digest}-{start}.safetensors"

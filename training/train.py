@@ -7,9 +7,10 @@ from pathlib import Path
 from ..core.errors import TrainingError
 from ..models.folder import ModelFolder
 from ..models.runtime_torch import available_devices
+from .calibration import calibrate
 from .corpus import Corpus
 from .datasets import read_examples
-from .publish import calibrate, write_model
+from .publish import write_model
 from .recipe import Recipe
 from .trainer import run_stages
 from .words import WordVectors

@@ -11,12 +11,13 @@ from pathlib import Path
 import torch
 
 from ..core.errors import TrainingError
+from ..models.dinov2 import Dinov2
 from ..models.folder import ModelSpec
 from ..models.network import Network
 from .corpus import Corpus
 from .decoder_stage import train_decoder
 from .encoder_stages import train_encoder
-from .heads_stage import SearchTowers, train_heads
+from .heads_stage import SearchTowers, train_heads, train_word_head
 from .loop import Stage
 from .recipe import Recipe
 from .views import Views
@@ -59,8 +60,14 @@ def run_stages(recipe: Recipe, corpus: Corpus, work: Path) -> Trained:
     towers = SearchTowers(network.heads, spec.architecture.word_dim).to(corpus.device)
     distil, finetune, decoder, heads = _stages(recipe, corpus, work)
 
-    train_encoder(network.encoder, corpus, recipe, distil, finetune)
-    views = cache(lambda: Views(network.encoder, corpus, recipe.views, recipe.seed))
+    encoder = network.encoder
+    views = cache(lambda: Views(encoder.eval(), corpus, recipe, work))
+    if isinstance(encoder.backbone, Dinov2):
+        encoder.backbone.load_pretrained()
+        if not finetune.restore(encoder.head):
+            train_word_head(encoder, corpus, views(), finetune)
+    else:
+        train_encoder(encoder, corpus, recipe, distil, finetune)
     if not decoder.restore(network.decoder):
         train_decoder(network.decoder, corpus, views(), recipe.decoder, decoder)
     if not heads.restore(towers):

@@ -44,7 +44,7 @@ def _card(job: Job, number: int, record: Record) -> str:
     values = record.values
     image = _image(job, values["source"], record.bounds, (THUMBNAIL_PX, THUMBNAIL_PX))
     facts = [
-        values.get("score") is not None and f"match {values['score']:.0%}",
+        f"match {values['score']:.0%}" if "score" in values else "",
         values["review"] or (values["confidence"] and f"confidence {values['confidence']:.0%}"),
         values["theme"],
     ]
@@ -76,8 +76,8 @@ def _overview(job: Job) -> str:
     parts = []
     for source in job.tiles.settings["sources"]:
         if part := whole.intersection(Bounds(*source["extent"])):
-            _, _, width, height = (max(1, round(length)) for length in place(part))
-            if image := _image(job, source["name"], part, (height, width)):
+            cols, rows = (max(1, round(length)) for length in place(part)[2:])
+            if image := _image(job, source["name"], part, (rows, cols)):
                 parts.append(f'<image {attributes(part)} href="{image}"/>')
     for number, (record, bounds) in enumerate(zip(job.records, corners), 1):
         shade = 0.1 + 0.35 * (record.values.get("score") or 0) ** 2

@@ -50,7 +50,10 @@ def write_coco(job: Job, path: Path) -> None:
         for number, (_, values) in enumerate(chips)
     ]
     about = {"description": f"Tiles of {job.tiles.path.name}"}
-    _write_json(json_path, {"info": about, "images": images, "annotations": annotations})
+    _write_json(
+        json_path,
+        {"dataset": "tilescribe", "info": about, "images": images, "annotations": annotations},
+    )
 
 
 def _write_chips(job: Job, path: Path) -> tuple[Path, list[tuple[Path, dict[str, Any]]]]:

@@ -71,7 +71,7 @@ def write_shapefile(job: Job, path: Path) -> None:
 
 
 def write_csv(job: Job, path: Path) -> None:
-    """A table with each tile's centre and outline: in WGS 84, or in pixels where there is no CRS."""
+    """A table with each tile's centre and outline, in WGS 84 if the layer has a CRS."""
     fields, crs_wkt = _fields(job), job.tiles.crs_wkt
     points = [p for record in job.records for p in (record.bounds.centre, *record.bounds.ring)]
     places = iter(job.toolkit.to_lon_lat(crs_wkt, points) if crs_wkt else points)

@@ -1,0 +1,35 @@
+# Each target installs what it needs into .venv or .cache, and nowhere else if it can.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test check zip translations
+
+demo: .venv/runtime
+	$(BIN)/python tools/demo.py
+
+test: .venv/dev
+	$(BIN)/python -m pytest
+	$(BIN)/python tools/run_in_qgis.py
+
+check: .venv/dev zip
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/python tools/check.py
+
+zip:
+	$(PYTHON) tools/make_zip.py
+
+translations:
+	mkdir -p i18n
+	pylupdate5 plugin.py $$(find ui -name '*.py') -ts i18n/tilescribe_$(LANGUAGE).ts
+
+.venv/runtime: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable .
+	touch $@
+
+.venv/dev: .venv/runtime
+	$(PIP) torch==2.13.0
+	$(PIP) --editable '.[dev]'
+	touch $@

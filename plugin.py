@@ -1,0 +1,77 @@
+"""The plugin as QGIS sees it. The dock and all behind it load when they are first wanted."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from qgis.core import QgsApplication
+from qgis.PyQt.QtCore import QCoreApplication, Qt
+from qgis.PyQt.QtWidgets import QAction
+
+from .ui.locator import TileLocator
+from .ui.provider import Provider
+from .ui.text import NAME, icon, load_translator, tr
+
+if TYPE_CHECKING:
+    from .ui.dock import Dock
+
+
+class TileScribePlugin:
+    """A toolbar button, a dock, a locator filter and a Processing provider."""
+
+    def __init__(self, iface: Any) -> None:
+        self._iface = iface
+        self._translator = load_translator()
+        self._provider: Provider | None = None
+        self._locator: TileLocator | None = None
+        self.action: QAction | None = None
+        self.dock: Dock | None = None
+
+    def initProcessing(self) -> None:
+        """Add the algorithms. `qgis_process` calls only this."""
+        if self._provider is None:
+            self._provider = Provider()
+            QgsApplication.processingRegistry().addProvider(self._provider)
+
+    def initGui(self) -> None:
+        """Add everything to the QGIS window."""
+        self.initProcessing()
+        self.action = QAction(icon(), NAME, self._iface.mainWindow())
+        self.action.setObjectName("tilescribeOpen")
+        self.action.setToolTip(tr("TileScribe: caption imagery and search it in words"))
+        self.action.triggered.connect(self.open_dock)
+        self._iface.addToolBarIcon(self.action)
+        self._iface.addPluginToRasterMenu(NAME, self.action)
+        self._locator = TileLocator(self._show_search)
+        self._iface.registerLocatorFilter(self._locator)
+
+    def unload(self) -> None:
+        """Undo `initGui`, and stop whatever is running."""
+        if self.dock:
+            self._iface.removeDockWidget(self.dock)
+            self.dock.shut_down()
+        if self._locator:
+            self._iface.deregisterLocatorFilter(self._locator)
+        if self.action:
+            self._iface.removePluginRasterMenu(NAME, self.action)
+            self._iface.removeToolBarIcon(self.action)
+            self.action.deleteLater()
+        if self._provider:
+            self._provider.stop_running()
+            QgsApplication.processingRegistry().removeProvider(self._provider)
+        QCoreApplication.removeTranslator(self._translator)
+        self.dock = self._locator = self.action = self._provider = None
+
+    def open_dock(self) -> Dock:
+        """Show the dock, building it the first time."""
+        if self.dock is None:
+            from .ui.dock import Dock
+
+            self.dock = Dock(self._iface)
+            area = Qt.DockWidgetArea.RightDockWidgetArea
+            self._iface.addTabifiedDockWidget(area, self.dock, [], True)
+        self.dock.setUserVisible(True)
+        return self.dock
+
+    def _show_search(self, query: str, path: str, fid: int) -> None:
+        self.open_dock().show_search(query, path, fid)

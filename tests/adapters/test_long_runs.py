@@ -1,0 +1,134 @@
+"""Whatever stops a run, no work is lost."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+from made import FakeCaptioner, ground, write_raster
+from tilescribe.core.errors import Cancelled, StoreError
+from tilescribe.core.output import IfExists
+from tilescribe.core.store import FIELDS, read_settings
+
+
+@pytest.fixture
+def raster(tmp_path):
+    return write_raster(tmp_path / "scene.tif", ground(896, 448))
+
+
+def stop_after(count, error=Cancelled):
+    def progress(summary):
+        if summary.captioned >= count:
+            raise error
+
+    return progress
+
+
+def contents(store):
+    columns = store.read([*FIELDS, "bounds"])
+    del columns["fid"]
+    return sorted(zip(*columns.values()))
+
+
+def edit(store, statement):
+    """Change the file as another program would. The triggers need GDAL's functions to exist."""
+    with closing(sqlite3.connect(store.path)) as file, file:
+        for name in ("IsEmpty", "MinX", "MaxX", "MinY", "MaxY"):
+            file.create_function(f"ST_{name}", 1, lambda _: 0)
+        file.execute(statement)
+
+
+@pytest.mark.parametrize("error", [Cancelled, MemoryError])
+def test_a_resumed_run_equals_an_unbroken_one(caption, store, raster, error):
+    caption(raster)
+    whole = contents(store)
+    with pytest.raises(error):
+        caption(raster, progress=stop_after(4, error))
+    assert len(contents(store)) == 4
+    resumed = caption(raster, IfExists.RESUME)
+    assert (len(resumed.chips), resumed.summary.earlier) == (4, 4)
+    assert contents(store) == whole
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"chip_px": 256}, "chip was 224 and is now 256"),
+        ({"resolutions_m": (1.0,)}, "resolution was"),
+        ({"bands": (3, 2, 1)}, "bands was"),
+        ({"overlap": 0.5}, "overlap was"),
+        ({"captioner": FakeCaptioner(weights="2")}, "model was fake 1 and is now fake 2"),
+    ],
+)
+def test_resuming_with_other_settings_names_the_difference(caption, store, raster, change, named):
+    caption(raster)
+    before = store.path.read_bytes()
+    with pytest.raises(StoreError, match=named):
+        caption(raster, IfExists.RESUME, **change)
+    assert store.path.read_bytes() == before
+
+
+def test_an_output_is_not_replaced_unasked(caption, store, raster):
+    store.path.write_text("precious")
+    with pytest.raises(StoreError, match="already exists"):
+        caption(raster, IfExists.STOP)
+    assert store.path.read_text() == "precious"
+
+
+@pytest.mark.parametrize("if_exists", [IfExists.OVERWRITE, IfExists.RESUME])
+def test_a_geopackage_that_is_not_ours_is_left_alone(caption, store, raster, if_exists):
+    store.create("", "{}")
+    edit(store, "DELETE FROM gpkg_metadata_reference")
+    before = store.path.read_bytes()
+    with pytest.raises(StoreError, match=r"other data|not a TileScribe tile layer"):
+        caption(raster, if_exists)
+    assert store.path.read_bytes() == before
+
+
+def test_a_newer_layer_asks_for_an_upgrade(store):
+    store.create("", '{"format": 99}')
+    with pytest.raises(StoreError, match=r"format 99.*Upgrade"):
+        read_settings(store)
+
+
+def test_an_output_with_no_folder_is_refused(caption, store, raster):
+    store.path = store.path.parent / "nowhere" / "tiles.gpkg"
+    with pytest.raises(StoreError, match="There is no folder"):
+        caption(raster)
+
+
+def test_unreadable_blocks_fail_alone_and_are_tried_again(caption, store, raster):
+    caption(raster)
+    whole, saved = contents(store), raster.read_bytes()
+    raster.write_bytes(saved[: len(saved) * 6 // 10])
+    summary = caption(raster).summary
+    assert store.read(["status"])["status"] == ["captioned"] * 4 + ["failed"] * 4
+    assert "Recorded 4 as failed: scene.tif is damaged" in str(summary)
+    mended = raster.parent / "again" / raster.name  # QGIS keeps the damaged file open.
+    mended.parent.mkdir()
+    mended.write_bytes(saved)
+    assert len(caption(mended, IfExists.RESUME).chips) == 4
+    assert contents(store) == whole
+
+
+def test_reviews_survive_new_runs_over_the_same_grid(caption, store, raster):
+    caption(raster)
+    edit(store, "UPDATE tiles SET caption = 'a quarry', review = 'corrected' WHERE fid = 8")
+    edit(store, "UPDATE tiles SET caption = NULL, review = 'rejected' WHERE fid = 7")
+    edit(store, "UPDATE tiles SET caption = 'typed in the table' WHERE fid = 6")
+    caption(raster, chip_px=256)  # Other ground under the same ids.
+    assert set(store.read(["review"])["review"]) == {None}
+    with pytest.raises(Cancelled):
+        caption(raster, captioner=FakeCaptioner(["new"], "2"), progress=stop_after(2))
+    caption(raster, IfExists.RESUME, FakeCaptioner(["new"], "2"))
+    columns = store.read(["caption", "model_caption", "review"])
+    assert columns["caption"][4:] == ["new", "typed in the table", None, "a quarry"]
+    assert columns["review"][4:] == [None, "corrected", "rejected", "corrected"]
+    assert set(columns["model_caption"]) == {"new"}
+
+
+def test_the_layer_records_how_it_was_made(caption, store, raster):
+    caption(raster)
+    settings = read_settings(store)
+    assert (settings["format"], settings["device"], settings["model"]) == (1, "a test", "fake 1")
+    assert settings["sources"][0]["address"] == str(raster.resolve())
+    assert "UTM zone 33N" in store.crs_wkt()

@@ -1,0 +1,66 @@
+"""The bundled model on real scenes. These need the data folder, and skip without it."""
+
+import numpy as np
+import pytest
+from made import IN_QGIS, word_overlap, write_raster
+from tilescribe.core.errors import RasterError
+from tilescribe.core.index import TileIndex
+from tilescribe.core.search import Scope, search
+from tilescribe.models.folder import ModelFolder, find_query_table
+
+
+@pytest.fixture
+def model(stack):
+    folder = ModelFolder.find()
+    if IN_QGIS:
+        from qgis.core import QgsFeedback
+        from tilescribe.ui.worker.client import WorkerCaptioner
+        from tilescribe.ui.worker.environment import require_python
+
+        captioner = stack.enter_context(
+            WorkerCaptioner(require_python(), folder, "cpu", QgsFeedback())
+        )
+    else:
+        from tilescribe.models.captioner import LocalCaptioner
+
+        captioner = LocalCaptioner(folder, device="cpu")
+    captioner.info = folder.info
+    return captioner
+
+
+def test_captions_agree_however_the_ground_was_saved(
+    data, open_source, caption, store, model, tmp_path
+):
+    source = open_source(data / "scenes" / "at_vienna_schoenbrunn.tif")
+    rgb, _ = source.read([1, 2, 3], source.info.bounds, (1120, 1120))
+
+    def said(name, pixels, **how):
+        caption(write_raster(tmp_path / f"{name}.tif", pixels, **how), captioner=model)
+        return store.read(["caption"])["caption"]
+
+    clean, feet = said("clean", rgb), (636_000, 0.5 / 0.3048, 0, 850_000, 0, -0.5 / 0.3048)
+    assert word_overlap(clean, said("feet", rgb, crs="EPSG:2994", transform=feet)) >= 0.85
+    assert word_overlap(clean, said("wide", rgb.astype(np.uint16))) >= 0.85
+    assert word_overlap(clean, said("11 bits", rgb.astype(np.uint16) * 8)) >= 0.7
+    assert word_overlap(clean, said("reflectance", rgb.astype(np.float32) / 700)) >= 0.7
+
+
+def test_every_awkward_file_is_captioned_or_explained(data, caption):
+    refused = set()
+    for path in sorted((data / "formats").iterdir()):
+        if path.suffix in (".tif", ".jpg", ".vrt"):
+            try:
+                assert caption(path).summary.failed == 0, path.name
+            except RasterError:
+                refused.add(path.name)
+    assert refused == {"float_nan.tif", "rotated.tif"}  # A few pixels each.
+
+
+def test_river_finds_the_river(data, caption, store, model):
+    caption(data / "scenes" / "us_autzen_stadium_feet.jpg", captioner=model)
+    hits = search("river", Scope([TileIndex(store, find_query_table)], top=5))
+    places = [(hit.record.values["row"], hit.record.values["col"]) for hit in hits]
+    assert sum(place in RIVER for place in places) >= 3
+
+
+RIVER = set()

@@ -1,0 +1,104 @@
+"""Small inputs for the tests, made with whichever GDAL this process has."""
+
+import sys
+import warnings
+import zlib
+
+import numpy as np
+from tilescribe.core.captioner import Description, ModelInfo
+from tilescribe.core.resample import resize
+
+IN_QGIS = "qgis.utils" in sys.modules
+UTM = "EPSG:32633"
+WEST, NORTH = 500_000.0, 5_000_000.0
+HALF_METRE = (WEST, 0.5, 0, NORTH, 0, -0.5)  # In GDAL's order.
+
+
+def ground(rows=448, cols=448, seed=0):
+    """(3, rows, cols) bytes with patches, and neither black nor white."""
+    coarse = np.random.default_rng(seed).uniform(0, 255, (3, rows // 16 + 1, cols // 16 + 1))
+    return resize(coarse, (rows, cols)).clip(20, 230).astype(np.uint8)
+
+
+def write_raster(
+    path, pixels, crs=UTM, transform=HALF_METRE, *, nodata=None, roles=(), palette=None, mask=None
+):
+    write = _with_gdal if IN_QGIS else _with_rasterio
+    roles = roles or (("red", "green", "blue") if len(pixels) == 3 else ())
+    write(path, pixels, crs, transform, nodata, roles, palette, mask)
+    return path
+
+
+def _with_gdal(path, pixels, crs, transform, nodata, roles, palette, mask):
+    from osgeo import gdal, osr
+
+    kinds = {"uint8": "Byte", "uint16": "UInt16", "int16": "Int16", "float32": "Float32"}
+    count, rows, cols = pixels.shape
+    kind = gdal.GetDataTypeByName(kinds[pixels.dtype.name])
+    file = gdal.GetDriverByName("MEM").Create("", cols, rows, count, kind)
+    if crs:
+        file.SetProjection(osr.GetUserInputAsWKT(crs))
+    if transform:
+        file.SetGeoTransform(transform)
+    file.WriteRaster(0, 0, cols, rows, pixels.tobytes())
+    for number in range(count):
+        band = file.GetRasterBand(number + 1)
+        if nodata is not None:
+            band.SetNoDataValue(nodata)
+        if roles:
+            band.SetColorInterpretation(getattr(gdal, f"GCI_{roles[number].title()}Band", 0))
+    if palette is not None:
+        table = gdal.ColorTable()
+        for number, colour in enumerate(palette.tolist()):
+            table.SetColorEntry(number, tuple(colour))
+        file.GetRasterBand(1).SetColorTable(table)
+    if mask is not None:
+        file.CreateMaskBand(gdal.GMF_PER_DATASET)
+        flags = (mask * 255).astype(np.uint8).tobytes()
+        file.GetRasterBand(1).GetMaskBand().WriteRaster(0, 0, cols, rows, flags)
+    gdal.GetDriverByName("GTiff").CreateCopy(str(path), file, options=["INTERLEAVE=PIXEL"])
+
+
+def _with_rasterio(path, pixels, crs, transform, nodata, roles, palette, mask):
+    import rasterio
+    from rasterio.enums import ColorInterp
+
+    count, rows, cols = pixels.shape
+    affine = transform and rasterio.Affine.from_gdal(*transform)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        profile = cols, rows, count, crs, affine, pixels.dtype, nodata
+        with rasterio.open(path, "w", "GTiff", *profile) as file:
+            if roles:
+                file.colorinterp = [ColorInterp[role] for role in roles]
+            if palette is not None:
+                file.write_colormap(1, dict(enumerate(map(tuple, palette.tolist()))))
+            file.write(pixels)
+            if mask is not None:
+                file.write_mask(mask)
+
+
+class FakeCaptioner:
+    """Names each chip by its checksum, or says given captions in turn."""
+
+    device, batch_size = "a test", 2
+
+    def __init__(self, captions=(), weights="1"):
+        self.info = ModelInfo("fake", weights, "fake space", 0.3, 2.0)
+        self.notices, self.chips = [], []
+        self._captions = captions
+
+    def describe(self, chips):
+        said = []
+        for chip in chips:
+            name = f"chip {zlib.crc32(chip.tobytes())}"
+            text = self._captions[len(self.chips) % len(self._captions)] if self._captions else name
+            self.chips.append(chip)
+            said.append(Description(text, 0.5, "water" if "river" in text else "bare", b"\1\0\2"))
+        return said
+
+
+def word_overlap(first, second):
+    """The mean share of words that two lists of captions have in common."""
+    pairs = [(set(a.split()), set(b.split())) for a, b in zip(first, second)]
+    return np.mean([len(a & b) / len(a | b) for a, b in pairs])

@@ -1,0 +1,52 @@
+"""The batched search against equation 9, written out plainly."""
+
+import pytest
+import torch
+from tilescribe.models.beam import BeamStep
+from tilescribe.models.decoder import Decoder
+from tilescribe.models.decoding import decode
+from tilescribe.models.encoder import Features
+from tilescribe.models.folder import BOS, BOS_ID, EOS, EOS_ID, Architecture, Decoding, ModelSpec
+from torch.nn import functional as F
+
+WORDS = [BOS, EOS, *"abcdef"]
+
+
+def plain_search(decoder, features, rules):
+    vectors, beams = decoder.word_vectors, [(0.0, [BOS_ID])]
+    for length in range(rules.max_words + 1):
+        longer = [beam for beam in beams if beam[1][-1] == EOS_ID]
+        for cost, said in (beam for beam in beams if beam[1][-1] != EOS_ID):
+            guess = decoder(features, torch.tensor([0]), torch.tensor([said]), [1] * len(said))[
+                0, -1
+            ]
+            for word in range(EOS_ID, len(WORDS)):
+                allowed = length >= rules.min_words if word == EOS_ID else length < rules.max_words
+                if allowed and word not in said[-2:]:
+                    mean = vectors[[*said[1:], word]].mean(0)
+                    by_word = (guess - vectors[word]).square().sum() / 2
+                    by_image = (mean - features.image[0]).square().sum() / 2
+                    longer.append(
+                        (cost + by_word.lerp(by_image, rules.image_weight), [*said, word])
+                    )
+        beams = sorted(longer)[: rules.beams]
+    return [WORDS[word] for word in beams[0][1][1:-1]]
+
+
+@pytest.mark.parametrize(
+    "rules", [Decoding(3, 0.3, 3, 7), Decoding(1, 0.0, 2, 7)], ids=["beam", "greedy"]
+)
+@torch.no_grad()
+def test_the_search_finds_what_the_equation_says(rules):
+    torch.manual_seed(0)
+    spec = ModelSpec("", Architecture(hidden=16, word_dim=8), rules, WORDS, ["s"], "s", [], [])
+    decoder = Decoder(spec, 4, 4).eval()
+    decoder.word_vectors[1:] = F.normalize(torch.randn(len(WORDS) - 1, 8))
+    decoder.output.weight *= 20
+    features = Features(torch.randn(6, 5, 4), torch.randn(6, 4), F.normalize(torch.randn(6, 8)))
+    regions, hidden, cell = decoder.start(features, torch.zeros(6, dtype=torch.long))
+    empty = torch.full((6, 1, 1), BOS_ID), torch.zeros(6, 1), torch.zeros(6, 1, 8)
+    found = decode(BeamStep(decoder, rules), (regions, features.image, *empty, hidden, cell), spec)
+    singles = [Features(*(part[n : n + 1] for part in features)) for n in range(6)]
+    assert found == [plain_search(decoder, one, rules) for one in singles]
+    assert len(set(map(tuple, found))) > 2

@@ -1,0 +1,71 @@
+import numpy as np
+import onnx
+import pytest
+from made import ground
+from tilescribe.core.errors import ModelError
+from tilescribe.core.store import UNFAMILIAR
+from tilescribe.models import runtime_onnx, runtime_torch, runtimes
+from tilescribe.models.captioner import LocalCaptioner
+from tilescribe.models.folder import BUNDLED, ModelFolder
+
+CHIPS = np.stack([ground(224, 224, seed).transpose(1, 2, 0) for seed in range(8)])
+
+
+@pytest.fixture(scope="module")
+def captioner():
+    return LocalCaptioner(ModelFolder.find(), "onnx", "cpu")
+
+
+def test_both_runtimes_say_and_look_at_the_same(captioner):
+    other = LocalCaptioner(ModelFolder.find(), "torch", "cpu")
+    captions = captioner.infer(CHIPS).captions
+    assert (other.device, other.infer(CHIPS).captions) == ("PyTorch on the CPU", captions)
+    looks = [it.attention(CHIPS[0], " ".join(captions[0])) for it in (captioner, other)]
+    assert looks[0] == pytest.approx(looks[1], abs=1e-3)
+    assert looks[0].sum((1, 2)) == pytest.approx([1] * len(captions[0]))
+
+
+def test_a_caption_does_not_depend_on_its_batch(captioner):
+    alone = [captioner.infer(chip[None]).captions[0] for chip in CHIPS]
+    assert captioner.infer(CHIPS).captions == alone
+
+
+def test_noise_is_flagged(captioner):
+    noise = np.random.default_rng(5).integers(0, 256, (4, 256, 256, 3), dtype=np.uint8)
+    assert {(it.theme, it.confidence < 0.2) for it in captioner.describe(noise)} == {
+        (UNFAMILIAR, True)
+    }
+
+
+def test_running_out_of_memory_lowers_the_batch_size(monkeypatch):
+    captioner, encode = LocalCaptioner(ModelFolder.find(), "onnx"), runtime_onnx.OnnxRuntime.encode
+
+    def cramped(self, chips, *rest):
+        if len(chips) > room:
+            raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
+        return encode(self, chips, *rest)
+
+    monkeypatch.setattr(runtime_onnx.OnnxRuntime, "encode", cramped)
+    room = 3
+    assert (len(captioner.describe(CHIPS)), captioner.batch_size) == (8, 2)
+    room = 0
+    with pytest.raises(ModelError, match="no memory for even one chip"):
+        captioner.describe(CHIPS)
+
+
+@pytest.mark.skipif("cuda" in runtime_torch.available_devices(), reason="This GPU is usable.")
+def test_a_gpu_that_is_listed_but_unusable(monkeypatch):
+    monkeypatch.setattr(runtime_torch, "available_devices", lambda: ["cuda", "cpu"])
+    monkeypatch.setattr(runtimes, "likely_gpu", lambda: "cuda")
+    fallen = LocalCaptioner(ModelFolder.find())
+    assert fallen.device == "ONNX Runtime on the CPU"
+    assert fallen.notices[0].startswith("PyTorch could not run on cuda")
+    assert LocalCaptioner(ModelFolder.find(), device="cpu").notices == []
+    with pytest.raises(ModelError, match="could not run on cuda"):
+        LocalCaptioner(ModelFolder.find(), device="cuda")
+
+
+@pytest.mark.parametrize("graph", sorted(BUNDLED.glob("*/*.onnx")), ids=lambda path: path.name)
+def test_graphs_suit_old_runtimes(graph):
+    model = onnx.load(graph, load_external_data=False)
+    assert (model.ir_version, model.opset_import[0].version) == (8, 15)

@@ -1,0 +1,143 @@
+"""The whole of training, on a dozen made images and a teacher with random weights."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from made import FakeCaptioner, ground, write_raster
+from PIL import Image
+from safetensors.torch import load_file, save_file
+from tilescribe.cli.main import main
+from tilescribe.core.errors import TrainingError
+from tilescribe.models.captioner import LocalCaptioner
+from tilescribe.models.dinov2 import Dinov2
+from tilescribe.models.folder import ModelFolder
+from tilescribe.training import loop
+from tilescribe.training.datasets import load_pixels, read_examples
+from tilescribe.training.recipe import RECIPES, Recipe, Schedule
+from tilescribe.training.words import Speller, WordVectors
+
+SAID = {"river": "a wide blue river", "forest": "many green trees here"}
+RECIPE = """
+views = 1
+min_word_count = 1
+architecture = { input_px = 64, hidden = 32 }
+decoding = { beams = 2, min_words = 2 }
+distil = { steps = 2, batch = 4, muon_rate = 0.03, scene_weight = 0.3, start_px = 32 }
+finetune = { steps = 25, batch = 6, weather_share = 0.0, learning_rate = 0.003 }
+decoder = { steps = 120, batch = 8, learning_rate = 0.02, dropout = 0.0 }
+heads = { steps = 30, batch = 8, learning_rate = 0.01 }
+"""
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """Tiny steps on several threads crawl when the machine is busy."""
+    torch.set_num_threads(1)
+
+
+@pytest.fixture
+def glove(tmp_path):
+    rng, words = np.random.default_rng(0), [".", *" ".join(SAID.values()).split(), "bare", "land"]
+    lines = [" ".join([word, *map(str, rng.normal(size=16).round(3))]) for word in words]
+    (tmp_path / "glove.txt").write_text("\n".join(lines))
+    return tmp_path / "glove.txt"
+
+
+@pytest.fixture
+def dataset(tmp_path):
+    (tmp_path / "set" / "images").mkdir(parents=True)
+    images = []
+    for number in range(12):
+        name, tint = (("river", (0.2, 0.3, 1)), ("forest", (0.2, 1, 0.2)))[number % 2]
+        pixels = (ground(64, 64, number).transpose(1, 2, 0) / 4 + 150) * tint
+        file = tmp_path / "set" / "images" / f"{name}_{number}.png"
+        Image.fromarray(pixels.astype(np.uint8)).save(file)
+        split = "train" if number < 8 else "test"
+        images.append({"filename": file.name, "split": split, "sentences": [{"raw": SAID[name]}]})
+    (tmp_path / "set" / "dataset.json").write_text(json.dumps({"images": images}))
+    return tmp_path / "set"
+
+
+def test_a_trained_model_captions_unseen_images(dataset, glove, tmp_path, monkeypatch, capfd):
+    save_file(Dinov2(224).state_dict(), tmp_path / "model.safetensors")
+    monkeypatch.setenv("TILESCRIBE_DINOV2", str(tmp_path))
+    (tmp_path / "tiny.toml").write_text(RECIPE)
+    data, model = ["--data", str(dataset)], str(tmp_path / "model")
+    assert (
+        main(["train", str(tmp_path / "tiny.toml"), *data, "--glove", str(glove), "-o", model]) == 0
+    )
+    unseen = [example for example in read_examples(dataset) if example.split == "test"]
+    said = LocalCaptioner(ModelFolder.find(model)).describe(load_pixels(unseen, 224))
+    assert [it.caption for it in said] == [example.captions[0] for example in unseen]
+    capfd.readouterr()
+    main(["evaluate", "--model", model, *data, "--split", "test"])
+    assert json.loads(capfd.readouterr().out)["BLEU-1"] == 1
+
+
+def test_a_resumed_stage_equals_an_unbroken_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    schedule, steps_run = Schedule(steps=6), []
+
+    def fit(name, stop_at=1.0):
+        torch.manual_seed(0)
+        net, stage = torch.nn.Linear(3, 3), loop.Stage(name, schedule, tmp_path, 0)
+
+        def losses(progress):
+            if progress >= stop_at:
+                raise KeyboardInterrupt
+            steps_run.append(name)
+            return {"size": net(torch.randn(4, 3)).square().mean()}
+
+        stage.fit(net, [loop.adamw(list(net.parameters()), schedule)], losses)
+        return load_file(stage.result)["weight"]
+
+    with pytest.raises(KeyboardInterrupt):
+        fit("broken", stop_at=0.5)
+    assert torch.equal(fit("broken"), fit("whole"))
+    assert steps_run.count("broken") == 6
+
+
+@pytest.mark.parametrize(
+    ("name", "layout"), [("chips", "rsicd"), ("chips", "coco"), ("ucm.json", "coco")]
+)
+def test_an_export_is_training_data(caption, store, tmp_path, name, layout):
+    caption(write_raster(tmp_path / "scene.tif", ground()), captioner=FakeCaptioner(["a quarry"]))
+    main(["export", str(store.path), "-o", str(tmp_path / name), "--format", layout])
+    examples = read_examples(tmp_path / name)
+    assert [(it.split, it.captions) for it in examples] == [("train", ("a quarry",))] * 4
+    assert np.array_equal(load_pixels(examples, 224)[0], ground()[:, :224, :224].transpose(1, 2, 0))
+
+
+def test_spelling_is_mended(glove):
+    speller = Speller(["bare land river"] * 5 + ["bareland rivver"], WordVectors.read(glove))
+    assert speller.mend("Bareland, blue blue rivver.") == ["bare", "land", "blue", "river"]
+
+
+@pytest.mark.parametrize("path", sorted(RECIPES.glob("*.toml")), ids=lambda path: path.stem)
+def test_each_recipe_trains_a_decoder(path):
+    assert Recipe.find(path.stem).decoder.steps > 0
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("veiws = 3", "veiws, which is unknown"),
+        ('views = "3"', "a value like 4"),
+        ("views", "TOML"),
+    ],
+)
+def test_a_bad_recipe_is_explained(tmp_path, text, cause):
+    (tmp_path / "bad.toml").write_text(text)
+    with pytest.raises(TrainingError, match=cause):
+        Recipe.find(tmp_path / "bad.toml")
+
+
+def test_reported_splits_are_never_trained_or_tuned_on(data):
+    paths = {}
+    for example in read_examples(data):
+        paths.setdefault((example.dataset, example.split), set()).add(example.path)
+    used = set().union(*(it for (_, split), it in paths.items() if split in ("train", "tune")))
+    assert not used & (paths["rsicd", "val"] | paths["rsicd", "test"] | paths["ucm", "test"])
+    assert len(paths["ucm", "train"]) == 1680 - 11

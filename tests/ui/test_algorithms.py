@@ -1,0 +1,116 @@
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from made import NORTH, UTM, WEST
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingException,
+    QgsProcessingModelAlgorithm,
+    QgsProcessingModelChildAlgorithm,
+    QgsProcessingModelChildParameterSource,
+    QgsVectorLayer,
+)
+from tilescribe.ui.layers import tile_layers
+from tilescribe.ui.ogr_store import OgrStore
+from tilescribe.ui.text import ROOT
+
+
+def test_caption_search_and_export(process, imagery, tmp_path):
+    tiles = process("caption", INPUT=imagery, OUTPUT=str(tmp_path / "tiles.gpkg"))
+    assert (tiles["CAPTIONED"], tiles["FAILED"]) == (6, 0)
+    hits = process("search", INPUT=tiles["OUTPUT"], QUERY="river", TOP=4, OUTPUT="memory:")
+    scores = [feature["score"] for feature in hits["OUTPUT"].getFeatures()]
+    assert (len(scores), scores) == (4, sorted(scores, reverse=True))
+    layer = QgsVectorLayer(tiles["OUTPUT"])
+    layer.selectByIds([2, 3])
+    process("export", INPUT=layer, SELECTED=True, FORMAT=8, OUTPUT=str(tmp_path / "chips.json"))
+    assert len(json.loads((tmp_path / "chips.json").read_bytes())["annotations"]) == 2
+    with pytest.raises(QgsProcessingException, match="already exists"):
+        process("caption", INPUT=imagery, OUTPUT=tiles["OUTPUT"])
+    with pytest.raises(QgsProcessingException, match="would replace the tile layer"):
+        process("search", INPUT=tiles["OUTPUT"], QUERY="river", OUTPUT=tiles["OUTPUT"])
+
+
+def test_a_loaded_result_is_styled(plugin, imagery):
+    import processing
+
+    extent = f"{WEST},{WEST + 50},{NORTH - 50},{NORTH} [{UTM}]"
+    parameters = {"INPUT": imagery, "EXTENT": extent, "OUTPUT": "TEMPORARY_OUTPUT"}
+    processing.runAndLoadResults("tilescribe:caption", parameters)
+    (layer,) = tile_layers()
+    assert (layer.featureCount(), layer.renderer().classAttribute()) == (1, "theme")
+
+
+def test_the_algorithms_chain_in_a_model(plugin, imagery, tmp_path):
+    import processing
+
+    source, model = QgsProcessingModelChildParameterSource, QgsProcessingModelAlgorithm("chain")
+    fixed, output = source.fromStaticValue, tmp_path / "out.csv"
+    steps = {
+        "caption": {"INPUT": fixed(imagery.source())},
+        "export": {
+            "INPUT": source.fromChildOutput("caption", "OUTPUT"),
+            "OUTPUT": fixed(str(output)),
+        },
+        "search": {"INPUT": source.fromChildOutput("caption", "OUTPUT"), "QUERY": fixed("river")},
+    }
+    for name, inputs in steps.items():
+        child = QgsProcessingModelChildAlgorithm(f"tilescribe:{name}")
+        child.setChildId(name)
+        for key, value in inputs.items():
+            child.addParameterSources(key, [value])
+        model.addChildAlgorithm(child)
+    results = processing.run(model, {})["CHILD_RESULTS"]
+    assert "COUNT" in results["search"]
+    table = Path(results["export"]["OUTPUT"])
+    assert table.is_file()
+
+
+def test_a_layer_that_is_not_ours_is_refused(process):
+    scratch = QgsVectorLayer("Polygon", "plots", "memory")
+    with pytest.raises(QgsProcessingException, match="no tile layer"):
+        process("search", INPUT=scratch, QUERY="river", OUTPUT="memory:")
+
+
+def test_with_no_worker_the_error_says_how_to_get_one(process, imagery, monkeypatch):
+    monkeypatch.delenv("TILESCRIBE_PYTHON")
+    with pytest.raises(QgsProcessingException, match="tilescribe:setup"):
+        process("caption", INPUT=imagery, OUTPUT="TEMPORARY_OUTPUT")
+
+
+def test_each_algorithm_has_help(plugin):
+    algorithms = QgsApplication.processingRegistry().providerById("tilescribe").algorithms()
+    assert sorted(it.name() for it in algorithms) == ["caption", "export", "search", "setup"]
+    assert all(len(it.shortHelpString()) > 100 for it in algorithms)
+
+
+def test_qgis_process(imagery, tmp_path):
+    folder = QgsApplication.applicationDirPath()  # Debian 12's wrapper script is broken.
+    program = shutil.which("qgis_process.bin", path=folder) or shutil.which("qgis_process")
+    plugins = tmp_path / "plug ins"
+    plugins.mkdir()
+    (plugins / "tilescribe").symlink_to(ROOT)
+    variables = os.environ | {
+        "QGIS_CUSTOM_CONFIG_PATH": str(tmp_path),
+        "QGIS_PLUGINPATH": str(plugins),
+    }
+    tiles, hits = tmp_path / "tiles.gpkg", tmp_path / "hits.geojson"
+    for arguments in (
+        ["plugins", "enable", "tilescribe"],
+        ["run", "tilescribe:caption", f"--INPUT={imagery.source()}", f"--OUTPUT={tiles}"],
+        [
+            "run",
+            "tilescribe:search",
+            f"--INPUT={tiles}",
+            "--QUERY=pond",
+            "--TOP=2",
+            f"--OUTPUT={hits}",
+        ],
+    ):
+        subprocess.run([program, *arguments], env=variables, check=True)
+    assert len(OgrStore(tiles).read([])["fid"]) == 6
+    assert len(json.loads(hits.read_bytes())["features"]) == 2

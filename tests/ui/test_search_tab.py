@@ -1,0 +1,216 @@
+import json
+from pathlib import Path
+
+import pytest
+from driving import settle, wait_until
+from made import NORTH, WEST, FakeCaptioner
+from qgis.core import (
+    QgsExpression,
+    QgsFeedback,
+    QgsLocatorContext,
+    QgsProject,
+    QgsRectangle,
+)
+from qgis.PyQt.QtCore import QCoreApplication, Qt, QTranslator
+from qgis.PyQt.QtTest import QTest
+from qgis.PyQt.QtWidgets import QAbstractButton, QFileDialog, QInputDialog
+from qgis.utils import iface
+from tilescribe.ui.area_chooser import VISIBLE
+from tilescribe.ui.layers import show_tiles, tile_layers
+
+CAPTIONS = ["a river", "a river and a bridge", "many houses", "a forest", "a pond", "a river bank"]
+NASTY = '<b>it\'s "x"</b> [% 1+1 %]'
+
+
+@pytest.fixture
+def tiles(imagery, caption, store):
+    caption(Path(imagery.source()), captioner=FakeCaptioner(CAPTIONS))
+    return show_tiles(store.path)
+
+
+@pytest.fixture
+def panel(tiles, dock):
+    dock.tabs.setCurrentWidget(dock.search)
+    settle(dock)
+    return dock.search
+
+
+@pytest.fixture
+def find(panel, dock):
+    def find(text):
+        panel.query.clear()
+        QTest.keyClicks(panel.query, text)
+        settle(dock)
+        return [hit.record.values["caption"] for hit in panel.results]
+
+    return find
+
+
+def correct_to(text, panel, monkeypatch):
+    monkeypatch.setattr(QInputDialog, "exec", lambda dialog: dialog.setTextValue(text) or True)
+    panel.commands.correct.trigger()
+
+
+def test_typing_lists_and_shades_the_hits(panel, find):
+    assert find("rivers -bridge") == ["a river", "a river bank"]
+    assert panel.status.text().startswith("2 of 6 tiles match.")
+    (band,) = panel.highlight.bands
+    assert band.asGeometry().area() == pytest.approx(2 * 112**2)
+    assert find("airport") == panel.highlight.bands == []
+
+
+def test_a_typo_can_be_mended_with_a_click(panel, dock, find):
+    assert find("huoses") == []
+    panel.suggestion.click()
+    settle(dock)
+    assert (panel.query.text(), len(panel.results)) == ("houses", 1)
+
+
+def test_the_slider_moves_the_cut(panel, find):
+    panel.cut.setValue(40)
+    assert len(find("river bridge")) == 3
+    panel.cut.setValue(90)
+    assert len(find("river bridge")) == 1
+
+
+def test_search_within_the_visible_extent(panel, find):
+    iface.mapCanvas().setExtent(QgsRectangle(WEST + 270, NORTH - 170, WEST + 280, NORTH - 160))
+    panel.area.kind.setCurrentIndex(VISIBLE)
+    assert find("river") == ["a river bank"]
+
+
+def test_the_keyboard_steps_through_hits_and_the_map_follows(panel, find):
+    find("river")
+    QTest.keyClick(panel.query, Qt.Key.Key_Return)
+    QTest.keyClick(panel.gallery, Qt.Key.Key_Down)
+    centre = iface.mapCanvas().center()
+    assert (centre.x(), centre.y()) == pytest.approx((WEST + 168, NORTH - 56))
+
+
+def test_thumbnails_arrive(panel):
+    wait_until(lambda: panel._thumbnails.get(panel.results[0]))
+    assert panel._thumbnails.get(panel.results[0]).width() == 128
+
+
+def test_reviews_are_saved_and_searchable_at_once(panel, tiles, find, monkeypatch):
+    find("river")
+    panel.gallery.choose(0)
+    panel.commands.accept.trigger()
+    correct_to("a quarry", panel, monkeypatch)
+    panel.commands.reject.trigger()
+    assert (find("quarry"), find("river")) == (["a quarry"], ["a river"])
+    saved = [
+        (it["caption"] or None, it["model_caption"], it["review"]) for it in tiles.getFeatures()
+    ]
+    assert saved[1] == ("a quarry", "a river and a bridge", "corrected")
+    assert (saved[0][2], saved[5]) == ("accepted", (None, "a river bank", "rejected"))
+
+
+def test_an_edit_in_the_attribute_table_is_found(panel, tiles, find):
+    tiles.startEditing()
+    tiles.changeAttributeValue(4, tiles.fields().indexOf("caption"), "a quarry")
+    tiles.commitChanges()
+    assert find("quarry") == ["a quarry"]
+
+
+def test_a_corrected_caption_is_inert_in_the_map_tip(panel, tiles, monkeypatch):
+    panel.gallery.choose(0)
+    correct_to(NASTY, panel, monkeypatch)
+    context = tiles.createExpressionContext()
+    context.setFeature(tiles.getFeature(1))
+    tip = QgsExpression.replaceExpressionText(tiles.mapTipTemplate(), context)
+    assert '&lt;b>it\'s "x"&lt;/b> [% 1+1 %]' in tip
+
+
+def test_hits_can_be_selected_saved_and_dissolved(panel, tiles, find):
+    find("river")
+    for command in (panel.commands.select, panel.commands.save, panel.commands.dissolve):
+        command.trigger()
+    assert sorted(tiles.selectedFeatureIds()) == [1, 2, 6]
+    areas, saved = QgsProject.instance().layerTreeRoot().layerOrder()[:2]
+    assert [it["rank"] for it in saved.getFeatures()] == [1, 2, 3]
+    assert sorted(it["tiles"] for it in areas.getFeatures()) == [1, 2]
+    assert len(panel.results) == 3
+
+
+def test_area_by_theme(panel):
+    panel.commands.summarise.trigger()
+    assert sorted(panel.news.text().splitlines()) == ["bare: 3.8 ha (50%)", "water: 3.8 ha (50%)"]
+
+
+def test_with_no_query_the_gallery_lists_the_selection(panel, dock, tiles):
+    tiles.selectByIds([3])
+    settle(dock)
+    assert [hit.record.values["caption"] for hit in panel.results] == ["many houses"]
+
+
+def test_more_like_this(panel, dock, find):
+    find("pond")
+    panel.gallery.choose(0)
+    panel.commands.like.trigger()
+    settle(dock)
+    assert panel.status.text().startswith("6 of 6 tiles look like the examples")
+
+
+def test_several_layers_at_once(panel, dock, find, store, tmp_path):
+    (tmp_path / "copy.gpkg").write_bytes(store.path.read_bytes())
+    show_tiles(tmp_path / "copy.gpkg")
+    settle(dock)
+    panel.layer.setCurrentIndex(0)
+    assert find("pond") == ["a pond"] * 2
+
+
+def test_export_of_the_matches(panel, dock, find, tmp_path, monkeypatch):
+    find("pond")
+    picked = str(tmp_path / "ponds"), "GeoJSON (*.geojson)"
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: picked)
+    panel.commands.export_listed.trigger()
+    settle(dock)
+    (feature,) = json.loads((tmp_path / "ponds.geojson").read_bytes())["features"]
+    assert (feature["properties"]["caption"], feature["properties"]["score"]) == ("a pond", 1)
+
+
+def test_a_reopened_project_is_searched_with_no_worker(panel, dock, find, tmp_path, monkeypatch):
+    monkeypatch.delenv("TILESCRIBE_PYTHON")
+    project = QgsProject.instance()
+    project.write(str(tmp_path / "town.qgz"))
+    project.clear()
+    settle(dock)
+    assert not len(panel.results)
+    project.read(str(tmp_path / "town.qgz"))
+    assert find("forest") == ["a forest"]
+    assert tile_layers()[0].renderer().classAttribute() == "theme"
+
+
+def test_the_locator_bar_leads_to_the_tile(plugin, panel, dock):
+    locator, found = plugin._locator.clone(), []
+    locator.resultFetched.connect(lambda result: found.append(type(result)(result)))
+    locator.prepare("river", QgsLocatorContext())
+    locator.fetchResults("river", QgsLocatorContext(), QgsFeedback())
+    assert [it.displayString for it in found] == ["a river", "a river and a bridge", "a river bank"]
+    locator.triggerResult(found[2])
+    settle(dock)
+    assert [hit.record.values["caption"] for hit in panel.gallery.chosen()] == ["a river bank"]
+
+
+def test_the_dock_fits_a_small_screen(panel, dock):
+    assert dock.minimumSizeHint().width() <= 320
+    assert dock.minimumSizeHint().height() <= 400
+
+
+def test_every_button_is_translatable(plugin):
+    class Brackets(QTranslator):
+        def isEmpty(self):
+            return False
+
+        def translate(self, context, text, *_):
+            return f"[{text}]" if context == "@default" else None
+
+    translator = Brackets()
+    QCoreApplication.installTranslator(translator)
+    try:
+        labels = [it.text() for it in plugin.open_dock().findChildren(QAbstractButton)]
+    finally:
+        QCoreApplication.removeTranslator(translator)
+    assert "[Caption]" in labels
+    assert {it for it in labels if not it.startswith("[")} <= {"", "…", "..."}

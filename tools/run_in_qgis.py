@@ -1,0 +1,94 @@
+"""Runs the tests that need QGIS inside the real program, with an empty profile.
+
+It uses the `qgis` that the variable QGIS names or that is on the PATH, and otherwise installs
+one: with micromamba or conda if there is one, else with apt. Arguments go to pytest.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+CONDA_PREFIX, PYTEST = ROOT / ".cache" / "qgis", ROOT / ".cache" / "pytest"
+CONDA_QGIS = "qgis=3.44"
+ACTIVATE = (
+    'for f in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$f"; done >/dev/null; exec "$@"'
+)
+TIME_LIMIT_SECONDS = 1200
+
+
+def find_qgis() -> list[str]:
+    """The command that starts QGIS."""
+    if named := os.environ.get("QGIS") or shutil.which("qgis"):
+        return _on_a_screen(Path(shutil.which(named) or named))
+    if not (CONDA_PREFIX / "bin" / "qgis").exists():
+        if conda := _conda():
+            channel = ["--override-channels", "--channel", "conda-forge"]
+            create = [conda, "create", "--yes", "--quiet", "--prefix", str(CONDA_PREFIX)]
+            subprocess.run([*create, *channel, CONDA_QGIS], check=True)
+        else:
+            _apt_install("qgis", "python3-qgis")
+            return _on_a_screen(Path("/usr/bin/qgis"))
+    return _on_a_screen(CONDA_PREFIX / "bin" / "qgis")
+
+
+def _conda() -> str | None:
+    return next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+
+
+def _apt_install(*packages: str) -> None:
+    if not shutil.which("apt-get"):
+        sys.exit(f"The tests need {packages[0]}, and there is no apt to fetch it. Install it.")
+    apt = [*["sudo"] * bool(os.geteuid()), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
+    subprocess.run([*apt, "update", "-qq"], check=True)
+    subprocess.run([*apt, "install", "-qqy", *packages], check=True, stdout=subprocess.DEVNULL)
+
+
+def _on_a_screen(program: Path) -> list[str]:
+    """Conda's QGIS draws off screen, and needs its variables. QGIS 3.22 needs an X server."""
+    prefix = program.parents[1]
+    if (prefix / "conda-meta").is_dir():
+        path = f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"
+        variables = [
+            f"CONDA_PREFIX={prefix}",
+            f"PATH={path}",
+            "QT_QPA_PLATFORM=offscreen",
+            "DISPLAY=",
+        ]
+        return ["env", *variables, "bash", "-c", ACTIVATE, "bash", str(program)]
+    if not shutil.which("xvfb-run"):
+        if sys.platform != "linux" or os.environ.get("DISPLAY"):
+            return [str(program)]
+        _apt_install("xvfb", "xauth")
+    return ["xvfb-run", "--auto-servernum", str(program)]
+
+
+def main() -> None:
+    """Exit with pytest's status."""
+    qgis = find_qgis()
+    if not PYTEST.is_dir():  # It is pure Python, so QGIS can borrow it and stay as it is.
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", str(PYTEST)]
+        subprocess.run([*pip, "pytest<9", "exceptiongroup", "tomli"], check=True)
+    with tempfile.TemporaryDirectory() as home:
+        plugins = Path(home, "profiles", "default", "python", "plugins")
+        plugins.mkdir(parents=True)
+        (plugins / "tilescribe").symlink_to(ROOT)
+        status = Path(home, "status")
+        arguments = sys.argv[1:] or ["tests/adapters", "tests/ui"]
+        job = {"path": str(PYTEST), "arguments": arguments, "status": str(status)}
+        variables = {**os.environ, "XDG_RUNTIME_DIR": home}
+        variables |= {"TILESCRIBE_PYTHON": sys.executable, "TILESCRIBE_TESTS": json.dumps(job)}
+        options = ["--nologo", "--noversioncheck", "--profiles-path", home]
+        command = [*qgis, *options, "--code", str(ROOT / "tests" / "inside_qgis.py")]
+        subprocess.run(command, cwd=ROOT, env=variables, timeout=TIME_LIMIT_SECONDS, check=False)
+        sys.exit(int(status.read_text()) if status.exists() else "QGIS ended before the tests did.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,101 @@
+"""Made images of what users load by mistake, to teach the model what it does not know."""
+
+from __future__ import annotations
+
+import string
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+from PIL import Image, ImageDraw
+
+from ..core.resample import resize
+from .corpus import IMAGE_PX
+
+SHAPE = IMAGE_PX, IMAGE_PX
+
+
+def terrain(rng: Generator) -> np.ndarray:
+    """A DEM: stretched grey, a hillshade, or a colour ramp."""
+    height = _fractal(rng, rng.uniform(1.7, 2.3))
+    height = _unit(abs(height - 0.5) if rng.random() < 0.5 else height)  # Folds make valleys.
+    style = rng.random()
+    if style < 0.55:
+        return _to_chip(255 * (rng.uniform(0, 0.4) + rng.uniform(0.3, 0.7) * height))
+    if style < 0.8:
+        return _to_chip(60 + 180 * _unit(np.add(*np.gradient(height))))
+    stops = rng.uniform(0, 255, (3, 4))
+    return _to_chip(
+        np.stack([np.interp(height, np.linspace(0, 1, 4), it) for it in stops], axis=-1)
+    )
+
+
+def cloud(rng: Generator) -> np.ndarray:
+    """Bright billows, with at most a little dim ground between them."""
+    density = _fractal(rng, rng.uniform(1.4, 1.9))
+    cover = ((density - rng.uniform(-0.4, 0.25)) * rng.uniform(2, 4)).clip(0, 1)[..., None]
+    light = rng.uniform(215, 260) - rng.uniform(10, 70) * _fractal(rng, 1.7)[..., None]
+    ground = rng.uniform(50, 130) + rng.uniform(-20, 20, 3)
+    return _to_chip(cover * (light + rng.uniform(-4, 4, 3)) + (1 - cover) * ground)
+
+
+def noise(rng: Generator) -> np.ndarray:
+    """Grey or coloured noise, fine or blocky."""
+    side = int(rng.choice([IMAGE_PX, IMAGE_PX, 112, 56]))
+    size = int(rng.choice([1, 3])), side, side
+    values = (
+        rng.uniform(0, 255, size)
+        if rng.random() < 0.5
+        else rng.normal(128, rng.uniform(25, 70), size)
+    )
+    return _to_chip(resize(values, SHAPE).transpose(1, 2, 0))
+
+
+def drawn_map(rng: Generator) -> np.ndarray:
+    """Flat areas, cased roads and labels, on paper or in strong colours."""
+    darkest = 175 if rng.random() < 0.7 else 0
+
+    def colour(low: int, high: int = 256) -> tuple[int, ...]:
+        return tuple(rng.integers(low, high, 3).tolist())
+
+    def points(count: int, reach: float) -> list[tuple[float, float]]:
+        places = rng.uniform(0, 2 * IMAGE_PX, 2) + rng.uniform(-reach, reach, (count, 2))
+        return [(x, y) for x, y in places.tolist()]
+
+    image = Image.new("RGB", (2 * IMAGE_PX, 2 * IMAGE_PX), colour(max(darkest, 100) + 50))
+    pen, building = ImageDraw.Draw(image), colour(darkest, 220)
+    for _ in range(rng.integers(1, 9)):
+        pen.polygon(points(5, 220), colour(darkest), colour(0, 160) if rng.random() < 0.5 else None)
+    for _ in range(rng.integers(0, 40)):
+        pen.regular_polygon((points(1, 0)[0], rng.uniform(8, 25)), 4, rng.uniform(0, 90), building)
+    for _ in range(rng.integers(0, 9)):
+        road, width = points(3, 400), int(rng.integers(1, 16))
+        pen.line(road, colour(60, 190), width + 3)
+        pen.line(road, colour(225), width)
+    for _ in range(rng.integers(0, 7)):
+        label = "".join(rng.choice(list(string.ascii_lowercase), rng.integers(4, 12))).title()
+        pen.text(points(1, 0)[0], label, colour(0, 90), font_size=int(rng.integers(16, 30)))
+    return np.asarray(image.reduce(2))
+
+
+OUTLIERS: dict[str, Callable[[Generator], np.ndarray]] = {
+    "terrain": terrain,
+    "cloud": cloud,
+    "noise": noise,
+    "map": drawn_map,
+}
+
+
+def _fractal(rng: Generator, smoothness: float) -> np.ndarray:
+    """Values from 0 to 1 whose amplitude falls with frequency to the power `smoothness`."""
+    frequency = np.hypot(np.fft.fftfreq(IMAGE_PX)[:, None], np.fft.rfftfreq(IMAGE_PX))
+    spectrum = np.fft.rfft2(rng.normal(size=SHAPE)) / (frequency + 0.002) ** smoothness
+    return _unit(np.fft.irfft2(spectrum, SHAPE))
+
+
+def _unit(values: np.ndarray) -> np.ndarray:
+    return (values - values.min()) / np.ptp(values)
+
+
+def _to_chip(values: np.ndarray) -> np.ndarray:
+    return np.broadcast_to(np.atleast_3d(values).clip(0, 255).astype(np.uint8), (*SHAPE, 3))

@@ -1,0 +1,1 @@
+"""All that imports QGIS. No runtime is loaded here: the model runs in a worker process."""

@@ -1,0 +1,116 @@
+"""`tilescribe:caption`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+from qgis.core import (
+    QgsProcessingLayerPostProcessorInterface,
+    QgsProcessingOutputNumber,
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterEnum,
+    QgsProcessingParameterNumber,
+    QgsProcessingParameterRasterLayer,
+    QgsProcessingParameterString,
+    QgsProcessingParameterVectorDestination,
+)
+
+from ...core.captioner import CHIP_SIZES
+from ...core.errors import StoreError
+from ...core.output import IfExists
+from ...core.plan import MAX_OVERLAP, Request, parse_numbers
+from ...models.devices import DEVICES
+from ...models.folder import DEFAULT_MODEL, ModelFolder
+from ..captioning import CaptionJob
+from ..layer_source import LayerSource
+from ..layers import layers_of, style_tiles
+from ..text import tr
+from .base import DOUBLE, INTEGER, POLYGONS, Algorithm
+
+
+class _Styler(QgsProcessingLayerPostProcessorInterface):
+    alive: ClassVar[list[_Styler]] = []  # QGIS holds only a pointer to it.
+
+    def postProcessLayer(self, layer: Any, _context: Any, _feedback: Any) -> None:
+        style_tiles(layer)
+        self.alive.remove(self)
+
+
+class Caption(Algorithm):
+    """Raster to tile layer."""
+
+    def name(self) -> str:
+        """The id."""
+        return "caption"
+
+    def displayName(self) -> str:
+        """The name in the toolbox."""
+        return tr("Caption imagery")
+
+    def shortHelpString(self) -> str:
+        """The help beside the parameters."""
+        return tr(
+            "Cuts a raster into tiles, and writes a caption, a theme and a confidence for each "
+            "to a GeoPackage that can be searched in words.\n"
+            "Leave the resolution empty to use the raster's own where it suits the model. Give "
+            "several, such as 0.3,1, to find both small and large things. A web layer needs an "
+            "area and a resolution.\n"
+            "Tiles are saved as the run goes, so an interrupted run can be resumed. An existing "
+            "output is replaced only if you ask, and its reviews are kept."
+        )
+
+    def initAlgorithm(self, _config: Any = None) -> None:
+        """Declare the parameters."""
+        text, number = QgsProcessingParameterString, QgsProcessingParameterNumber
+        self.addParameter(QgsProcessingParameterRasterLayer("INPUT", tr("Imagery")))
+        self.addParameter(text("RESOLUTION", tr("Metres per chip pixel"), optional=True))
+        self.add_area()
+        self.addParameter(QgsProcessingParameterBoolean("RESUME", tr("Resume the output"), False))
+        self.addParameter(
+            QgsProcessingParameterBoolean("OVERWRITE", tr("Replace the output"), False)
+        )
+        self.add_advanced(text("MODEL", tr("Model (a name or a folder)"), DEFAULT_MODEL))
+        self.add_advanced(number("CHIP", tr("Chip size (224 or 256 px)"), INTEGER, CHIP_SIZES[0]))
+        self.add_advanced(text("BANDS", tr("Bands, such as 3,2,1"), optional=True))
+        self.add_advanced(
+            number("OVERLAP", tr("Overlap (%)"), DOUBLE, 0, False, 0, 100 * MAX_OVERLAP)
+        )
+        self.add_advanced(number("MAX_TILES", tr("Limit on tiles"), INTEGER, None, True, 1))
+        self.add_advanced(QgsProcessingParameterEnum("DEVICE", tr("Device"), DEVICES, False, 0))
+        self.addParameter(QgsProcessingParameterVectorDestination("OUTPUT", tr("Tiles"), *POLYGONS))
+        self.addOutput(QgsProcessingOutputNumber("CAPTIONED", tr("Tiles captioned")))
+        self.addOutput(QgsProcessingOutputNumber("FAILED", tr("Tiles that could not be read")))
+
+    def read_inputs(self, parameters: dict[str, Any], context: Any) -> None:
+        """Clone the layer's provider, and check the choices."""
+
+        def get(read: Any, name: str) -> Any:
+            return read(parameters, name, context)
+
+        layer = get(self.parameterAsRasterLayer, "INPUT")
+        source = LayerSource(layer)
+        request = Request(
+            parse_numbers(get(self.parameterAsString, "RESOLUTION"), float),
+            get(self.parameterAsInt, "CHIP"),
+            parse_numbers(get(self.parameterAsString, "BANDS"), int),
+            get(self.parameterAsDouble, "OVERLAP") / 100,
+            self.read_area(parameters, context, layer.crs()),
+            get(self.parameterAsInt, "MAX_TILES") or None,
+        )
+        model = ModelFolder.find(get(self.parameterAsString, "MODEL") or DEFAULT_MODEL)
+        self._job = CaptionJob(source, request, model, DEVICES[get(self.parameterAsEnum, "DEVICE")])
+        self._output = get(self.parameterAsOutputLayer, "OUTPUT")
+        resume, overwrite = (get(self.parameterAsBoolean, name) for name in ("RESUME", "OVERWRITE"))
+        if overwrite and layers_of(Path(self._output)):
+            raise StoreError(tr("The output is open in the project. Remove that layer first."))
+        self._if_exists = IfExists.of(resume=resume, overwrite=overwrite)
+
+    def work(self, parameters: dict[str, Any], context: Any, feedback: Any) -> dict[str, Any]:
+        """Run the job."""
+        summary = self._job.run(Path(self._output), self._if_exists, feedback, feedback.pushWarning)
+        feedback.pushInfo(str(summary))
+        if context.willLoadLayerOnCompletion(self._output):
+            _Styler.alive.append(_Styler())
+            context.layerToLoadOnCompletionDetails(self._output).setPostProcessor(_Styler.alive[-1])
+        return {"OUTPUT": self._output, "CAPTIONED": summary.captioned, "FAILED": summary.failed}

@@ -1,0 +1,1 @@
+"""The dock's tab that makes a tile layer."""

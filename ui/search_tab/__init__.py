@@ -1,0 +1,1 @@
+"""The dock's tab that searches, reviews and exports tile layers."""

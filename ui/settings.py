@@ -1,0 +1,60 @@
+"""What the plugin remembers, in the QGIS profile."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from qgis.core import QgsApplication, QgsSettings
+
+from ..core.captioner import CHIP_SIZES
+from ..core.index import CUT
+from ..core.plan import MAX_TILES, MAX_WEB_TILES
+from ..models.folder import DEFAULT_MODEL
+
+Value = TypeVar("Value", str, int, float)
+
+
+@dataclass(frozen=True)
+class Setting(Generic[Value]):
+    """One value under `tilescribe/`."""
+
+    key: str
+    default: Value
+
+    def get(self) -> Value:
+        """The stored value, or the default where there is none of the right type."""
+        try:
+            return type(self.default)(QgsSettings().value(f"tilescribe/{self.key}", self.default))
+        except (TypeError, ValueError):
+            return self.default
+
+    def set(self, value: Value) -> None:
+        """Store a value."""
+        QgsSettings().setValue(f"tilescribe/{self.key}", value)
+
+
+PYTHON = Setting("python", "")
+MODEL = Setting("model", DEFAULT_MODEL)
+MODEL_FOLDER = Setting("model_folder", "")  # The last one chosen. Search looks there too.
+DINOV2_FOLDER = Setting("dinov2_folder", "")
+DEVICE = Setting("device", "auto")
+RESOLUTION = Setting("resolution", "")
+CHIP = Setting("chip", CHIP_SIZES[0])
+OVERLAP_PERCENT = Setting("overlap_percent", 0)
+TILE_LIMIT = Setting("tile_limit", MAX_TILES)
+WEB_TILE_LIMIT = Setting("web_tile_limit", MAX_WEB_TILES)
+CUT_PERCENT = Setting("cut_percent", round(100 * CUT))
+OUTPUT_FOLDER = Setting("output_folder", "")
+LAST_ERROR = Setting("last_error", "")
+
+
+def tiles_per_second(model: str) -> Setting[float]:
+    """The speed of the last run with a model, for estimates."""
+    return Setting(f"speed/{model}", 8.0 if "dinov2" in model else 50.0)
+
+
+def data_folder() -> Path:
+    """Where the worker and downloads live: outside the plugin, so that an upgrade keeps them."""
+    return Path(QgsApplication.qgisSettingsDirPath()) / "tilescribe"

@@ -1,0 +1,78 @@
+"""What QGIS lends to `core` for exports and thumbnails."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
+    QgsPointXY,
+    QgsProject,
+    QgsRasterLayer,
+)
+from qgis.PyQt.QtCore import QBuffer, QIODevice
+
+from ..core.addresses import short_name
+from ..core.errors import RasterError
+from ..core.geometry import Point
+from ..core.imagery import check_same_ground, is_same_ground, locate
+from ..core.source import Source
+from ..core.tiles import Tiles
+from .coordinates import WGS84, to_bounds
+from .layer_source import LayerSource, address_of
+from .ogr_store import write_vectors
+from .text import tr
+from .widgets import to_image
+
+
+class QgisToolkit:
+    """See `Toolkit`. Make it in the main thread; after that it never touches the project."""
+
+    write_vectors = staticmethod(write_vectors)
+
+    def __init__(
+        self, sources: Sequence[dict[str, Any]], chosen: QgsRasterLayer | None = None
+    ) -> None:
+        """Take the project's raster layers that a tile layer's `sources` describe."""
+        self._context = QgsProject.instance().transformContext()
+        self._sources: dict[str, Source] = {}
+        for source in sources:
+            if layer := chosen or imagery_layer(source):
+                with suppress(RasterError):
+                    self._sources[source["name"]] = LayerSource(layer)
+
+    def to_lon_lat(self, crs_wkt: str, points: Sequence[Point]) -> list[Point]:
+        """The points in WGS 84."""
+        systems = QgsCoordinateReferenceSystem.fromWkt(crs_wkt), QgsCoordinateReferenceSystem(WGS84)
+        transform = QgsCoordinateTransform(*systems, self._context)
+        return [(it.x(), it.y()) for it in (transform.transform(QgsPointXY(*p)) for p in points)]
+
+    def encode(self, rgb: np.ndarray, kind: str) -> bytes:
+        """An image file's bytes."""
+        buffer = QBuffer()
+        buffer.open(QIODevice.OpenModeFlag.WriteOnly)
+        to_image(rgb).save(buffer, kind, 85 if kind == "JPEG" else -1)
+        return bytes(buffer.data())
+
+    def imagery(self, tiles: Tiles, source: dict[str, Any]) -> Source:
+        """The layer in the project, or else the file that was captioned."""
+        if source["name"] not in self._sources:
+            path = locate(tiles, source, tr("Add it to the project"))
+            self._sources[source["name"]] = LayerSource(
+                QgsRasterLayer(str(path), path.name, "gdal")
+            )
+        return check_same_ground(self._sources[source["name"]], source)
+
+
+def imagery_layer(source: dict[str, Any]) -> QgsRasterLayer | None:
+    """The project's layer that one of a tile layer's `sources` describes."""
+    rasters = [
+        it for it in QgsProject.instance().mapLayers().values() if isinstance(it, QgsRasterLayer)
+    ]
+    named = [it for it in rasters if it.isValid() and short_name(address_of(it)) == source["name"]]
+    named.sort(key=lambda layer: address_of(layer) != source["address"])
+    return next((it for it in named if is_same_ground(to_bounds(it.extent()), source)), None)

@@ -1,0 +1,96 @@
+"""Small widgets that the panels share. All of them show text as text, never as HTML."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Callable
+
+import numpy as np
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtGui import QImage
+from qgis.PyQt.QtWidgets import (
+    QComboBox,
+    QHBoxLayout,
+    QLabel,
+    QMessageBox,
+    QPushButton,
+    QSizePolicy,
+    QWidget,
+)
+
+from .text import NAME
+
+
+class Note(QLabel):
+    """A wrapping line of plain text, which takes no room while it is empty."""
+
+    def __init__(self, text: str = "") -> None:
+        super().__init__(text)
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setWordWrap(True)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setMinimumWidth(1)  # A long path must not widen the dock.
+        if not text:
+            self.hide()
+
+    def show_text(self, text: str) -> None:
+        """Show news."""
+        self._show(text, "")
+
+    def show_error(self, text: str) -> None:
+        """Show a fault, marked in a way that suits light and dark themes."""
+        self._show(text, "QLabel { border-left: 3px solid #e5484d; padding-left: 4px; }")
+
+    def _show(self, text: str, style: str) -> None:
+        self.setText(text)
+        self.setStyleSheet(style)
+        self.setVisible(bool(text))
+
+
+def button(text: str, action: Callable[[], object], tip: str = "") -> QPushButton:
+    """A push button that calls `action` with no arguments."""
+    made = QPushButton(text)
+    made.setToolTip(tip)
+    made.setAutoDefault(False)
+    made.clicked.connect(lambda: action())  # noqa: PLW0108
+    return made
+
+
+def row(*widgets: QWidget | None) -> QHBoxLayout:
+    """Widgets side by side. None stands for a stretch."""
+    layout = QHBoxLayout()
+    for widget in widgets:
+        if widget is None:
+            layout.addStretch()
+        else:
+            layout.addWidget(widget)
+    return layout
+
+
+def narrow(combo: QComboBox) -> QComboBox:
+    """Keep a combo box's longest item from setting the dock's width."""
+    combo.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    combo.setMinimumContentsLength(8)
+    combo.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+    return combo
+
+
+def ask(parent: QWidget, question: str, *answers: str) -> str | None:
+    """Offer some answers beside Cancel, and return the one chosen."""
+    box = QMessageBox(QMessageBox.Icon.Question, NAME, question, parent=parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    buttons = {it: box.addButton(it, QMessageBox.ButtonRole.AcceptRole) for it in answers}
+    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+    box.exec()
+    return next((answer for answer, it in buttons.items() if it is box.clickedButton()), None)
+
+
+def tooltip(text: str) -> str:
+    """Qt guesses whether a tooltip is HTML, so make it HTML that shows `text` as it is."""
+    return f"<p>{html.escape(text)}</p>"
+
+
+def to_image(rgb: np.ndarray) -> QImage:
+    """(rows, cols, 3) bytes as an image that owns its pixels."""
+    rows, cols, _ = rgb.shape
+    return QImage(rgb.tobytes(), cols, rows, 3 * cols, QImage.Format.Format_RGB888).copy()

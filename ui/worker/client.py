@@ -1,0 +1,105 @@
+"""The Captioner for QGIS: a worker process, which can crash or be killed without harm."""
+
+from __future__ import annotations
+
+import os
+import subprocess  # nosec B404
+import tempfile
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import IO, Any, cast
+
+import numpy as np
+from qgis.core import QgsFeedback
+
+from ...core.captioner import Description
+from ...core.errors import Cancelled, WorkerError
+from ...models.folder import ModelFolder
+from ...models.hub import DINOV2_VARIABLE
+from ...models.messages import receive, send
+from .. import settings
+from ..text import ROOT, tr
+from .processes import POLL_SECONDS, spawn, stop
+
+START_SCRIPT = ROOT / "models" / "start_worker.py"
+
+
+class WorkerCaptioner:
+    """See `Captioner`. There is no time limit: a slow worker is waited for, or cancelled."""
+
+    def __init__(
+        self, python: Path, model: ModelFolder, device: str, feedback: QgsFeedback
+    ) -> None:
+        self._feedback = feedback
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._courier = ThreadPoolExecutor(1)  # Pipes block, and we must stay free to cancel.
+        dinov2 = os.environ.get(DINOV2_VARIABLE) or settings.DINOV2_FOLDER.get()
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log}
+        with ExitStack() as opened:
+            opened.callback(self._log.close)
+            self.process = spawn([python, "-I", START_SCRIPT], {DINOV2_VARIABLE: dinov2}, **pipes)
+            self._requests = cast("IO[bytes]", self.process.stdin)
+            self._replies = cast("IO[bytes]", self.process.stdout)
+            opened.callback(self.close)
+            ready = self._ask({"model": str(model.path), "runtime": None, "device": device})
+            opened.pop_all()
+        self.device: str = ready["device"]
+        self.notices: list[str] = ready["notices"]
+        self.batch_size: int = ready["batch_size"]
+
+    def __enter__(self) -> WorkerCaptioner:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def describe(self, chips: np.ndarray) -> list[Description]:
+        """Describe (count, side, side, 3) RGB bytes."""
+        reply = self._ask({"shape": chips.shape}, chips.tobytes())
+        return [
+            Description(**{**fields, "embedding": bytes.fromhex(fields["embedding"])})
+            for fields in reply["descriptions"]
+        ]
+
+    def attention(self, chip: np.ndarray, caption: str) -> np.ndarray:
+        """(words, side, side) weights: where the decoder looks as it says each word."""
+        reply = self._ask({"shape": (1, *chip.shape), "attend": caption}, chip.tobytes())
+        return np.array(reply["attention"])
+
+    def close(self) -> None:
+        """End the process."""
+        stop(self.process)
+        self._courier.shutdown()
+        for file in (self._requests, self._replies, self._log):
+            with suppress(OSError):
+                file.close()
+
+    def _ask(self, request: dict[str, Any], payload: bytes = b"") -> dict[str, Any]:
+        def exchange() -> dict[str, Any]:
+            send(self._requests, request, payload)
+            return receive(self._replies)[0]
+
+        pending = self._courier.submit(exchange)
+        while not wait([pending], POLL_SECONDS).done:
+            if self._feedback.isCanceled():
+                raise Cancelled
+        try:
+            reply = pending.result()
+        except (EOFError, OSError, ValueError, KeyError) as error:
+            raise self._crash() from error
+        if "error" in reply:
+            raise WorkerError(reply["error"])
+        return reply
+
+    def _crash(self) -> WorkerError:
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(2)
+        self._log.seek(0)
+        last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        cause = "; ".join([f"status {self.process.returncode}", *last_words])
+        message = tr(
+            "The worker stopped ({cause}). Finished tiles are kept: resume the run, "
+            "and repair the worker if this happens again."
+        )
+        return WorkerError(message.format(cause=cause))

@@ -1,0 +1,160 @@
+"""Installs and removes the worker's libraries. QGIS's own Python is never changed."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from qgis.core import QgsFeedback
+
+from ...core.captioner import CHIP_SIZES
+from ...core.errors import WorkerError
+from ...models.folder import ModelFolder
+from .. import settings
+from ..text import tr
+from . import pythons
+from .client import START_SCRIPT, WorkerCaptioner
+from .processes import run
+
+PYTHON_VARIABLE = "TILESCRIBE_PYTHON"
+Log = Callable[[str], None]
+
+
+def packages(gpu: bool) -> list[str]:
+    """What pip installs. On Windows, DirectML serves any GPU and PyPI's torch serves none."""
+    if gpu and sys.platform == "win32":
+        return ["numpy", "safetensors", "onnxruntime-directml"]
+    return ["numpy", "safetensors", "onnxruntime", *(["torch", "efficientnet-pytorch"] * gpu)]
+
+
+def worker_python() -> Path | None:
+    """The Python that the user named, or else the one that `install` made, if there is one."""
+    if named := os.environ.get(PYTHON_VARIABLE) or settings.PYTHON.get():
+        return Path(shutil.which(named) or named).expanduser()
+    return _python_in(folder()) if folder().is_dir() else None
+
+
+def require_python() -> Path:
+    """The worker's Python. Raises `WorkerError` where there is none."""
+    if python := worker_python():
+        return python
+    raise WorkerError(
+        tr(
+            "The worker is not set up. Run the algorithm tilescribe:setup, or set "
+            "TILESCRIBE_PYTHON to a Python that has numpy, onnxruntime and safetensors."
+        )
+    )
+
+
+def folder() -> Path:
+    """The environment that `install` makes. It takes this name only once it has proved itself."""
+    return settings.data_folder() / "worker"
+
+
+def install(gpu: bool, wheels: Path | None, feedback: QgsFeedback, log: Log) -> str:
+    """Build a new environment, caption a chip with it, and only then replace the old one."""
+    if wheels and not any(wheels.glob("*.whl")):
+        message = tr("{folder} holds no .whl files. Choose the folder that pip wheel filled.")
+        raise WorkerError(message.format(folder=wheels))
+    draft = folder().with_name("worker.new")
+    try:
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        _step(
+            [_base_python(wheels, feedback, log), "-I", "-m", "venv", "--clear", draft],
+            feedback,
+            log,
+        )
+        offline = ["--no-index", "--find-links", str(wheels)] if wheels else []
+        _pip_install(_python_in(draft), [*offline, *packages(gpu)], feedback, log)
+        log(tr("Captioning a test chip…"))
+        report = check(_python_in(draft), feedback)
+        if folder().exists():
+            shutil.rmtree(folder())
+        draft.replace(folder())
+    except OSError as error:
+        raise _in_the_way(error) from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return report
+
+
+def check(python: Path, feedback: QgsFeedback) -> str:
+    """Caption one chip with `python`, and say what ran it."""
+    side = CHIP_SIZES[0]
+    chip = np.random.default_rng(0).integers(40, 120, (1, side, side, 3), dtype=np.uint8)
+    with WorkerCaptioner(python, ModelFolder.find(), "auto", feedback) as captioner:
+        captioner.describe(chip)
+    ready = tr("The worker is ready: {device}.").format(device=captioner.device)
+    return " ".join([ready, *captioner.notices])
+
+
+def remove() -> None:
+    """Delete the environment, and the Python fetched for it."""
+    try:
+        for it in (folder(), settings.data_folder() / "python"):
+            if it.exists():
+                shutil.rmtree(it)
+    except OSError as error:
+        raise _in_the_way(error) from error
+
+
+def fetch_dinov2(feedback: QgsFeedback, log: Log) -> None:
+    """Download DINOv2 with the hub's own client, into the profile."""
+    python, target = require_python(), settings.data_folder() / "dinov2"
+    if (
+        python == _python_in(folder())
+        and run([python, "-I", "-c", "import huggingface_hub"], feedback)[0]
+    ):
+        _pip_install(python, ["huggingface_hub"], feedback, log)
+
+    def on_line(line: str) -> None:
+        if line.isdigit():
+            feedback.setProgress(int(line))
+
+    log(tr("Downloading DINOv2…"))
+    status, lines = run([python, "-I", START_SCRIPT, "fetch-dinov2", target], feedback, on_line)
+    if status:
+        raise WorkerError(lines[-1] if lines else tr("The download stopped. Try again."))
+    settings.DINOV2_FOLDER.set(str(target))
+
+
+def _base_python(wheels: Path | None, feedback: QgsFeedback, log: Log) -> Path:
+    log(tr("Looking for Python…"))
+    fetched = settings.data_folder() / "python"
+    if python := pythons.find_python(fetched, feedback):
+        return python
+    if wheels:
+        message = tr("Offline set-up needs Python 3.10 to 3.14 with venv. Install that first.")
+        raise WorkerError(message)
+    log(tr("Downloading Python…"))
+    return pythons.fetch_python(fetched, feedback)
+
+
+def _pip_install(python: Path, arguments: list[str], feedback: QgsFeedback, log: Log) -> None:
+    quiet = ["--disable-pip-version-check", "--no-input", "--progress-bar=off"]
+    pip = ["-I", "-X", "utf8", "-m", "pip", "install", "--prefer-binary", "--no-user", *quiet]
+    _step([python, *pip, *arguments], feedback, log)
+
+
+def _step(command: list[str | Path], feedback: QgsFeedback, log: Log) -> None:
+    status, lines = run(command, feedback, log)
+    if status:
+        errors = [line for line in lines if line.upper().startswith("ERROR")] or lines
+        message = tr(
+            "Set-up failed ({cause}). Check the network, QGIS's proxy and the disk's free space, "
+            "or install from a folder of wheels."
+        )
+        raise WorkerError(message.format(cause=errors[-1] if errors else f"status {status}"))
+
+
+def _in_the_way(error: OSError) -> WorkerError:
+    message = tr("{file} cannot be changed ({cause}). Stop any run, and try again.")
+    return WorkerError(message.format(file=error.filename, cause=error.strerror))
+
+
+def _python_in(environment: Path) -> Path:
+    return environment / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
