@@ -12,6 +12,7 @@ from .source import Source
 
 MIN_GROUND_SHARE = 0.25  # A tile with less imagery than this is blank.
 MIN_COLLAR_SHARE = 0.1  # Less black or white than this is shadow or roof.
+FRINGE_PX = 8  # Compression smears a collar across one block, and mirroring would spread that.
 MAX_READ_SCALE = 4  # A window wider than this many chips is thinned as it is read.
 
 
@@ -50,9 +51,14 @@ def picture(
 
 
 def _collar(blank: np.ndarray) -> np.ndarray:
-    """The blank pixels that reach the tile's edge in a straight line, if there are many."""
+    """The blank pixels that reach the tile's edge in a straight line, with their fringe."""
     collar = np.zeros_like(blank)
     if blank.mean() >= MIN_COLLAR_SHARE:
         for turns in range(4):
             collar |= np.rot90(np.logical_and.accumulate(np.rot90(blank, turns)), -turns)
-    return collar & (collar.mean() >= MIN_COLLAR_SHARE)
+    if collar.mean() < MIN_COLLAR_SHARE:
+        return np.zeros_like(blank)
+    for _ in range(FRINGE_PX):
+        for view in (collar, collar[::-1], collar.T, collar.T[::-1]):
+            view[1:] |= view[:-1].copy()
+    return collar

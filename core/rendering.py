@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +19,16 @@ COLOURS = ("red", "green", "blue")
 SAMPLE_WINDOWS, SAMPLE_WINDOW_PX, OVERVIEW_PX = 12, 64, 1024
 STRETCH_PERCENTILES = (0.5, 99.5)
 STRETCH_TARGET = (20, 230)  # Where those percentiles lie in ordinary aerial photographs.
+DARKEST_MEDIAN = 0.25  # As a share of that range.
 JPEG_NOISE = 3  # How far compression moves a black or white collar.
+
+
+class Stretch(NamedTuple):
+    """The values that go to `STRETCH_TARGET`, and the curve between them."""
+
+    low: float
+    high: float
+    gamma: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -26,7 +37,7 @@ class Rendering:
 
     bands: tuple[int, ...]  # Red, green and blue.
     alpha: int | None = None
-    stretch: tuple[float, float] | None = None  # The values that go to `STRETCH_TARGET`.
+    stretch: Stretch | None = None
 
     @classmethod
     def choose(cls, source: Source, bands: Sequence[int] = ()) -> Rendering:
@@ -66,8 +77,10 @@ class Rendering:
         if self.stretch is None:
             blank = (values.max(0) <= JPEG_NOISE) | (values.min(0) >= 255 - JPEG_NOISE)
             return np.nan_to_num(values).clip(0, 255).astype(np.float32), valid, blank
-        (low, high), (dark, bright) = self.stretch, STRETCH_TARGET
+        (low, high, gamma), (dark, bright) = self.stretch, STRETCH_TARGET
         scaled = (np.where(valid, values, low).astype(float) - low) / (high - low)
+        if gamma != 1:
+            scaled = scaled.clip(0) ** gamma
         rgb = (dark + scaled * (bright - dark)).clip(0, 255).astype(np.float32)
         return rgb, valid, _is_fill(values)
 
@@ -101,14 +114,20 @@ def _is_transparency(source: Source, band: int, shape: tuple[int, int]) -> bool:
     return bool(shown.size and (shown > 0.95 * top).mean() > 0.9)
 
 
-def _choose_stretch(values: np.ndarray) -> tuple[float, float] | None:
+def _choose_stretch(values: np.ndarray) -> Stretch | None:
     """One stretch for all three bands, which keeps their balance. None where they are bytes."""
     if not values.size:
         return None
     if values.min() >= 0 and 64 <= values.max() <= 255:
         return None
     low, high = (float(f"{value:.6g}") for value in np.percentile(values, STRETCH_PERCENTILES))
-    return (low, high) if high > low else (low - 1, low + 1)
+    if high <= low:
+        return Stretch(low - 1, low + 1)
+    # A few bright roofs would leave all else nearly black, so lift a median that dark.
+    median = max(0.02, (float(np.median(values)) - low) / (high - low))
+    return Stretch(
+        low, high, round(min(1, math.log(DARKEST_MEDIAN) / math.log(min(median, 0.5))), 2)
+    )
 
 
 def _is_fill(values: np.ndarray) -> np.ndarray:

@@ -88,9 +88,16 @@ def test_blank_ground_gets_no_caption(caption, file, pixels, how):
     assert np.array_equal(caption(write_raster(file, pixels, **how)).chips, tiles_of(RGB)[::2])
 
 
-def test_a_collar_across_a_tile_is_filled_with_ground(caption, file):
+def test_a_collar_with_a_jpeg_fringe_is_filled_with_ground(caption, file):
     pixels = RGB * (np.arange(448) < 350)
+    pixels[:, :, 353] = 7
     assert np.min(caption(write_raster(file, pixels)).chips) >= 20
+
+
+def test_a_few_bright_roofs_do_not_leave_the_ground_black(caption, file):
+    pixels = RGB.astype(np.uint16) + 100
+    pixels[:, :50, :50] = 2000
+    assert np.median(caption(write_raster(file, pixels)).chips) > 65
 
 
 def test_a_south_up_raster_is_turned(caption, file):

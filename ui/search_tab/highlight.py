@@ -12,7 +12,7 @@ from ...core.search import Hit, Results
 from ..coordinates import moved, to_geometry
 
 MAX_SHADED = 3000  # More would make the map slow to pan.
-ALPHAS = (25, 55, 90, 125)  # From the weakest hits to the strongest.
+ALPHAS = (10, 30, 55, 85)  # From the weakest hits to the strongest.
 ZOOM_TILES = 4  # How many tiles wide the view is after zooming to one.
 
 

@@ -1,0 +1,89 @@
+"""Scores search on a mosaic of UCM's images: `score_search.py DATA SPLIT [MODEL]`.
+
+Each class is searched for by its name, and by a synonym that is not in the decoder's vocabulary.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from tilescribe.cli.main import main as tilescribe
+from tilescribe.cli.searching import open_index
+from tilescribe.core.index import TileIndex
+from tilescribe.core.search import Scope, search
+from tilescribe.models.folder import DEFAULT_MODEL
+from tilescribe.training.datasets import Example, load_pixels, read_examples
+
+SIDE_PX, COLUMNS = 256, 15
+QUERIES = {
+    "agricultural": ("agricultural", "orchard"),
+    "airplane": ("airplane", "jet"),
+    "baseballdiamond": ("baseball diamond", "ballpark"),
+    "beach": ("beach", "seashore"),
+    "buildings": ("buildings", "rooftops"),
+    "chaparral": ("chaparral", "scrub"),
+    "denseresidential": ("dense residential", "congested neighbourhood"),
+    "forest": ("forest", "woodland"),
+    "freeway": ("freeway", "motorway"),
+    "golfcourse": ("golf course", "golfer"),
+    "harbor": ("harbor", "marina"),
+    "intersection": ("intersection", "crosswalk"),
+    "mediumresidential": ("medium residential", "suburb"),
+    "mobilehomepark": ("mobile home park", "trailers"),
+    "overpass": ("overpass", "interchange"),
+    "parkinglot": ("parking lot", "sedans"),
+    "river": ("river", "creek"),
+    "runway": ("runway", "airstrip"),
+    "sparseresidential": ("sparse residential", "farmhouse"),
+    "storagetanks": ("storage tanks", "silos"),
+    "tenniscourt": ("tennis court", "racquet"),
+}
+
+
+def caption_mosaic(examples: list[Example], model: str, folder: Path) -> TileIndex:
+    """Lay the images side by side at their own 0.3 m, and caption that as any raster."""
+    images = load_pixels(examples, SIDE_PX)
+    images = np.concatenate([images, np.zeros_like(images[: -len(images) % COLUMNS])])
+    mosaic = images.reshape(-1, COLUMNS, SIDE_PX, SIDE_PX, 3).transpose(4, 0, 2, 1, 3)
+    mosaic = mosaic.reshape(3, -1, COLUMNS * SIDE_PX)
+    raster, layer = folder / "mosaic.tif", folder / "mosaic.gpkg"
+    place = "EPSG:32633", rasterio.Affine(0.3, 0, 500_000, 0, -0.3, 5_000_000)
+    with rasterio.open(raster, "w", "GTiff", *mosaic.shape[::-1], *place, "uint8") as file:
+        file.write(mosaic)
+    tilescribe(["caption", str(raster), "-o", str(layer), f"--chip={SIDE_PX}", f"--model={model}"])
+    return open_index(layer, model)
+
+
+def score(index: TileIndex, examples: list[Example]) -> dict[str, float]:
+    """Precision at 10, and the precision and recall of the tiles above the default cut."""
+    rows, cols = (np.array(index.tiles.columns[name]) for name in ("row", "col"))
+    labels = np.array([example.label for example in examples])[rows * COLUMNS + cols]
+    scores = {}
+    for column, kind in enumerate(("names", "synonyms")):
+        best, matched = (
+            [
+                labels[search(it[column], Scope([index], top=top)).rows] == label
+                for label, it in QUERIES.items()
+            ]
+            for top in (10, None)
+        )
+        scores[f"{kind}: precision@10"] = np.mean(best)
+        scores[f"{kind}: precision at the cut"] = np.concatenate(matched).mean()
+        scores[f"{kind}: recall at the cut"] = np.concatenate(matched).sum() / len(labels)
+    return {name: round(float(value), 3) for name, value in scores.items()}
+
+
+def main(data: str, split: str, model: str = DEFAULT_MODEL) -> None:
+    """Print the scores as JSON."""
+    examples = [it for it in read_examples(Path(data)) if (it.dataset, it.split) == ("ucm", split)]
+    with tempfile.TemporaryDirectory() as folder:
+        print(json.dumps(score(caption_mosaic(examples, model, Path(folder)), examples), indent=1))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
