@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test check zip translations
+.PHONY: demo test check zip bench translations
 
 demo: .venv/runtime
 	$(BIN)/python tools/demo.py
@@ -19,6 +19,9 @@ check: .venv/dev zip
 
 zip:
 	$(PYTHON) tools/make_zip.py
+
+bench: .venv/dev
+	$(BIN)/python tools/bench.py $(BENCH)
 
 translations:
 	mkdir -p i18n

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -10,21 +12,23 @@ import numpy as np
 from tqdm import tqdm
 
 from ..core.addresses import redact
+from ..core.blocks import Engine, LocalEngine
 from ..core.captioner import CHIP_SIZES
 from ..core.output import IfExists, check_output
 from ..core.pipeline import run
-from ..core.plan import MAX_TILES, Request, make_plan
+from ..core.plan import MAX_TILES, Request, make_plans
 from ..models.captioner import LocalCaptioner
 from ..models.folder import ModelFolder
 from . import options
 from .area import choose_area
+from .cluster import ClusterEngine
 from .images import read_as_chip
-from .source import open_raster
+from .rasters import open_rasters
 from .store import PyogrioStore
 
 
 @click.command()
-@click.argument("raster")
+@click.argument("rasters", metavar="RASTER...", nargs=-1, required=True)
 @click.option("-o", "--output", type=options.PATH, required=True, help="The GeoPackage to write.")
 @click.option(
     "--resolution",
@@ -43,11 +47,12 @@ from .store import PyogrioStore
 @options.model
 @options.runtime
 @options.device
+@click.option("--scheduler", metavar="ADDRESS", help="Spread the work over this dask cluster.")
 @click.option("--resume", is_flag=True, help="Finish an output that was interrupted.")
 @click.option("--overwrite", is_flag=True, help="Replace an output that exists.")
 def caption(  # noqa: PLR0913
     *,
-    raster: str,
+    rasters: tuple[str, ...],
     output: Path,
     resolution: tuple[float, ...] | None,
     chip: int,
@@ -59,24 +64,22 @@ def caption(  # noqa: PLR0913
     model: str,
     runtime: str | None,
     device: str,
+    scheduler: str | None,
     resume: bool,
     overwrite: bool,
 ) -> None:
-    """Cut RASTER into tiles, and write a caption for each to a GeoPackage."""
+    """Cut each RASTER, or each in a folder, into tiles, and caption them into a GeoPackage."""
     if_exists = IfExists.of(resume=resume, overwrite=overwrite)
-    folder, store = ModelFolder.find(model), PyogrioStore(output)
-    with open_raster(raster) as source:
-        within = choose_area(extent, area, source.info.crs_wkt)
-        request = Request(resolution or (), chip, bands or (), overlap / 100, within, max_tiles)
-        plan = make_plan(source, folder.info, request)
-        check_output(store, plan, if_exists)
-        captioner = LocalCaptioner(folder, runtime, device)
-        for notice in [*plan.notices, *captioner.notices]:
+    folder, store, sources = ModelFolder.find(model), PyogrioStore(output), open_rasters(rasters)
+    within = choose_area(extent, area, sources[0].info.crs_wkt)
+    request = Request(resolution or (), chip, bands or (), overlap / 100, within, max_tiles)
+    plans = make_plans(sources, folder.info, request)
+    check_output(store, plans, if_exists)
+    with _engine(folder, runtime, device, scheduler) as (engine, notices):
+        for notice in dict.fromkeys([*(it for plan in plans for it in plan.notices), *notices]):
             click.echo(notice, err=True)
-        with tqdm(total=plan.tile_count, unit="tile", delay=0.2) as bar:
-            summary = run(
-                plan, captioner, store, if_exists, lambda now: bar.update(now.done - bar.n)
-            )
+        with tqdm(total=sum(plan.tile_count for plan in plans), unit="tile", delay=0.2) as bar:
+            summary = run(plans, engine, store, if_exists, lambda now: bar.update(now.done - bar.n))
     click.echo(summary)
 
 
@@ -102,3 +105,15 @@ def describe(images: tuple[str, ...], model: str, runtime: str | None, device: s
                 bar.write(json.dumps(line))
             bar.update(len(batch))
     click.echo(" ".join([*captioner.notices, f"Captioned with {captioner.device}."]), err=True)
+
+
+@contextmanager
+def _engine(
+    model: ModelFolder, runtime: str | None, device: str, scheduler: str | None
+) -> Iterator[tuple[Engine, list[str]]]:
+    if scheduler:
+        with ClusterEngine(scheduler, model, runtime, device) as cluster:
+            yield cluster, cluster.notices
+    else:
+        captioner = LocalCaptioner(model, runtime, device)
+        yield LocalEngine(captioner), captioner.notices

@@ -100,4 +100,6 @@ class RasterioToolkit:
     def imagery(self, tiles: Tiles, source: dict[str, Any]) -> Source:
         """The raster that the user named, or else the one that was captioned."""
         address = self._raster or str(locate(tiles, source, "Name it with --raster"))
-        return check_same_ground(self._stack.enter_context(open_raster(address)), source)
+        return check_same_ground(
+            self._stack.enter_context(open_raster(address, tiles.crs_wkt)), source
+        )

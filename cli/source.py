@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,40 +24,42 @@ from ..core.geometry import Bounds, Point
 from ..core.source import RasterInfo
 
 GDAL_OPTIONS = {
-    "GDAL_CACHEMAX": 256 * 2**20,  # Keeps memory from growing with the raster.
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # Otherwise a truncated JPEG reads as grey ground.
     "GDAL_HTTP_MAX_RETRY": 2,
     "GDAL_HTTP_RETRY_DELAY": 1,
 }
+MIN_CACHE_BYTES, MAX_CACHE_BYTES = 32 * 2**20, 512 * 2**20
 _FAULTS = (RasterioError, CPLE_BaseError)
 
 
 @contextmanager
-def open_raster(address: str) -> Iterator[RasterioSource]:
-    """Open a path or URL as north-up pixels."""
+def open_raster(address: str, crs_wkt: str = "") -> Iterator[RasterioSource]:
+    """Open a path or URL as north-up pixels, in its own CRS or warped into `crs_wkt`."""
     with ExitStack() as stack:
-        stack.enter_context(rasterio.Env(**GDAL_OPTIONS))
-        stack.enter_context(warnings.catch_warnings())
-        warnings.simplefilter("ignore", NotGeoreferencedWarning)
         try:
-            dataset = original = stack.enter_context(rasterio.open(address))
-            if not dataset.count:
-                raise RasterError(
-                    f"{redact(address)} has no bands of its own. Give one of its subdatasets, "
-                    f"such as {redact(next(iter(dataset.subdatasets), 'gdalinfo lists'))}."
-                )
-            if _needs_turning(dataset):
-                dataset = stack.enter_context(_north_up(dataset))
+            with rasterio.Env(**GDAL_OPTIONS), warnings.catch_warnings():
+                warnings.simplefilter("ignore", NotGeoreferencedWarning)
+                dataset = original = stack.enter_context(closing(rasterio.open(address)))
+                if not dataset.count:
+                    raise RasterError(
+                        f"{redact(address)} has no bands of its own. Give one of its subdatasets, "
+                        f"such as {redact(next(iter(dataset.subdatasets), 'gdalinfo lists'))}."
+                    )
+                if crs_wkt and dataset.crs != crs_wkt and (crs := dataset.crs or dataset.gcps[1]):
+                    dataset = stack.enter_context(closing(WarpedVRT(dataset, crs, crs_wkt)))
+                elif _needs_turning(dataset):
+                    dataset = stack.enter_context(closing(_north_up(dataset)))
+                source = RasterioSource(dataset, original, address)
         except _FAULTS as error:
             raise _cannot_open(address, error) from error
-        yield RasterioSource(dataset, original, address)
+        yield source
 
 
 class RasterioSource:
     """An open dataset."""
 
     def __init__(self, dataset: Any, original: Any, address: str) -> None:
-        self._dataset = dataset
+        self._dataset, self._block_cols = dataset, original.block_shapes[0][1]
         self._crs = None if dataset.crs == _UNKNOWN_CRS else dataset.crs
         # GDAL would derive a mask from a band tagged as alpha, which may be near-infrared.
         self._masked = not {MaskFlags.alpha, MaskFlags.all_valid} & {*dataset.mask_flag_enums[0]}
@@ -86,9 +88,10 @@ class RasterioSource:
         )
         how = {"window": window, "out_shape": shape}
         try:
-            values = np.stack([dataset.read(band, **how) for band in bands])
-            if self._masked:
-                return values, np.stack([dataset.read_masks(band, **how) > 0 for band in bands])
+            with rasterio.Env(**GDAL_OPTIONS, GDAL_CACHEMAX=self._cache_bytes(window)):
+                values = np.stack([dataset.read(band, **how) for band in bands])
+                if self._masked:
+                    return values, np.stack([dataset.read_masks(band, **how) > 0 for band in bands])
         except _FAULTS as error:
             raise ReadError(
                 f"{short_name(self.info.address)} is damaged or out of reach "
@@ -96,12 +99,18 @@ class RasterioSource:
             ) from error
         return values, np.ones(values.shape, dtype=bool)
 
+    def _cache_bytes(self, window: Window) -> int:
+        """GDAL's cache must hold the strips under a row of tiles, and need not grow beyond that."""
+        row_bytes = self._block_cols * len(self.info.roles) * self.info.dtype.itemsize
+        return min(max(MIN_CACHE_BYTES, round(1.5 * window.height * row_bytes)), MAX_CACHE_BYTES)
+
     def to_lon_lat(self, point: Point) -> Point | None:
         """See `Source.to_lon_lat`."""
         if not self.info.crs_wkt:
             return None
         try:
-            (lon,), (lat,) = warp.transform(self._crs, "EPSG:4326", [point[0]], [point[1]])
+            with rasterio.Env():
+                (lon,), (lat,) = warp.transform(self._crs, "EPSG:4326", [point[0]], [point[1]])
         except _FAULTS:
             return None
         return (lon, lat) if math.isfinite(lon + lat) else None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -45,7 +46,7 @@ class Earlier:
     verdicts: dict[str, Verdict]  # By `ground_key`.
 
 
-def check_output(store: Store, plan: Plan, if_exists: IfExists) -> None:
+def check_output(store: Store, plans: Sequence[Plan], if_exists: IfExists) -> None:
     """Raise `StoreError` unless the run may write to `store`. Nothing is changed."""
     path = store.path
     if path.suffix.lower() != ".gpkg" or path.is_dir():
@@ -58,8 +59,8 @@ def check_output(store: Store, plan: Plan, if_exists: IfExists) -> None:
     if if_exists is IfExists.STOP:
         raise StoreError(f"{path} already exists. Resume it, overwrite it, or choose another name.")
     if if_exists is IfExists.RESUME:
-        _check_same_run(store, plan)
-    elif _holds_other_data(store, plan):
+        _check_same_run(store, plans)
+    elif _holds_other_data(store, plans):
         raise StoreError(
             f"{path} holds other data than tiles, which would be lost. Choose another name."
         )
@@ -78,9 +79,9 @@ def is_started(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
 
 
-def start_output(store: Store, plan: Plan, device: str, if_exists: IfExists) -> Earlier:
+def start_output(store: Store, plans: Sequence[Plan], device: str, if_exists: IfExists) -> Earlier:
     """Make the layer ready for `append`. A resumed run tries its failed tiles again."""
-    check_output(store, plan, if_exists)
+    check_output(store, plans, if_exists)
     if if_exists is IfExists.RESUME and is_started(store.path):
         columns = store.read(["tile_id", "status", "caption"])
         rows = zip(columns["fid"], columns["status"], columns["caption"])
@@ -90,11 +91,11 @@ def start_output(store: Store, plan: Plan, device: str, if_exists: IfExists) -> 
         kept = {it for fid, it in zip(columns["fid"], columns["tile_id"]) if fid not in failed}
         return Earlier(kept, read_settings(store).get("earlier_reviews", {}))
     # Reviews wait in the settings until their tiles are made again, so a stopped run loses none.
-    verdicts = _verdicts(store)
+    verdicts, plan = _verdicts(store), plans[0]
     settings = {
         "format": FORMAT_VERSION,
         **_run_settings(plan),
-        "sources": [_source_settings(plan)],
+        "sources": [*map(_source_settings, plans)],
         "area_bounds": plan.request.area and plan.request.area.bounds,
         "embedding_space": plan.model.embedding_space,
         "device": device,
@@ -152,14 +153,18 @@ def _source_settings(plan: Plan) -> dict[str, Any]:
     }
 
 
-def _check_same_run(store: Store, plan: Plan) -> None:
+def _check_same_run(store: Store, plans: Sequence[Plan]) -> None:
     saved = read_settings(store)
-    saved |= saved["sources"][0]
-    differences = [
-        f"{'raster' if name == 'name' else name} was {saved.get(name)} and is now {value}"
-        for name, value in (_source_settings(plan) | _run_settings(plan)).items()
-        if name not in _NOT_COMPARED and saved.get(name) != value
-    ]
+    sources = [*map(_source_settings, plans)]
+    names = [", ".join(it["name"] for it in listed) for listed in (saved["sources"], sources)]
+    pairs = [({"raster": names[0], **saved}, {"raster": names[1], **_run_settings(plans[0])})]
+    pairs += zip(saved["sources"], sources) if names[0] == names[1] else []
+    differences = dict.fromkeys(
+        f"{name} was {old.get(name)} and is now {value}"
+        for old, new in pairs
+        for name, value in new.items()
+        if name not in _NOT_COMPARED and old.get(name) != value
+    )
     if differences:
         raise StoreError(
             f"{store.path.name} cannot be resumed: {'; '.join(differences)}. "
@@ -167,10 +172,9 @@ def _check_same_run(store: Store, plan: Plan) -> None:
         )
 
 
-def _holds_other_data(store: Store, plan: Plan) -> bool:
-    with suppress(OSError):
-        if store.path.samefile(plan.source.info.address):
-            return True
+def _holds_other_data(store: Store, plans: Sequence[Plan]) -> bool:
+    if any(str(store.path.resolve()) == plan.source.info.address for plan in plans):
+        return True
     with suppress(StoreError):  # What is no GeoPackage at all may be replaced on request.
         names = set(store.layer_names()) - {"layer_styles"}
         return names != {LAYER} or store.metadata() is None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -58,6 +58,15 @@ def parse_numbers(text: str, kind: Callable[[str], Number]) -> tuple[Number, ...
     except ValueError:
         example = "3,2,1" if kind is int else "0.5 or 0.5,1.5"
         raise RasterError(f"{text.strip()} is not understood. Write it like {example}.") from None
+
+
+def make_plans(sources: Sequence[Source], model: ModelInfo, request: Request) -> list[Plan]:
+    """Plan a run over several rasters of one CRS. Those outside the area are left out."""
+    around = request.area.bounds if request.area and request.area.edges.size else None
+    inside = [it for it in sources if not around or it.info.bounds.intersection(around)]
+    plans = [make_plan(source, model, request) for source in inside or sources[:1]]
+    _check_limit(sum(plan.tile_count for plan in plans), request.max_tiles or MAX_TILES, request)
+    return plans
 
 
 def make_plan(source: Source, model: ModelInfo, request: Request) -> Plan:
@@ -153,14 +162,18 @@ def _default_resolution(own_m: float, model: ModelInfo, notices: list[str]) -> f
 def _count_tiles(grids: list[Grid], info: RasterInfo, request: Request) -> int:
     limit = request.max_tiles or (MAX_TILES if info.shape else MAX_WEB_TILES)
     count = sum(grid.count(limit) for grid in grids)
+    _check_limit(count, limit, request)
+    if not count:
+        raise RasterError("The area touches no tile. Choose an area that overlaps the raster.")
+    return count
+
+
+def _check_limit(count: int, limit: int, request: Request) -> None:
     if count > limit:
         raise RasterError(
             f"That is {'over ' * bool(request.area)}{count:,} tiles, and the limit is {limit:,}. "
             "Choose a smaller area or a coarser resolution, or raise the limit on tiles."
         )
-    if not count:
-        raise RasterError("The area touches no tile. Choose an area that overlaps the raster.")
-    return count
 
 
 def _warnings(

@@ -86,7 +86,7 @@ class LocalCaptioner:
 
     def infer(self, chips: np.ndarray) -> Inference:
         """Run the network on one batch."""
-        scenes, embeddings, *state = self._encode(chips)
+        scenes, embeddings, *state = self.encode(chips)
         arrays = map(self._runtime.to_numpy, (scenes, embeddings, state[-1][:, 0]))
         return Inference._make([*arrays, decode(self._runtime.step, state, self._spec)])
 
@@ -95,14 +95,15 @@ class LocalCaptioner:
         ids = {word: number for number, word in enumerate(self._spec.vocabulary)}
         if unknown := [word for word in caption.split() if word not in ids]:
             raise ModelError(f"This model cannot say {unknown[0]}. Choose a caption that it wrote.")
-        _, _, *state = self._encode(chip[None])
+        _, _, *state = self.encode(chip[None])
         regions = self._runtime.to_numpy(state[0][0])
         hiddens = np.array(replay(self._runtime.step, state, [ids[it] for it in caption.split()]))
         scores = hiddens @ self._weights["decoder.query.weight"].T @ regions.T
         side = math.isqrt(len(regions))
         return softmax(scores / math.sqrt(regions.shape[1])).reshape(-1, side, side)
 
-    def _encode(self, chips: np.ndarray) -> State:
+    def encode(self, chips: np.ndarray) -> State:
+        """Run the encoder alone. Its results stay on the device."""
         resize = resize_matrix(chips.shape[1], self._spec.architecture.input_px)
         style = np.full(len(chips), self._spec.styles.index(self.style), dtype=np.int64)
         return self._runtime.encode(np.ascontiguousarray(chips), resize, style)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from made import IN_QGIS, FakeCaptioner
+from tilescribe.core.blocks import LocalEngine
 from tilescribe.core.output import IfExists
 from tilescribe.core.pipeline import run
 from tilescribe.core.plan import Request, make_plan
@@ -65,7 +66,9 @@ def caption(open_source, store):
     def caption(path, if_exists=IfExists.OVERWRITE, captioner=None, progress=None, **request):
         captioner = captioner or FakeCaptioner()
         captioner.plan = make_plan(open_source(path), captioner.info, Request(**request))
-        captioner.summary = run(captioner.plan, captioner, store, if_exists, progress or id)
+        captioner.summary = run(
+            [captioner.plan], LocalEngine(captioner), store, if_exists, progress or id
+        )
         return captioner
 
     return caption

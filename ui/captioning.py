@@ -9,6 +9,7 @@ from pathlib import Path
 
 from qgis.core import QgsFeedback
 
+from ..core.blocks import LocalEngine
 from ..core.errors import Cancelled
 from ..core.output import IfExists, check_output
 from ..core.pipeline import Summary, run
@@ -46,7 +47,7 @@ class CaptionJob:
     ) -> Summary:
         """Caption the raster into `output`. `say` gets each notice."""
         plan, store = self.plan(feedback), OgrStore(output)
-        check_output(store, plan, if_exists)
+        check_output(store, [plan], if_exists)
 
         def progress(summary: Summary) -> None:
             if feedback.isCanceled():
@@ -58,7 +59,7 @@ class CaptionJob:
             for notice in [*plan.notices, *captioner.notices]:
                 say(notice)
             started = time.monotonic()
-            summary = run(plan, captioner, store, if_exists, progress)
+            summary = run([plan], LocalEngine(captioner), store, if_exists, progress)
         if summary.captioned >= TIMED_TILES and plan.source.info.shape:
             speed = summary.captioned / (time.monotonic() - started)
             settings.tiles_per_second(self.model.spec.name).set(speed)

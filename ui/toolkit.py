@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
+from osgeo import gdal
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
@@ -62,10 +65,19 @@ class QgisToolkit:
         """The layer in the project, or else the file that was captioned."""
         if source["name"] not in self._sources:
             path = locate(tiles, source, tr("Add it to the project"))
-            self._sources[source["name"]] = LayerSource(
-                QgsRasterLayer(str(path), path.name, "gdal")
-            )
+            self._sources[source["name"]] = LayerSource(_open_in_crs(path, tiles.crs_wkt, source))
         return check_same_ground(self._sources[source["name"]], source)
+
+
+def _open_in_crs(path: Path, crs_wkt: str, source: dict[str, Any]) -> QgsRasterLayer:
+    """The command line warps rasters of several CRSs into one layer, so we must too."""
+    layer = QgsRasterLayer(str(path), path.name, "gdal")
+    if crs_wkt and layer.crs().isValid() and not is_same_ground(to_bounds(layer.extent()), source):
+        warped = f"/vsimem/{uuid4()}.vrt"
+        with suppress(RuntimeError):
+            gdal.Warp(warped, str(path), format="VRT", dstSRS=crs_wkt)
+        return QgsRasterLayer(warped, path.name, "gdal")
+    return layer
 
 
 def imagery_layer(source: dict[str, Any]) -> QgsRasterLayer | None:

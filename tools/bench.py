@@ -1,0 +1,150 @@
+"""`make bench`: the whole job against the paper's encoder, and search over large layers."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import click
+import numpy as np
+import rasterio
+from tilescribe.cli import options
+from tilescribe.cli.source import open_raster
+from tilescribe.cli.store import PyogrioStore
+from tilescribe.core.blocks import Block, cut_block
+from tilescribe.core.index import TileIndex
+from tilescribe.core.plan import Request, make_plan
+from tilescribe.core.search import Scope, search
+from tilescribe.core.store import FIELDS
+from tilescribe.models.captioner import LocalCaptioner
+from tilescribe.models.folder import ModelFolder, find_query_table
+
+CHIP_PX, COLUMNS = 224, 30
+
+
+def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The median time, after one run to warm up."""
+    times = []
+    for _ in range(repeats + 1):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times[1:]))
+
+
+def baseline() -> float:
+    """Chips a second for EfficientNet-B5 alone, in eager PyTorch on the CPU, in batches of 8."""
+    import torch
+    from efficientnet_pytorch import EfficientNet
+
+    net, chips = (
+        EfficientNet.from_name("efficientnet-b5").eval(),
+        torch.rand(8, 3, CHIP_PX, CHIP_PX),
+    )
+    with torch.inference_mode():
+        return 8 / seconds(lambda: net.extract_features(chips))
+
+
+def write_raster(scene: str, path: Path, rows: int, *, tiled: bool) -> Path:
+    """Repeat a real scene, since captions of noise would be of another length."""
+    with open_raster(scene) as source:
+        plan = make_plan(source, ModelFolder.find().info, Request())
+        grid = plan.grids[0]
+        chips = cut_block(Block(source, plan.rendering, grid, CHIP_PX, grid.sample(97)))[1]
+    place = "EPSG:32633", rasterio.Affine(0.5, 0, 500_000, 0, -0.5, 5_000_000)
+    shape = COLUMNS * CHIP_PX, rows * CHIP_PX, 3
+    with (
+        rasterio.Env(GDAL_CACHEMAX=2**25),
+        rasterio.open(path, "w", "GTiff", *shape, *place, "uint8", tiled=tiled) as file,
+    ):
+        for row in range(rows):
+            strip = np.hstack([chips[(row * COLUMNS + n) % len(chips)] for n in range(COLUMNS)])
+            window = (row * CHIP_PX, (row + 1) * CHIP_PX), (0, shape[0])
+            file.write(strip.transpose(2, 0, 1), window=window)
+    return path
+
+
+def whole_job(raster: Path, tiles: int, choices: list[str]) -> dict[str, float]:
+    """Run the command as a user would, start-up included."""
+    layer = raster.with_suffix(".gpkg")
+    command = [sys.executable, "-m", "tilescribe.cli", "caption", str(raster), "-o", str(layer)]
+    start = time.perf_counter()
+    with subprocess.Popen(
+        [*command, *choices], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as job:
+        _, status, usage = os.wait4(job.pid, 0)
+    if status:
+        sys.exit(f"This failed: {' '.join(command + choices)}")
+    return {
+        "chips/s": tiles / (time.perf_counter() - start),
+        "peak MB": usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3),
+        "bytes/tile": layer.stat().st_size / tiles,
+    }
+
+
+def stages(raster: Path, captioner: LocalCaptioner, model: ModelFolder) -> dict[str, float]:
+    """Each stage's share of the time, when they run one after another."""
+    with open_raster(str(raster)) as source:
+        plan = make_plan(source, model.info, Request())
+        tiles = plan.grids[0].sample(4 * captioner.batch_size)
+        block = Block(source, plan.rendering, plan.grids[0], CHIP_PX, tiles)
+        times = {"read": seconds(lambda: cut_block(block))}
+        outcome, chips = cut_block(block)
+    batches = np.array_split(np.stack(chips), 4)
+    times["encode"] = seconds(lambda: [captioner.encode(batch) for batch in batches])
+    times["beam search"] = seconds(lambda: [*map(captioner.describe, batches)]) - times["encode"]
+    times["write"] = seconds(
+        lambda: PyogrioStore(raster.with_suffix(".gpkg")).append(outcome.records)
+    )
+    return {name: it / sum(times.values()) for name, it in times.items()}
+
+
+def query_ms(layer: Path, count: int) -> float:
+    """A query over a layer's tiles repeated to `count`, once they are loaded."""
+    real = PyogrioStore(layer)
+    columns = real.read([*FIELDS, "bounds"])
+    grown = {name: (it * (count // len(it) + 1))[:count] for name, it in columns.items()}
+    kept = {name: getattr(real, name) for name in ("path", "layer_names", "metadata", "crs_wkt")}
+    store: Any = SimpleNamespace(**kept, read=lambda _: grown)
+    scope = Scope([TileIndex(store, find_query_table)])
+    return 1000 * seconds(lambda: search("trees near buildings", scope))
+
+
+@click.command()
+@click.option("--scene", help="The imagery to repeat. By default the demo's.")
+@click.option(
+    "--rows", default=10, help=f"Rows of {COLUMNS} tiles. A raster ten times that is run too."
+)
+@options.model
+@options.device
+def main(scene: str | None, rows: int, model: str, device: str) -> None:
+    """Print each figure as a line of JSON."""
+    from demo import fetch_scene
+
+    def report(name: str, figures: dict[str, float]) -> None:
+        print(json.dumps({name: {key: round(it, 2) for key, it in figures.items()}}), flush=True)
+
+    scene, folder = scene or str(fetch_scene()), ModelFolder.find(model)
+    with tempfile.TemporaryDirectory() as scratch:
+        # These come first: a child's peak memory starts from its parent's.
+        for tiled, count in ((True, rows), (True, 10 * rows), (False, 10 * rows)):
+            name = f"{count * COLUMNS} tiles, {'tiled' if tiled else 'striped'}"
+            raster = write_raster(scene, Path(scratch, f"{name}.tif"), count, tiled=tiled)
+            report(name, whole_job(raster, count * COLUMNS, ["--model", model, "--device", device]))
+        report("baseline", {"chips/s": baseline()})
+        layer = raster.with_suffix(".gpkg")
+        report("query ms", {f"{n:,} tiles": query_ms(layer, n) for n in (100_000, 1_000_000)})
+        captioner = LocalCaptioner(folder, device=device)
+        report(f"shares with {captioner.device}", stages(raster, captioner, folder))
+
+
+if __name__ == "__main__":
+    main()
