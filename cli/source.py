@@ -24,7 +24,6 @@ from ..core.geometry import Bounds, Point
 from ..core.source import RasterInfo
 
 GDAL_OPTIONS = {
-    "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # Otherwise a truncated JPEG reads as grey ground.
     "GDAL_HTTP_MAX_RETRY": 2,
     "GDAL_HTTP_RETRY_DELAY": 1,
 }

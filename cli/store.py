@@ -28,6 +28,7 @@ from ..core.store import (
     cannot_write,
     is_undefined,
     missing_field,
+    was_interrupted,
 )
 
 GEOMETRY = "geom"
@@ -44,6 +45,9 @@ class PyogrioStore:
     def layer_names(self) -> list[str]:
         """The file's vector layers."""
         with _explaining(self.path, cannot_read):
+            if was_interrupted(self.path):
+                with closing(sqlite3.connect(self.path)) as file:
+                    file.execute("PRAGMA schema_version")
             return [name for name, _ in pyogrio.list_layers(self.path)]
 
     def create(self, crs_wkt: str, metadata: str) -> None:

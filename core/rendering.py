@@ -20,6 +20,7 @@ SAMPLE_WINDOWS, SAMPLE_WINDOW_PX, OVERVIEW_PX = 12, 64, 1024
 STRETCH_PERCENTILES = (0.5, 99.5)
 STRETCH_TARGET = (20, 230)  # Where those percentiles lie in ordinary aerial photographs.
 DARKEST_MEDIAN = 0.25  # As a share of that range.
+JPEG_SUFFIXES = (".jpg", ".jpeg")
 JPEG_NOISE = 3  # How far compression moves a black or white collar.
 
 
@@ -59,6 +60,9 @@ class Rendering:
         """Return the three bands' own values, and which pixels hold data."""
         distinct = list(dict.fromkeys(self.bands))
         values, valid = source.read([*distinct, *filter(None, [self.alpha])], bounds, shape)
+        if source.info.address.lower().endswith(JPEG_SUFFIXES) and (values[:, -8:] == 128).all():
+            # libjpeg pads a file that ends early with this grey, and warns once at most.
+            raise ReadError(f"{short_name(source.info.address)} is cut short. Fetch it again.")
         # One band that happens to equal the NoData value is a dark pixel, not a hole.
         valid = valid[: len(distinct)].any(0) & np.isfinite(values).all(0)
         if self.alpha:

@@ -28,7 +28,9 @@ class RasterInfo:
 class Source(Protocol):
     """A raster that can be read by window. Rotated and south-up files appear turned north-up."""
 
-    info: RasterInfo
+    @property
+    def info(self) -> RasterInfo:
+        """What it is."""
 
     def read(
         self, bands: Sequence[int], bounds: Bounds, shape: tuple[int, int]

@@ -92,6 +92,11 @@ def read_settings(store: Store) -> dict[str, Any]:
     return settings
 
 
+def was_interrupted(path: Path) -> bool:
+    """Whether a commit is unfinished. Only a connection that may write can roll it back."""
+    return Path(f"{path}-journal").exists() and path.exists()
+
+
 def is_undefined(crs_wkt: str) -> bool:
     """Whether this is one of the placeholders that a GeoPackage holds in place of no CRS."""
     return '["undefined ' in crs_wkt[:40].lower()

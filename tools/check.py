@@ -14,18 +14,19 @@ from make_zip import ROOT, build
 
 def main() -> None:
     """Check what the ZIP holds, which is all of the source but `tools/`."""
-    config, programs = ROOT / "pyproject.toml", Path(sys.executable).parent
-    mypy = [programs / "mypy", "--config-file", config, "--cache-dir", ROOT / ".mypy_cache"]
+    programs = Path(sys.executable).parent
+    mypy: list[str | Path] = [programs / "mypy", "--cache-dir", ROOT / ".mypy_cache"]
     with tempfile.TemporaryDirectory() as folder:
         with ZipFile(build(Path(folder))) as archive:
             archive.extractall(folder)
         commands: list[list[str | Path]] = [
             [*mypy, "-p", "tilescribe"],
             [*mypy, "--scripts-are-modules", "--explicit-package-bases", "tools"],
-            [programs / "lint-imports", "--config", config, "--no-cache"],
+            [programs / "lint-imports", "--no-cache"],
             [programs / "bandit", "--quiet", "--recursive", "tilescribe"],
         ]
-        Path(folder, "tools").symlink_to(ROOT / "tools")
+        for name in ("tools", "pyproject.toml"):
+            Path(folder, name).symlink_to(ROOT / name)
         variables = os.environ | {"PYTHONPATH": folder, "MYPYPATH": f"{folder}/tools"}
         failures = [
             Path(command[0]).name

@@ -109,7 +109,8 @@ def _read_file(file: Path) -> list[Example]:
                 continue
             if not path.is_file():  # Downloads differ in their folder's name and the images' type.
                 path = by_stem.get(path.stem, path)
-            examples.append(Example(name, split, path, _label(name, path.stem), captions))
+            if said := tuple(" ".join(text.split()) for text in captions if text):
+                examples.append(Example(name, split, path, _label(name, path.stem), said))
     except (ValueError, KeyError, TypeError, AttributeError, IndexError) as error:
         raise TrainingError(
             f"{file} is not in RSICD's or COCO's layout ({first_line(error)}). It needs a list of "

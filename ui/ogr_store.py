@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from ..core.store import (
     is_undefined,
     missing_field,
     not_ours,
+    was_interrupted,
 )
 
 _OGR_TYPES = {str: ogr.OFTString, float: ogr.OFTReal, int: ogr.OFTInteger, bytes: ogr.OFTBinary}
@@ -38,7 +39,8 @@ class OgrStore:
     def layer_names(self) -> list[str]:
         """The file's vector layers."""
         with _explaining(self.path, cannot_read):
-            file = _checked(gdal.OpenEx(str(self.path), gdal.OF_VECTOR))
+            mode = gdal.OF_VECTOR | gdal.OF_UPDATE * was_interrupted(self.path)
+            file = _checked(gdal.OpenEx(str(self.path), mode))
             return [file.GetLayer(number).GetName() for number in range(file.GetLayerCount())]
 
     def create(self, crs_wkt: str, metadata: str) -> None:
@@ -107,7 +109,8 @@ class OgrStore:
                 if write:
                     _check(file.CommitTransaction())
             finally:
-                del file  # This closes it, which must not wait for a traceback to be dropped.
+                _close(file)
+                del file
 
 
 def write_vectors(target: VectorFile, records: Sequence[Record]) -> None:
@@ -131,6 +134,7 @@ def write_vectors(target: VectorFile, records: Sequence[Record]) -> None:
             _check(layer.CommitTransaction())
             gdal.ErrorReset()
         finally:
+            _close(file)
             del file
         _check(gdal.GetLastErrorType() >= gdal.CE_Failure)  # The last bytes go out on closing.
 
@@ -152,6 +156,12 @@ def _bounds(feature: Any) -> Bounds:
         return _NOWHERE
     west, east, south, north = geometry.GetEnvelope()
     return Bounds(west, south, east, north)
+
+
+def _close(file: Any) -> None:
+    """Close now, not when a traceback is dropped. Before GDAL 3.8, only `del` does that."""
+    with suppress(AttributeError, RuntimeError):
+        file.Close()
 
 
 def _options(options: Any) -> list[str]:

@@ -1,5 +1,7 @@
 """Whatever stops a run, no work is lost."""
 
+import shutil
+import signal
 import sqlite3
 from contextlib import closing
 
@@ -132,3 +134,38 @@ def test_the_layer_records_how_it_was_made(caption, store, raster):
     assert (settings["format"], settings["device"], settings["model"]) == (1, "a test", "fake 1")
     assert settings["sources"][0]["address"] == str(raster.resolve())
     assert "UTM zone 33N" in store.crs_wkt()
+
+
+def test_a_truncated_jpeg_is_not_read_as_grey_ground(caption, toolkit, tmp_path):
+    jpeg = toolkit.encode(ground(896, 448).transpose(1, 2, 0).copy(), "JPEG")
+    (tmp_path / "cut.jpg").write_bytes(jpeg[: len(jpeg) * 6 // 10])
+    summary = caption(tmp_path / "cut.jpg").summary
+    assert (summary.captioned, summary.failed) == (4, 4)
+
+
+def test_a_kill_in_the_middle_of_a_commit_is_rolled_back(caption, store, raster):
+    caption(raster)
+    whole, killed = contents(store), type(store)(store.path.with_name("killed.gpkg"))
+    with closing(sqlite3.connect(store.path)) as file:
+        file.executescript("PRAGMA cache_size = 1; BEGIN; DELETE FROM tiles")  # It spills to disk.
+        file.execute("CREATE TABLE filler AS SELECT zeroblob(200000)")
+        for suffix in ("", "-journal"):
+            shutil.copy(f"{store.path}{suffix}", f"{killed.path}{suffix}")
+    assert read_settings(killed)["format"] == 1
+    assert contents(killed) == whole
+
+
+def test_a_full_disk_keeps_the_finished_tiles(caption, store, raster):
+    resource = pytest.importorskip("resource")
+    with pytest.raises(Cancelled):
+        caption(raster, progress=stop_after(2))
+    limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.getsignal(signal.SIGXFSZ)
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (store.path.stat().st_size, limits[1]))
+    try:
+        with pytest.raises(StoreError, match="Check that the disk has room"):
+            caption(raster, IfExists.RESUME, FakeCaptioner(["long " * 2000]))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler or signal.SIG_DFL)
+    assert caption(raster, IfExists.RESUME).summary.earlier == 2

@@ -53,3 +53,24 @@ def test_a_wheel_installed_elsewhere_captions_and_reports(archive, tmp_path):
     )
     assert Path(said.splitlines()[0]).is_relative_to(tmp_path / "site")
     assert "Exported 4 tiles" in said
+
+
+@pytest.mark.skipif(
+    sys.version_info >= (3, 13), reason="That release has no wheel for this Python."
+)
+def test_the_oldest_supported_runtime_says_the_same(tmp_path):
+    oldest = re.search(r"onnxruntime>=([\d.]+)", (ROOT / "pyproject.toml").read_text())[1]
+    install = ["-m", "pip", "install", "--quiet", "--no-deps", "--target", tmp_path]
+    subprocess.run([sys.executable, *install, f"onnxruntime~={oldest}.0", "numpy<2"], check=True)
+    script = (
+        "import numpy, onnxruntime; from tilescribe.models import captioner, folder;"
+        "chips = numpy.arange(2 * 224 * 224 * 3).reshape(2, 224, 224, 3) % 151;"
+        "model = captioner.LocalCaptioner(folder.ModelFolder.find(), 'onnx');"
+        "print(onnxruntime.__version__, model.infer(chips.astype('u1')).captions)"
+    )
+    old, new = (
+        subprocess.check_output([sys.executable, "-c", script], cwd=folder, text=True).split(" ", 1)
+        for folder in (tmp_path, tmp_path.parent)
+    )
+    assert old[0].startswith(oldest)
+    assert old[1] == new[1]

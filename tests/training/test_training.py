@@ -110,6 +110,12 @@ def test_an_export_is_training_data(caption, store, tmp_path, name, layout):
     assert np.array_equal(load_pixels(examples, 224)[0], ground()[:, :224, :224].transpose(1, 2, 0))
 
 
+def test_a_data_set_with_a_byte_order_mark_and_null_captions(dataset):
+    text = (dataset / "dataset.json").read_text().replace('"a wide blue river"', "null")
+    (dataset / "dataset.json").write_text(text.replace("green ", "green\\u00a0"), "utf-8-sig")
+    assert [example.captions for example in read_examples(dataset)] == [(SAID["forest"],)] * 6
+
+
 def test_spelling_is_mended(glove):
     speller = Speller(["bare land river"] * 5 + ["bareland rivver"], WordVectors.read(glove))
     assert speller.mend("Bareland, blue blue rivver.") == ["bare", "land", "blue", "river"]
