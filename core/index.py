@@ -15,7 +15,7 @@ from .text import singular, stems, words
 from .tiles import Tiles
 
 WORD_WEIGHT = 0.2  # The rest of a score is meaning.
-FULL_MEANING = 0.6  # The cosine at which a tile plainly shows what was asked for.
+FULL_MEANING = 0.5  # The cosine at which a tile plainly shows what was asked for.
 CUT = 0.5  # The lowest score of a real match.
 NO_MATCH = -np.inf  # The score of a tile that must not be returned at all.
 

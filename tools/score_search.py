@@ -1,6 +1,6 @@
 """Scores search on a mosaic of UCM's images: `score_search.py DATA SPLIT [MODEL]`.
 
-Each class is searched for by its name, and by a synonym that is not in the decoder's vocabulary.
+Each class is searched for by its name, and by synonyms that are not in the decoder's vocabulary.
 """
 
 from __future__ import annotations
@@ -21,27 +21,27 @@ from tilescribe.training.datasets import Example, load_pixels, read_examples
 
 SIDE_PX, COLUMNS = 256, 15
 QUERIES = {
-    "agricultural": ("agricultural", "orchard"),
-    "airplane": ("airplane", "jet"),
-    "baseballdiamond": ("baseball diamond", "ballpark"),
-    "beach": ("beach", "seashore"),
-    "buildings": ("buildings", "rooftops"),
-    "chaparral": ("chaparral", "scrub"),
-    "denseresidential": ("dense residential", "congested neighbourhood"),
-    "forest": ("forest", "woodland"),
-    "freeway": ("freeway", "motorway"),
-    "golfcourse": ("golf course", "golfer"),
-    "harbor": ("harbor", "marina"),
-    "intersection": ("intersection", "crosswalk"),
-    "mediumresidential": ("medium residential", "suburb"),
-    "mobilehomepark": ("mobile home park", "trailers"),
-    "overpass": ("overpass", "interchange"),
-    "parkinglot": ("parking lot", "sedans"),
-    "river": ("river", "creek"),
-    "runway": ("runway", "airstrip"),
-    "sparseresidential": ("sparse residential", "farmhouse"),
-    "storagetanks": ("storage tanks", "silos"),
-    "tenniscourt": ("tennis court", "racquet"),
+    "agricultural": ("agricultural", "orchard", "vineyard", "plantation", "agriculture"),
+    "airplane": ("airplane", "jet", "airliner", "aviation", "jetliner"),
+    "baseballdiamond": ("baseball diamond", "ballpark", "softball", "infield"),
+    "beach": ("beach", "seashore", "shoreline", "seaside", "surfing"),
+    "buildings": ("buildings", "rooftops", "headquarters"),
+    "chaparral": ("chaparral", "scrub", "shrubland", "brush"),
+    "denseresidential": ("dense residential", "congested neighbourhood", "townhouses"),
+    "forest": ("forest", "woodland", "timber", "wilderness"),
+    "freeway": ("freeway", "motorway", "turnpike", "autobahn"),
+    "golfcourse": ("golf course", "golfer", "golfing", "putting"),
+    "harbor": ("harbor", "marina", "sailboats", "yachting", "dockyard"),
+    "intersection": ("intersection", "crosswalk", "stoplight"),
+    "mediumresidential": ("medium residential", "suburb", "suburban", "bungalows"),
+    "mobilehomepark": ("mobile home park", "trailers", "caravans", "campground"),
+    "overpass": ("overpass", "interchange", "underpass", "offramp"),
+    "parkinglot": ("parking lot", "sedans", "carpark", "suvs"),
+    "river": ("river", "creek", "brook", "waterway"),
+    "runway": ("runway", "airstrip", "airfield", "taxiway"),
+    "sparseresidential": ("sparse residential", "farmhouse", "homestead"),
+    "storagetanks": ("storage tanks", "silos", "barrels"),
+    "tenniscourt": ("tennis court", "racquet", "racket", "volleyball"),
 }
 
 
@@ -63,18 +63,18 @@ def score(index: TileIndex, examples: list[Example]) -> dict[str, float]:
     """Precision at 10, and the precision and recall of the tiles above the default cut."""
     rows, cols = (np.array(index.tiles.columns[name]) for name in ("row", "col"))
     labels = np.array([example.label for example in examples])[rows * COLUMNS + cols]
-    scores = {}
-    for column, kind in enumerate(("names", "synonyms")):
+    scores: dict[str, float] = {}
+    for kind, part in (("names", slice(1)), ("synonyms", slice(1, None))):
+        asked = [(label, query) for label, queries in QUERIES.items() for query in queries[part]]
         best, matched = (
-            [
-                labels[search(it[column], Scope([index], top=top)).rows] == label
-                for label, it in QUERIES.items()
-            ]
+            [labels[search(query, Scope([index], top=top)).rows] == label for label, query in asked]
             for top in (10, None)
         )
+        relevant = sum((labels == label).sum() for label, _ in asked)
+        scores[f"{kind}: queries"] = len(asked)
         scores[f"{kind}: precision@10"] = np.mean(best)
         scores[f"{kind}: precision at the cut"] = np.concatenate(matched).mean()
-        scores[f"{kind}: recall at the cut"] = np.concatenate(matched).sum() / len(labels)
+        scores[f"{kind}: recall at the cut"] = np.concatenate(matched).sum() / relevant
     return {name: round(float(value), 3) for name, value in scores.items()}
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 from torch.nn import functional as F
 from tqdm import tqdm
@@ -39,7 +39,7 @@ def calibrate(model: ModelFolder, examples: Sequence[Example]) -> ModelFolder:
     count = round(OUTLIER_SHARE * len(examples))
     made = [np.stack([make(rng) for _ in range(count)]) for make in OUTLIERS.values()]
     gists = [real.gist, *(_infer(captioner, chips).gist for chips in made)]
-    save_file(_probe(gists), model.path / FAMILIARITY_FILE)
+    (model.path / FAMILIARITY_FILE).write_bytes(save(_probe(gists)))
     spec.save(model.path)
     return replace(model, spec=spec)
 

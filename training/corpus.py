@@ -90,12 +90,11 @@ class Corpus:
         rows = [self.glove.index[word] for word in self.vocabulary[1:]]
         return F.pad(self.glove_vectors[rows], (0, 0, 1, 0))
 
-    def word_pairs(self) -> Tensor:
-        """Which word follows which in some caption, as a square table of flags."""
-        first, second = self.sentences[:, :-1], self.sentences[:, 1:]
-        seen = torch.zeros((len(self.vocabulary),) * 2, dtype=torch.bool, device=self.device)
-        seen[first[second != PAD], second[second != PAD]] = True
-        return seen
+    def word_pairs(self, min_count: int) -> Tensor:
+        """Which word follows which often enough, as a square table of flags."""
+        first, second, words = self.sentences[:, :-1], self.sentences[:, 1:], len(self.vocabulary)
+        pairs = (first * words + second)[second != PAD]
+        return pairs.bincount(minlength=words**2).view(words, words) >= min_count
 
     def draw(self, table: Tensor, count: int) -> Tensor:
         """Random row numbers of `table`."""

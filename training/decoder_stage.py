@@ -18,7 +18,6 @@ def train_decoder(
 ) -> None:
     """Run or resume the stage."""
     decoder.word_vectors.copy_(corpus.word_vectors())
-    decoder.may_follow.copy_(corpus.word_pairs())
     decoder.scale_regions.fit(views.sample().regions)
     decoder.scale_pooled.fit(views.sample().pooled)
     decoder.dropout.p, decoder.feature_dropout.p = settings.dropout, settings.feature_dropout

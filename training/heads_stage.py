@@ -17,6 +17,7 @@ from .views import Views
 NEIGHBOURS = 8
 SWAP_SHARE = 0.15
 WORD_NOISE = 0.4
+COMMON_COUNT, KIN_TEMPERATURE = 20, 0.05
 
 
 class SearchTowers(nn.Module):
@@ -46,8 +47,7 @@ class SearchTowers(nn.Module):
 def train_heads(towers: SearchTowers, corpus: Corpus, views: Views, stage: Stage) -> None:
     """Run or resume the stage."""
     towers.heads.scale.fit(views.sample().pooled)
-    stop = torch.tensor([word in STOP_WORDS for word in corpus.glove.words], device=corpus.device)
-    neighbours = _unseen_neighbours(corpus)
+    stop, neighbours = _stop_words(corpus), _unseen_neighbours(corpus)
 
     def query(bags: Tensor, keep: Tensor) -> Tensor:
         # Swapping in near words that no caption uses teaches synonyms such as "marina".
@@ -76,6 +76,21 @@ def train_heads(towers: SearchTowers, corpus: Corpus, views: Views, stage: Stage
     stage.fit(towers, [adamw(list(towers.parameters()), stage.schedule)], losses)
 
 
+@torch.no_grad()
+def query_rows(towers: SearchTowers, corpus: Corpus) -> Tensor:
+    """A row for each GloVe word. One that captions rarely use leans towards its common kin."""
+    rows = towers.eval().rows(corpus.glove_vectors)
+    counts = corpus.bags[corpus.bags != PAD].bincount(minlength=len(rows))
+    common = (counts >= COMMON_COUNT) & ~_stop_words(corpus)
+    if not common.any():
+        return rows
+    centred = F.normalize(corpus.glove_vectors - corpus.glove_vectors.mean(0))
+    likeness = centred @ centred[common].t() / KIN_TEMPERATURE
+    kin = (likeness + rows[common].norm(dim=1).log()).softmax(1) @ rows[common]
+    leaning = F.normalize(F.normalize(rows) + F.normalize(kin)) * rows.norm(dim=1, keepdim=True)
+    return torch.where(counts[:, None] < COMMON_COUNT // 4, leaning, rows)
+
+
 def train_word_head(encoder: Encoder, corpus: Corpus, views: Views, stage: Stage) -> None:
     """The paper's fine-tuning, for a frozen backbone: only the head into word space learns."""
 
@@ -85,6 +100,10 @@ def train_word_head(encoder: Encoder, corpus: Corpus, views: Views, stage: Stage
         return {"caption": mean_word_loss(image, corpus, rows)}
 
     stage.fit(encoder.head, [adamw(list(encoder.head.parameters()), stage.schedule)], losses)
+
+
+def _stop_words(corpus: Corpus) -> Tensor:
+    return torch.tensor([word in STOP_WORDS for word in corpus.glove.words], device=corpus.device)
 
 
 def _unseen_neighbours(corpus: Corpus) -> Tensor:

@@ -60,6 +60,7 @@ class Recipe:
     imagenet: bool = False  # Start an EfficientNet from its ImageNet weights.
     live_teacher: bool = False  # DINOv2 looks at each altered image. That needs a GPU.
     min_word_count: int = 5
+    min_pair_count: int = 1  # A caption may use only pairs of words seen this often.
     views: int = 4  # Encodings of each image for the decoder and the heads; one is unaltered.
     default_style: str = "mixed"
     resolution_m: list[float] = field(default_factory=lambda: [0.3, 2.0])

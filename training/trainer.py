@@ -17,7 +17,7 @@ from ..models.network import Network
 from .corpus import Corpus
 from .decoder_stage import train_decoder
 from .encoder_stages import train_encoder
-from .heads_stage import SearchTowers, train_heads, train_word_head
+from .heads_stage import SearchTowers, query_rows, train_heads, train_word_head
 from .loop import Stage
 from .recipe import Recipe
 from .views import Views
@@ -72,7 +72,8 @@ def run_stages(recipe: Recipe, corpus: Corpus, work: Path) -> Trained:
         train_decoder(network.decoder, corpus, views(), recipe.decoder, decoder)
     if not heads.restore(towers):
         train_heads(towers, corpus, views(), heads)
-    return Trained(spec, network.eval(), towers.eval().rows(corpus.glove_vectors).detach())
+    network.decoder.may_follow.copy_(corpus.word_pairs(recipe.min_pair_count))
+    return Trained(spec, network.eval(), query_rows(towers, corpus))
 
 
 def _stages(recipe: Recipe, corpus: Corpus, work: Path) -> list[Stage]:
