@@ -25,35 +25,37 @@ OUTLIER_SHARE = 0.15  # Made images of each kind, for each real one.
 GROUND_WEIGHT = 4.0  # Doubting real ground costs this much more than trusting an outlier.
 
 
-def calibrate(model: ModelFolder, examples: Sequence[Example]) -> ModelFolder:
+def calibrate(model: ModelFolder, examples: Sequence[Example], close_ups: bool) -> ModelFolder:
     """Fit both on the examples, cropped and weathered like real tiles."""
     _, kinds = read_scenes()
     examples = [example for example in examples if example.label in kinds]
     if len(examples) < MIN_IMAGES:
         return model
     captioner, rng = LocalCaptioner(model), np.random.default_rng(0)
-    real = _infer(captioner, as_tiles(examples, seed=0))
+    real = _infer(captioner, as_tiles(examples, 0.4, 1.15))
     named = named_scenes(real.captions, model.spec.scenes)
     right = named[np.arange(len(examples)), [kinds[example.label] for example in examples]]
     spec = replace(model.spec, calibration=_platt(evidence(real.scenes, named), right))
     count = round(OUTLIER_SHARE * len(examples))
     made = [np.stack([make(rng) for _ in range(count)]) for make in OUTLIERS.values()]
-    gists = [real.gist, *(_infer(captioner, chips).gist for chips in made)]
+    ground = [real, *([_infer(captioner, as_tiles(examples, 0.08, 0.4))] if close_ups else [])]
+    gists = [np.concatenate([it.gist for it in ground])]
+    gists += [_infer(captioner, chips).gist for chips in made]
     (model.path / FAMILIARITY_FILE).write_bytes(save(_probe(gists)))
     spec.save(model.path)
     return replace(model, spec=spec)
 
 
-def as_tiles(examples: Sequence[Example], seed: int) -> np.ndarray:
+def as_tiles(examples: Sequence[Example], smallest: float, largest: float) -> np.ndarray:
     """The examples' images as a grid might cut them: off centre, and in other weather."""
 
     def batches() -> Iterator[np.ndarray]:
         for start in range(0, len(examples), 64):
             images = torch.from_numpy(load_pixels(examples[start : start + 64], IMAGE_PX))
-            pixels = weather(reframe(images.permute(0, 3, 1, 2).float(), 0.4, 1.15), 0.6)
+            pixels = weather(reframe(images.permute(0, 3, 1, 2).float(), smallest, largest), 0.6)
             yield pixels.permute(0, 2, 3, 1).byte().numpy()
 
-    torch.manual_seed(seed)
+    torch.manual_seed(0)
     return np.concatenate(list(batches()))
 
 

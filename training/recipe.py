@@ -62,6 +62,7 @@ class Recipe:
     min_word_count: int = 5
     min_pair_count: int = 1  # A caption may use only pairs of words seen this often.
     views: int = 4  # Encodings of each image for the decoder and the heads; one is unaltered.
+    close_ups: bool = False  # Count small, soft crops as familiar too, such as open water.
     default_style: str = "mixed"
     resolution_m: list[float] = field(default_factory=lambda: [0.3, 2.0])
     architecture: Architecture = field(default_factory=Architecture)

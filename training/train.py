@@ -38,4 +38,6 @@ def train(
     output.mkdir(parents=True, exist_ok=True)
     trained = run_stages(recipe, corpus, checkpoints or output / "checkpoints")
     model = write_model(trained, vectors.words, output)
-    return calibrate(model, [example for example in examples if example.split == "tune"])
+    return calibrate(
+        model, [example for example in examples if example.split == "tune"], recipe.close_ups
+    )

@@ -33,7 +33,7 @@ THEME_COLOURS = {
     "water": "#3f8fe8",
     UNFAMILIAR: "#555555",
 }
-FILL_ALPHA, OUTLINE_ALPHA = 45, 170  # Faint enough to leave the imagery readable.
+FILL_ALPHA, OUTLINE_ALPHA = 32, 170  # Faint enough to leave the imagery readable.
 
 
 def _escaped(field: str) -> str:

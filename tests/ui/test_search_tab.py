@@ -194,7 +194,7 @@ def test_the_locator_bar_leads_to_the_tile(plugin, panel, dock):
 
 
 def test_the_dock_fits_a_small_screen(panel, dock):
-    assert dock.minimumSizeHint().width() <= 320
+    assert dock.minimumSizeHint().width() <= 400
     assert dock.minimumSizeHint().height() <= 400
 
 

@@ -62,6 +62,7 @@ class HitActions:
         whole = [self.select, self.save, self.dissolve, self.summarise]
         self._add_menu(tr("More"), [self.like, self.unlike, self.look], whole)
         self._add_menu(tr("Export"), [self.export_listed, self.export_selected, self.export_all])
+        self.bar.setMinimumWidth(self.bar.sizeHint().width())  # Menus cannot overflow.
         panel.gallery.doubleClicked.connect(self.correct.trigger)
 
     def _action(self, text: str, work: Callable[[], object]) -> QAction:
