@@ -41,4 +41,4 @@ class Source(Protocol):
         """
 
     def to_lon_lat(self, point: Point) -> Point | None:
-        """Where a point is in WGS 84, or None if that is unknown."""
+        """Where a point is in degrees, on any datum, or None if that is unknown."""

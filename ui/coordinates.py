@@ -35,6 +35,16 @@ def crs_wkt(crs: QgsCoordinateReferenceSystem) -> str:
     return crs.toWkt(QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED) if crs.isValid() else ""
 
 
+def in_degrees(crs: QgsCoordinateReferenceSystem) -> QgsCoordinateReferenceSystem:
+    """Degrees on the CRS's own datum. A shift to WGS 84 can fail for want of a grid file."""
+    own = QgsCoordinateReferenceSystem(crs.geographicCrsAuthId())
+    return (
+        own
+        if own.isValid() and '"grad"' not in crs_wkt(own)
+        else QgsCoordinateReferenceSystem(WGS84)
+    )
+
+
 def moved(
     geometry: QgsGeometry,
     source: QgsCoordinateReferenceSystem,

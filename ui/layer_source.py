@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from qgis.core import (
     Qgis,
-    QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsCsException,
     QgsFeedback,
@@ -31,7 +30,7 @@ from ..core.addresses import redact, short_name
 from ..core.errors import Cancelled, RasterError, ReadError
 from ..core.geometry import Bounds, Point
 from ..core.source import RasterInfo
-from .coordinates import WGS84, crs_wkt, to_bounds
+from .coordinates import crs_wkt, in_degrees, to_bounds
 from .text import tr
 from .web import FailedRequests
 
@@ -92,8 +91,8 @@ class LayerSource:
         self._placed = layer.crs().isValid() and not (
             shape and bounds == (0, -shape[0], shape[1], 0)
         )
-        self._to_wgs84 = QgsCoordinateTransform(
-            layer.crs(), QgsCoordinateReferenceSystem(WGS84), QgsProject.instance()
+        self._to_degrees = QgsCoordinateTransform(
+            layer.crs(), in_degrees(layer.crs()), QgsProject.instance()
         )
         roles = (_ROLES.get(original.colorInterpretationName(band), "other") for band in bands)
         self.info = RasterInfo(
@@ -135,7 +134,7 @@ class LayerSource:
     def to_lon_lat(self, point: Point) -> Point | None:
         """See `Source.to_lon_lat`."""
         try:
-            place = self._to_wgs84.transform(QgsPointXY(*point)) if self._placed else None
+            place = self._to_degrees.transform(QgsPointXY(*point)) if self._placed else None
         except QgsCsException:
             return None
         return (place.x(), place.y()) if place and math.isfinite(place.x() + place.y()) else None

@@ -13,6 +13,7 @@ from osgeo import gdal
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
+    QgsCsException,
     QgsPointXY,
     QgsProject,
     QgsRasterLayer,
@@ -20,7 +21,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QBuffer, QIODevice
 
 from ..core.addresses import short_name
-from ..core.errors import RasterError
+from ..core.errors import RasterError, StoreError
 from ..core.geometry import Point
 from ..core.imagery import check_same_ground, is_same_ground, locate
 from ..core.source import Source
@@ -52,7 +53,13 @@ class QgisToolkit:
         """The points in WGS 84."""
         systems = QgsCoordinateReferenceSystem.fromWkt(crs_wkt), QgsCoordinateReferenceSystem(WGS84)
         transform = QgsCoordinateTransform(*systems, self._context)
-        return [(it.x(), it.y()) for it in (transform.transform(QgsPointXY(*p)) for p in points)]
+        try:
+            return [
+                (it.x(), it.y()) for it in (transform.transform(QgsPointXY(*p)) for p in points)
+            ]
+        except QgsCsException as error:
+            message = tr("This CRS cannot be converted to WGS 84. Install its datum grid in QGIS.")
+            raise StoreError(message) from error
 
     def encode(self, rgb: np.ndarray, kind: str) -> bytes:
         """An image file's bytes."""
