@@ -9,6 +9,9 @@ from .errors import QueryError
 from .text import stems, words
 
 _TYPOGRAPHY = str.maketrans(dict.fromkeys("“”„«»", '"') | dict.fromkeys("−–", "-"))
+# RSICD says "residential" where people and UCM say "houses", so that word alone would find only
+# imagery that looks like UCM's.
+_CAPTIONS_SAY = dict.fromkeys(["house", "houses", "homes", "housing"], "residential")
 _TERM = re.compile(r'(-?)(?:"([^"]*)"?|([^\s"]+))')  # A quote left open runs to the end.
 
 
@@ -21,6 +24,11 @@ class Clause:
 
     def __add__(self, other: Clause) -> Clause:
         return Clause(tuple(dict.fromkeys(self.words + other.words)), self.phrases + other.phrases)
+
+    def readings(self) -> list[Clause]:
+        """The clause, and the same in the words that captions prefer."""
+        reworded = Clause(tuple(_CAPTIONS_SAY.get(word, word) for word in self.words))
+        return [self] if self.phrases or reworded == self else [self, reworded]
 
 
 @dataclass(frozen=True)

@@ -115,9 +115,9 @@ def more_like(examples: Sequence[Hit], counter: Sequence[Hit], scope: Scope) -> 
 
 
 def _score(index: TileIndex, query: Query) -> np.ndarray:
-    wanted = [index.score(clause) for clause in query.wanted]
+    wanted = [index.score(it) for clause in query.wanted for it in clause.readings()]
     scores = np.max(wanted, axis=0) if wanted else np.ones(len(index.tiles))
-    for clause in query.unwanted:
+    for clause in (it for unwanted in query.unwanted for it in unwanted.readings()):
         against = index.score(clause)
         shown = against > NO_MATCH if clause.phrases else index.says(clause) | (against >= CUT)
         scores[shown] = NO_MATCH

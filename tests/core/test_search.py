@@ -66,6 +66,12 @@ def test_queries(index, query, found):
     assert captions(search(query, Scope([index]))) == found
 
 
+def test_houses_are_found_where_captions_say_residential(index):
+    index.revise(0, review.correct("a residential area", RIVER))
+    assert set(captions(search("houses", Scope([index])))) == {TOWN, "a residential area"}
+    assert captions(search("-houses", Scope([index]))) == [POND, WOOD]
+
+
 def test_top_returns_poor_matches_but_never_a_failed_tile(index):
     assert len(search("airport", Scope([index], top=2))) == 2
     assert len(search("airport", Scope([index], top=9))) == 4
