@@ -79,6 +79,14 @@ def is_started(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
 
 
+def is_same_file(path: Path, other: str | Path) -> bool:
+    """Whether two names lead to one file, as through a link or in another letter case."""
+    try:
+        return path.samefile(other)
+    except OSError:  # One is missing, or is a URL.
+        return False
+
+
 def start_output(store: Store, plans: Sequence[Plan], device: str, if_exists: IfExists) -> Earlier:
     """Make the layer ready for `append`. A resumed run tries its failed tiles again."""
     check_output(store, plans, if_exists)
@@ -173,7 +181,7 @@ def _check_same_run(store: Store, plans: Sequence[Plan]) -> None:
 
 
 def _holds_other_data(store: Store, plans: Sequence[Plan]) -> bool:
-    if any(str(store.path.resolve()) == plan.source.info.address for plan in plans):
+    if any(is_same_file(store.path, plan.source.info.address) for plan in plans):
         return True
     with suppress(StoreError):  # What is no GeoPackage at all may be replaced on request.
         names = set(store.layer_names()) - {"layer_styles"}

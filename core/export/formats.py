@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import StoreError
-from ..output import check_writable, replace_file
+from ..output import check_writable, is_same_file, replace_file
 from ..search import Hit
 from ..store import Record
 from . import report, training_data, vectors
@@ -99,7 +99,7 @@ def _check_replaceable(job: Job, path: Path, overwrite: bool) -> None:
         job.tiles.path,
         *(Path(source["address"]) for source in job.tiles.settings["sources"]),
     ]
-    if any(file.exists() and path.samefile(file) for file in inputs):
+    if any(is_same_file(path, file) for file in inputs):
         raise StoreError(f"{path} is what the export is made from. Choose another name.")
     if path.is_dir():
         files = [file for file in path.rglob("*") if file.is_file()]

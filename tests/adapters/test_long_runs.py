@@ -1,5 +1,6 @@
 """Whatever stops a run, no work is lost."""
 
+import os
 import shutil
 import signal
 import sqlite3
@@ -84,6 +85,13 @@ def test_a_geopackage_that_is_not_ours_is_left_alone(caption, store, raster, if_
     with pytest.raises(StoreError, match=r"other data|not a TileScribe tile layer"):
         caption(raster, if_exists)
     assert store.path.read_bytes() == before
+
+
+def test_the_raster_is_not_overwritten_under_another_name(caption, store, raster):
+    os.link(raster, store.path)
+    with pytest.raises(StoreError, match="other data"):
+        caption(raster, IfExists.OVERWRITE)
+    assert store.path.samefile(raster)
 
 
 def test_a_newer_layer_asks_for_an_upgrade(store):

@@ -15,6 +15,7 @@ from qgis.core import (
 )
 
 from ...core.errors import Cancelled, StoreError
+from ...core.output import is_same_file
 from ...core.search import Scope, search
 from ..hit_layers import hit_feature, hit_fields
 from ..indexes import index_of
@@ -57,7 +58,7 @@ class Search(Algorithm):
         self._crs = layer.crs()
         self._area = self.read_area(parameters, context, self._crs)
         output = Path(self.parameterAsOutputLayer(parameters, "OUTPUT", context))
-        if output.is_file() and output.samefile(self._path):
+        if is_same_file(output, self._path):
             raise StoreError(tr("The output would replace the tile layer. Choose another name."))
 
     def work(self, parameters: dict[str, Any], context: Any, feedback: Any) -> dict[str, Any]:
