@@ -61,9 +61,7 @@ def export(  # noqa: PLR0913
         raise click.UsageError("Give --top only with --query, and --tile only without it.")
     index = open_index(layer, model)
     if query is None:
-        hits = find_tiles(tile_ids, [index]) or Results.listing(
-            {index: np.arange(len(index.tiles))}
-        )
+        hits = find_tiles(tile_ids, [index]) or Results.all_of([index])
     else:
         hits = search(query, Scope([index], cut=cut, top=top))
         echo_notices(hits)

@@ -85,10 +85,11 @@ class TileIndex:
         return (counts / len(asked))[self._caption_of]
 
     def _direction(self, text: Iterable[str]) -> np.ndarray | None:
-        rows = (
-            [row for row in map(self.table.vector, text) if row is not None] if self.table else []
-        )
-        return np.sum(rows, axis=0) / np.linalg.norm(np.sum(rows, axis=0)) if rows else None
+        vectors = map(self.table.vector, text) if self.table else ()
+        if not (rows := [row for row in vectors if row is not None]):
+            return None
+        total = np.sum(rows, axis=0)
+        return total / np.linalg.norm(total)
 
     def _number(self, caption: str | None) -> int:
         caption = caption or ""

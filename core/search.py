@@ -59,6 +59,11 @@ class Results:
         layers = np.repeat(np.arange(len(rows)), [len(part) for part in rows.values()])
         return cls(list(rows), layers, np.concatenate(list(rows.values()))) if rows else cls()
 
+    @classmethod
+    def all_of(cls, indexes: Sequence[TileIndex]) -> Results:
+        """Every tile of some layers, with no scores."""
+        return cls.listing({index: np.arange(len(index.tiles)) for index in indexes})
+
     def __len__(self) -> int:
         return len(self.rows)
 

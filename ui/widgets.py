@@ -6,7 +6,7 @@ import html
 from collections.abc import Callable
 
 import numpy as np
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtCore import QObject, Qt, QTimer
 from qgis.PyQt.QtGui import QImage
 from qgis.PyQt.QtWidgets import (
     QComboBox,
@@ -47,13 +47,21 @@ class Note(QLabel):
         self.setVisible(bool(text))
 
 
-def button(text: str, action: Callable[[], object], tip: str = "") -> QPushButton:
+def button(text: str, action: Callable[[], object]) -> QPushButton:
     """A push button that calls `action` with no arguments."""
     made = QPushButton(text)
-    made.setToolTip(tip)
     made.setAutoDefault(False)
     made.clicked.connect(lambda: action())  # noqa: PLW0108
     return made
+
+
+def delayed(parent: QObject, action: Callable[[], object], milliseconds: int = 0) -> QTimer:
+    """A timer that calls `action` once, however often it is started in the meantime."""
+    timer = QTimer(parent)
+    timer.setSingleShot(True)
+    timer.setInterval(milliseconds)
+    timer.timeout.connect(action)
+    return timer
 
 
 def row(*widgets: QWidget | None) -> QHBoxLayout:

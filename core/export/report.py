@@ -60,7 +60,7 @@ def _card(job: Job, number: int, record: Record) -> str:
 
 def _overview(job: Job) -> str:
     """The imagery under the whole layer, with the exported tiles outlined and linked."""
-    corners = [record.bounds for record in job.records[:MAX_OUTLINES]]
+    outlined = job.records[:MAX_OUTLINES]
     whole = Bounds.around(job.tiles.bounds)
     unit_x, unit_y = job.tiles.source(None)["unit_m"]
     per_metre = OVERVIEW_PX / max(whole.width * unit_x, whole.height * unit_y)
@@ -79,15 +79,15 @@ def _overview(job: Job) -> str:
             cols, rows = (max(1, round(length)) for length in place(part)[2:])
             if image := _image(job, source["name"], part, (rows, cols)):
                 parts.append(f'<image {attributes(part)} href="{image}"/>')
-    for number, (record, bounds) in enumerate(zip(job.records, corners), 1):
+    for number, record in enumerate(outlined, 1):
         shade = 0.1 + 0.35 * (record.values.get("score") or 0) ** 2
-        left, top, width, _ = place(bounds)
+        left, top, width, _ = place(record.bounds)
         label = f'<text x="{left + 3:.0f}" y="{top + 17:.0f}">{number}</text>' * (width > 35)
         parts.append(
             f'<a href="#tile-{number}"><title>{escape(record.values["caption"] or "")}</title>'
-            f'<rect {attributes(bounds)} fill-opacity="{shade:.2f}"/>{label}</a>'
+            f'<rect {attributes(record.bounds)} fill-opacity="{shade:.2f}"/>{label}</a>'
         )
-    if len(corners) < len(job.records):
+    if len(outlined) < len(job.records):
         job.notices.append(f"The map outlines the first {MAX_OUTLINES:,} tiles only.")
     box = "0 0 {2:.0f} {3:.0f}".format(*place(whole))
     return f'<svg viewBox="{box}" role="img" aria-label="Overview map">{"".join(parts)}</svg>'

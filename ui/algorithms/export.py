@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from qgis.core import (
     QgsProcessingParameterBoolean,
     QgsProcessingParameterEnum,
@@ -77,7 +76,7 @@ class Export(Algorithm):
             results = search(query, Scope([index], {}, *self.read_ranking(parameters, context)))
             push_notices(results, feedback)
         else:
-            results = Results.listing({index: np.arange(len(index.tiles))})
+            results = Results.all_of([index])
         selected = None if self._fids is None else set(index.tiles.rows_of(self._fids).tolist())
         hits = [hit for hit in results if selected is None or hit.row in selected]
         output = self.parameterAsFileOutput(parameters, "OUTPUT", context)

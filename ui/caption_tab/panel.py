@@ -10,7 +10,7 @@ from typing import Any
 
 from qgis.core import QgsMapLayerProxyModel, QgsProject, QgsRasterLayer
 from qgis.gui import QgsMapLayerComboBox
-from qgis.PyQt.QtCore import QTimer, pyqtSignal
+from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QFormLayout, QProgressBar, QVBoxLayout, QWidget
 
 from ...core.errors import StoreError, TileScribeError
@@ -25,7 +25,7 @@ from ..layers import layers_of, show_tiles
 from ..ogr_store import OgrStore
 from ..tasks import Task, Tasks, explain
 from ..text import tr
-from ..widgets import Note, ask, button, narrow, row
+from ..widgets import Note, ask, button, delayed, narrow, row
 from ..worker.readiness import Readiness
 from .options import ModelChooser, Options
 from .output_chooser import OutputChooser
@@ -42,7 +42,7 @@ class CaptionPanel(QWidget):
 
     def __init__(self, iface: Any, tasks: Tasks, readiness: Readiness) -> None:
         super().__init__()
-        self._iface, self._tasks, self._readiness = iface, tasks, readiness
+        self._tasks, self._readiness = tasks, readiness
         self.task: Task | None = None
         self._running_layer = ""
         self.imagery = narrow(QgsMapLayerComboBox())
@@ -58,10 +58,7 @@ class CaptionPanel(QWidget):
         self.spot_button.setToolTip(tr("Click the map to see what the model says of that place."))
         self._lay_out()
 
-        self._timer = QTimer(self)
-        self._timer.setSingleShot(True)
-        self._timer.setInterval(PREVIEW_DELAY_MS)
-        self._timer.timeout.connect(self._update_preview)
+        self._timer = delayed(self, self._update_preview, PREVIEW_DELAY_MS)
         for signal in (self.area.changed, self.options.changed, self.model.currentIndexChanged):
             signal.connect(lambda *_: self._timer.start())
         self.imagery.layerChanged.connect(self._imagery_changed)

@@ -177,7 +177,7 @@ class HitActions:
         self._export(self._panel.selected_on_map())
 
     def _export_all(self) -> None:
-        self._export(Results.listing({it: np.arange(len(it.tiles)) for it in self._panel.indexes}))
+        self._export(Results.all_of(self._panel.indexes))
 
     def _export(self, results: Results, query: str = "") -> None:
         layers = np.unique(results.layers)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from qgis.core import QgsProject, QgsVectorLayer
 from qgis.gui import QgsFilterLineEdit, QgsMapCanvas
-from qgis.PyQt.QtCore import Qt, QTimer
+from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QComboBox, QLabel, QSlider, QVBoxLayout, QWidget
 
 from ...core.errors import TileScribeError
@@ -22,7 +22,7 @@ from ..inspector import Inspector
 from ..layers import file_of, layers_of, tile_layers
 from ..tasks import Tasks
 from ..text import tr
-from ..widgets import Note, button, narrow, row
+from ..widgets import Note, button, delayed, narrow, row
 from ..worker.readiness import Readiness
 from .actions import HitActions
 from .gallery import Gallery
@@ -64,10 +64,7 @@ class SearchPanel(QWidget):
         self.commands = HitActions(self)
         self._lay_out()
 
-        self._timer = QTimer(self)
-        self._timer.setSingleShot(True)
-        self._timer.setInterval(TYPING_DELAY_MS)
-        self._timer.timeout.connect(self.refresh)
+        self._timer = delayed(self, self.refresh, TYPING_DELAY_MS)
         self.query.textChanged.connect(self._forget_examples)
         self.query.returnPressed.connect(self._enter_gallery)
         self.cut.valueChanged.connect(settings.CUT_PERCENT.set)
@@ -77,9 +74,8 @@ class SearchPanel(QWidget):
         self._thumbnails.missing.connect(self.news.show_text)
         canvas.selectionChanged.connect(self._selection_changed)
         canvas.destinationCrsChanged.connect(self._refresh_soon)
-        self._layers_timer = QTimer(self)  # The layer tree is filled after the project's signals.
-        self._layers_timer.setSingleShot(True)
-        self._layers_timer.timeout.connect(self.list_layers)
+        # The layer tree is filled after the project's signals.
+        self._layers_timer = delayed(self, self.list_layers)
         QgsProject.instance().layersAdded.connect(self._layers_changed)
         QgsProject.instance().layersRemoved.connect(self._layers_changed)
         self.list_layers()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from qgis.core import QgsFeedback
-from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
+from qgis.PyQt.QtCore import QObject, pyqtSignal
 from qgis.PyQt.QtGui import QImage
 
 from ...core.errors import RasterError
@@ -15,7 +15,7 @@ from ...core.geometry import Bounds
 from ...core.search import Hit
 from ..tasks import Tasks
 from ..toolkit import QgisToolkit
-from ..widgets import to_image
+from ..widgets import delayed, to_image
 
 SIDE_PX, MAX_KEPT, BATCH = 128, 1000, 8
 Key = tuple[Path, Bounds]
@@ -34,9 +34,7 @@ class Thumbnails(QObject):
         self._wanted: dict[Key, Hit] = {}
         self._readers: dict[Path, Job] = {}
         self._busy = False
-        self._timer = QTimer(self)
-        self._timer.setSingleShot(True)
-        self._timer.timeout.connect(self._fetch)
+        self._timer = delayed(self, self._fetch)
 
     def get(self, hit: Hit) -> QImage | None:
         """The tile's picture, if it has arrived."""
