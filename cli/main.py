@@ -12,11 +12,12 @@ from ..core.addresses import redact
 from ..core.errors import TileScribeError
 from .captioning import caption, describe
 from .exporting import export
+from .research import evaluate, report, reproduce
 from .searching import search
-from .training import evaluate, train
+from .training import train
 
 
-@click.group(commands=[caption, describe, search, export, train, evaluate])
+@click.group(commands=[caption, describe, search, export, train, evaluate, reproduce, report])
 @click.version_option(package_name="tilescribe")
 def tilescribe() -> None:
     """Make imagery searchable in words."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import click
@@ -74,7 +73,7 @@ def search(  # noqa: PLR0913
 
 def open_index(layer: Path, model: str | None) -> TileIndex:
     """Read a layer for search. `model` is a folder to look in beside the bundled models."""
-    return TileIndex(PyogrioStore(layer), partial(find_query_table, also=model))
+    return TileIndex(PyogrioStore(layer), lambda space: find_query_table(space, model))
 
 
 def find_tiles(tile_ids: Sequence[str], indexes: Sequence[TileIndex]) -> list[Hit]:

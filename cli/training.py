@@ -1,71 +1,75 @@
-"""The commands that need the `train` extra: `train` and `evaluate`."""
+"""The `train` command, and what it shares with the others that need the `train` extra."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ..core.errors import TrainingError
-from ..models.captioner import LocalCaptioner
-from ..models.folder import SPEC_FILE, ModelFolder
+from ..models.folder import SPEC_FILE
 from . import options
 
-_data = click.option(
-    "--data", type=options.PATH, required=True, help="The folder of a data set, or of several."
+data_option = click.option(
+    "--data", type=options.PATH, required=True, help="A data set's folder, JSON or CSV; or several."
 )
+checkpoints_option = click.option(
+    "--checkpoints", type=options.PATH, help="The folder of checkpoints, logs and cached features."
+)
+
+
+def glove_option(*, required: bool) -> Callable[[Any], Any]:
+    """Word vectors, from a file or from gensim's downloader."""
+    about = "A GloVe text file, or gensim's name for one, such as glove-wiki-gigaword-300."
+    return click.option("--glove", required=required, help=about)
 
 
 @click.command()
 @click.argument("recipe")
-@_data
-@click.option("--glove", type=options.PATH, required=True, help="Word vectors, as GloVe text.")
+@data_option
+@glove_option(required=False)
+@click.option("--base", help="With the recipe finetune: the model to start from.")
 @click.option("-o", "--output", type=options.PATH, required=True, help="The model folder to write.")
-@click.option("--checkpoints", type=options.PATH, help="By default, checkpoints/ in the output.")
+@checkpoints_option
 @click.option("--overwrite", is_flag=True, help="Replace a finished model in the output.")
 @options.device
 def train(
     *,
     recipe: str,
     data: Path,
-    glove: Path,
+    glove: str | None,
+    base: str | None,
     output: Path,
     checkpoints: Path | None,
     overwrite: bool,
     device: str,
 ) -> None:
-    """Train a model by RECIPE, a name or a TOML file. Run it again to resume."""
+    """Train a model by RECIPE, a name or a TOML file. Run it again to resume.
+
+    The recipe finetune teaches a finished model your own images, and needs no --glove.
+    """
     if (output / SPEC_FILE).exists() and not overwrite:
         raise TrainingError(f"{output} holds a finished model. Add --overwrite, or choose another.")
-    with _train_extra():
+    with train_extra():
         from ..training.recipe import Recipe
         from ..training.train import train as run
-    model = run(Recipe.find(recipe), data, glove, output, checkpoints=checkpoints, device=device)
+        from ..training.train import what_is_new
+
+        chosen = Recipe.find(recipe)
+        chosen = replace(chosen, base=base) if base else chosen
+        model = run(chosen, data, glove, output, checkpoints=checkpoints, device=device)
+    if chosen.base:
+        click.echo(what_is_new(model, chosen.base), err=True)
     click.echo(model.path)
 
 
-@click.command()
-@options.model
-@_data
-@click.option("--split", required=True, help="train, tune, val or test.")
-@options.runtime
-@options.device
-def evaluate(model: str, data: Path, split: str, runtime: str | None, device: str) -> None:
-    """Score a model's captions and search, and print a line of JSON for each data set."""
-    with _train_extra():
-        from ..training.evaluate import evaluate as run
-    folder = ModelFolder.find(model)
-    captioner = LocalCaptioner(folder, runtime, device)
-    for scores in run(folder, captioner, data, split):
-        click.echo(json.dumps(scores))
-    click.echo(f"Captioned with {captioner.device}.", err=True)
-
-
 @contextmanager
-def _train_extra() -> Iterator[None]:
+def train_extra() -> Iterator[None]:
+    """Explain a library that is missing."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -44,6 +44,18 @@ class QueryTable:
         words = np.frombuffer(" ".join(self._index).encode(), dtype=np.uint8)
         np.savez_compressed(path, words=words, rows=self._rows, scales=self._scales)
 
+    def with_rows(self, words: Sequence[str], directions: np.ndarray) -> QueryTable:
+        """A table in which `words` mean the unit `directions`, and weigh as its heavier words."""
+        weight = np.percentile(np.linalg.norm(self._rows * self._scales, axis=1), 90)
+        stems = set(map(singular, words))
+        kept = [row for word, row in self._index.items() if singular(word) not in stems]
+        rows, scales = to_int8(weight * directions)
+        return QueryTable(
+            [*(self.words[row] for row in kept), *words],
+            np.concatenate([self._rows[kept], rows]),
+            np.concatenate([self._scales[kept], scales]),
+        )
+
     @property
     def space(self) -> str:
         """The hash by which a tile layer names the table that fits its embeddings."""

@@ -35,8 +35,12 @@ class BeamStep(nn.Module):
         vectors = self.decoder.word_vectors
         last = words[:, :, -1]
         length = torch.ones_like(words[:, :, :, None]).sum(2).float()  # With the next word.
-        hidden, cell = self.decoder.advance(regions, last, hidden, cell)
-        added = self._word_costs(self.decoder.predict(hidden), image[:, None], word_sum, length)
+        hidden, cell = self.decoder.advance(regions, words, hidden, cell)
+        guess = self.decoder.predict(hidden)
+        if self.decoder.softmax:
+            added = -guess.log_softmax(-1)
+        else:
+            added = self._word_costs(guess, image[:, None], word_sum, length)
         added = added + FORBIDDEN * self._forbidden(words, length)
 
         # A finished beam keeps competing: it repeats the full stop at no cost.
@@ -68,12 +72,11 @@ class BeamStep(nn.Module):
         """Count the rules that each next word would break."""
         ids = torch.arange(self.decoder.word_vectors.size(0), device=words.device)
         ends = ids == EOS_ID
-        last, before = words[:, :, -1:], words[:, :, -2:][:, :, :1]
         broken = (
             ~self.decoder.may_follow[words[:, :, -1]]
             | (ids == BOS_ID)
-            | (ids == last)
-            | (ids == before)
             | (ends & (length <= self.decoding.min_words))
         )
+        if self.decoding.no_repeats:
+            broken = broken | (ids == words[:, :, -1:]) | (ids == words[:, :, -2:][:, :, :1])
         return broken.float() + (~ends & (length > self.decoding.max_words)).float()

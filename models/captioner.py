@@ -87,11 +87,14 @@ class LocalCaptioner:
     def infer(self, chips: np.ndarray) -> Inference:
         """Run the network on one batch."""
         scenes, embeddings, *state = self.encode(chips)
+        captions = decode(self._runtime.step, state, self._spec, self._runtime.steps_unchecked)
         arrays = map(self._runtime.to_numpy, (scenes, embeddings, state[-1][:, 0]))
-        return Inference._make([*arrays, decode(self._runtime.step, state, self._spec)])
+        return Inference._make([*arrays, captions])
 
     def attention(self, chip: np.ndarray, caption: str) -> np.ndarray:
         """(words, side, side) weights: where the decoder looks as it says each word."""
+        if self._spec.architecture.decoder != "attention":
+            raise ModelError("This model's decoder has no attention map. Choose a bundled model.")
         ids = {word: number for number, word in enumerate(self._spec.vocabulary)}
         if unknown := [word for word in caption.split() if word not in ids]:
             raise ModelError(f"This model cannot say {unknown[0]}. Choose a caption that it wrote.")

@@ -1,8 +1,9 @@
-"""The continuous-output decoder: an attending LSTM that predicts word vectors (section III-B)."""
+"""What every decoder does, and the paper's own: an attending LSTM (section III-B)."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -12,70 +13,126 @@ from .encoder import Features, Standardise
 from .folder import ModelSpec
 
 
+class Prompt(NamedTuple):
+    """What a decoder is told beside the image: an index for each image of the batch."""
+
+    style: Tensor
+    scene: Tensor  # Ignored unless the architecture has `scene_hint`.
+
+
 def attend(regions: Tensor, queries: Tensor) -> Tensor:
     """Scaled dot-product attention over image regions (equations 2 to 4)."""
     scores = queries @ regions.transpose(1, 2) / regions.size(-1) ** 0.5  # (batch, beams, regions)
     return scores.softmax(dim=-1) @ regions
 
 
+def lstm_step(lstm: nn.LSTMCell, inputs: Tensor, hidden: Tensor, cell: Tensor) -> Sequence[Tensor]:
+    """One step of an LSTM on (batch, beams, features) tensors."""
+    states = lstm(inputs.flatten(0, 1), (hidden.flatten(0, 1), cell.flatten(0, 1)))
+    return states[0].view_as(hidden), states[1].view_as(cell)
+
+
 class Decoder(nn.Module):
-    """Given an image and the words so far, predict the unit vector of the next word."""
+    """Given an image and the words so far, predict the next word.
+
+    Its state is two (batch, beams, features) tensors, `hidden` and `cell`, whatever the family.
+    """
 
     word_vectors: Tensor  # (vocabulary, word_dim): fixed GloVe rows of unit length
     may_follow: Tensor  # (vocabulary, vocabulary): the word pairs that a caption may use
 
-    def __init__(self, spec: ModelSpec, grid_channels: int, pooled_channels: int) -> None:
+    def __init__(self, spec: ModelSpec, pooled_channels: int) -> None:
         super().__init__()
-        words, dim = len(spec.vocabulary), spec.architecture.word_dim
-        hidden = spec.architecture.hidden
-        self.register_buffer("word_vectors", torch.zeros(words, dim))
+        words = len(spec.vocabulary)
+        self.softmax = spec.architecture.softmax
+        self.register_buffer("word_vectors", torch.zeros(words, spec.architecture.word_dim))
         self.register_buffer("may_follow", torch.ones(words, words, dtype=torch.bool))
-        self.scale_regions = Standardise(grid_channels)
         self.scale_pooled = Standardise(pooled_channels)
-        self.project_regions = nn.Linear(grid_channels, dim)
-        self.project_pooled = nn.Linear(pooled_channels, hidden)
-        self.styles = nn.Embedding(len(spec.styles), dim)
-        self.query = nn.Linear(hidden, dim, bias=False)
-        self.lstm = nn.LSTMCell(2 * dim, hidden)
-        self.output = nn.Linear(hidden, dim)
-        self.feature_dropout, self.dropout = nn.Dropout(0.0), nn.Dropout(0.5)
-        self.word_gain = dim**0.5  # Gives a unit vector's coordinates unit variance.
 
-    def start(self, features: Features, style: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the regions to attend over, and the LSTM's first (batch, 1, hidden) states.
-
-        The style is added to every region, so each context vector carries it.
-        """
-        regions = self.project_regions(self.feature_dropout(self.scale_regions(features.regions)))
-        cell = self.project_pooled(self.feature_dropout(self.scale_pooled(features.pooled)))
-        return regions + self.styles(style)[:, None], cell.tanh()[:, None], cell[:, None]
+    def start(self, features: Features, prompt: Prompt) -> Sequence[Tensor]:
+        """Return the regions to attend over, and the first `hidden` and `cell` of one beam."""
+        raise NotImplementedError
 
     def advance(
         self, regions: Tensor, words: Tensor, hidden: Tensor, cell: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Feed one (batch, beams) word to the LSTM, and return its new states."""
-        context = attend(regions, self.query(hidden))
-        inputs = torch.cat([self.word_vectors[words] * self.word_gain, context], dim=-1)
-        states = self.lstm(inputs.flatten(0, 1), (hidden.flatten(0, 1), cell.flatten(0, 1)))
-        return states[0].view_as(hidden), states[1].view_as(cell)
+    ) -> Sequence[Tensor]:
+        """The state after the last of the (batch, beams, length) words."""
+        raise NotImplementedError
 
     def predict(self, hidden: Tensor) -> Tensor:
-        """The unit word vector that a hidden state stands for."""
-        return F.normalize(self.output(self.dropout(hidden)), dim=-1)
+        """The next word's unit vector or, with `softmax`, every word's logit."""
+        raise NotImplementedError
+
+
+class NeuralDecoder(Decoder):
+    """The projections and the output layer that all learned families share."""
+
+    def __init__(self, spec: ModelSpec, grid_channels: int, pooled_channels: int) -> None:
+        super().__init__(spec, pooled_channels)
+        dim, hidden = spec.architecture.word_dim, spec.architecture.hidden
+        self.scale_regions = Standardise(grid_channels)
+        self.project_regions = nn.Linear(grid_channels, dim)
+        self.project_pooled = nn.Linear(pooled_channels, hidden)
+        self.styles = nn.Embedding(len(spec.styles), dim)
+        self.scenes = nn.Embedding(len(spec.scenes), dim) if spec.architecture.scene_hint else None
+        self.output = nn.Linear(hidden, len(spec.vocabulary) if self.softmax else dim)
+        self.feature_dropout, self.dropout = nn.Dropout(0.0), nn.Dropout(0.5)
+        self.word_gain = dim**0.5  # Gives a unit vector's coordinates unit variance.
+        self.build(dim, hidden)
+
+    def build(self, dim: int, hidden: int) -> None:
+        """Add the family's own layers."""
+        raise NotImplementedError
+
+    def start(self, features: Features, prompt: Prompt) -> Sequence[Tensor]:
+        """The prompt is added to every region, so each context vector carries it."""
+        regions = self.project_regions(self.feature_dropout(self.scale_regions(features.regions)))
+        cell = self.project_pooled(self.feature_dropout(self.scale_pooled(features.pooled)))
+        told = self.styles(prompt.style)
+        if self.scenes is not None:
+            told = told + self.scenes(prompt.scene)
+        return regions + told[:, None], cell.tanh()[:, None], cell[:, None]
+
+    def embed(self, words: Tensor) -> Tensor:
+        """The inputs that stand for words."""
+        return self.word_vectors[words] * self.word_gain
+
+    def predict(self, hidden: Tensor) -> Tensor:
+        """See `Decoder`."""
+        output = self.output(self.dropout(hidden[..., : self.output.in_features]))
+        return output if self.softmax else F.normalize(output, dim=-1)
 
     def forward(
-        self, features: Features, style: Tensor, words: Tensor, going: Sequence[int]
+        self, features: Features, prompt: Prompt, words: Tensor, going: Sequence[int]
     ) -> Tensor:
-        """Teacher forcing: the (batch, length, word_dim) predictions that follow `words`.
+        """Teacher forcing: the (batch, length, outputs) predictions that follow `words`.
 
         Captions come longest first, and `going` says how many reach each position. Skipping the
         others halves the work.
         """
-        regions, hidden, cell = self.start(features, style)
+        regions, hidden, cell = self.start(features, prompt)
         states = []
-        for word, count in zip(words.split(1, dim=1), going):
+        for length, count in enumerate(going, 1):
             regions = regions[:count] if count < len(regions) else regions
-            hidden, cell = self.advance(regions, word[:count], hidden[:count], cell[:count])
+            said = words[:count, None, :length]
+            hidden, cell = self.advance(regions, said, hidden[:count], cell[:count])
             states.append(hidden[:, 0])
         flat = self.predict(torch.cat(states))
         return nn.utils.rnn.pad_sequence(list(flat.split(list(going))))
+
+
+class AttentionLstm(NeuralDecoder):
+    """The paper's decoder."""
+
+    def build(self, dim: int, hidden: int) -> None:
+        """One LSTM, and the query by which it attends."""
+        self.query = nn.Linear(hidden, dim, bias=False)
+        self.lstm = nn.LSTMCell(2 * dim, hidden)
+
+    def advance(
+        self, regions: Tensor, words: Tensor, hidden: Tensor, cell: Tensor
+    ) -> Sequence[Tensor]:
+        """Feed the LSTM the last word and what its previous state attends to."""
+        context = attend(regions, self.query(hidden))
+        inputs = torch.cat([self.embed(words[:, :, -1]), context], dim=-1)
+        return lstm_step(self.lstm, inputs, hidden, cell)

@@ -10,12 +10,13 @@ from efficientnet_pytorch.utils import Conv2dStaticSamePadding
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..core.errors import ModelError
+from ..core.errors import ModelError, first_line
 from .dinov2 import Dinov2
 from .folder import Architecture
-from .hub import DINOV2
+from .hub import DINOV2, RESNET18
+from .resnet import ResNet18
 
-BACKBONES = (*(f"efficientnet-b{size}" for size in range(6)), DINOV2)
+BACKBONES = (*(f"efficientnet-b{size}" for size in range(6)), DINOV2, RESNET18)
 
 
 class Features(NamedTuple):
@@ -31,11 +32,13 @@ class EfficientNetTrunk(nn.Module):
 
     def __init__(self, name: str, input_px: int) -> None:
         super().__init__()
+        self._name = name
         self.net = EfficientNet.from_name(
             name, image_size=input_px, batch_norm_momentum=0.9, drop_connect_rate=0.1
         )
         self.grid_channels = self.pooled_channels = self.net._fc.in_features
         del self.net._fc
+        self.net.to(memory_format=torch.channels_last)
         # The same arithmetic with fewer passes over memory: one fused activation, and even
         # padding done inside the convolution. That would slow the training of 5x5 kernels on
         # small maps tenfold on a CPU.
@@ -46,6 +49,17 @@ class EfficientNetTrunk(nn.Module):
                 sides = set(getattr(module.static_padding, "padding", ()))
                 if len(sides) == 1 and module.kernel_size != (5, 5):
                     module.padding, module.static_padding = (sides.pop(),) * 2, nn.Identity()
+
+    def load_pretrained(self) -> None:
+        """Take the published ImageNet weights."""
+        try:
+            weights = EfficientNet.from_pretrained(self._name).state_dict()
+        except OSError as error:
+            raise ModelError(
+                f"The ImageNet weights of {self._name} cannot be downloaded ({first_line(error)}). "
+                "Check the network, or use a recipe that distils instead."
+            ) from error
+        self.net.load_state_dict({name: weights[name] for name in self.net.state_dict()})
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """Return the (batch, channels, side, side) grid and its mean."""
@@ -102,17 +116,26 @@ class Encoder(nn.Module):
         if name not in BACKBONES:
             raise ModelError(f"There is no backbone {name}. Choose from {', '.join(BACKBONES)}.")
         self.scale = ImageNetScale()
-        self.backbone: Dinov2 | EfficientNetTrunk = (
-            Dinov2(self.input_px, pool=2)
-            if name == DINOV2
-            else EfficientNetTrunk(name, self.input_px)
-        )
+        self.region_side = architecture.region_side
+        self.backbone: Dinov2 | ResNet18 | EfficientNetTrunk
+        if name == DINOV2:
+            self.backbone = Dinov2(self.input_px, pool=2)
+        elif name == RESNET18:
+            self.backbone = ResNet18()
+        else:
+            self.backbone = EfficientNetTrunk(name, self.input_px)
         self.head = nn.Linear(self.backbone.pooled_channels, architecture.word_dim)
 
     def forward(self, pixels: Tensor) -> Features:
         """Encode (batch, 3, input_px, input_px) pixels that run from 0 to 255."""
         grid, pooled = self.backbone(self.scale(pixels))
-        return self.complete(grid.flatten(2).transpose(1, 2), pooled)
+        return self.complete(self.regions(grid), pooled)
+
+    def regions(self, grid: Tensor) -> Tensor:
+        """The backbone's (batch, channels, side, side) grid as (batch, regions, channels)."""
+        if self.region_side:
+            grid = F.avg_pool2d(grid, max(1, int(grid.size(-1)) // self.region_side))
+        return grid.flatten(2).transpose(1, 2)
 
     def complete(self, regions: Tensor, pooled: Tensor) -> Features:
         """The backbone's features, with the head's vector."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from ..core.captioner import ModelInfo
 from ..core.errors import ModelError, first_line
@@ -20,10 +21,13 @@ ENCODER_GRAPH = "encoder.onnx"
 STEP_GRAPH = "step.onnx"
 QUERY_FILE = "queries.npz"
 FAMILIARITY_FILE = "familiarity.safetensors"  # Optional.
+MEMORY_FILE = "memory.safetensors"  # Only fine-tuning needs it.
 
 # The first two words of every vocabulary. As in the paper, the full stop ends a caption.
 BOS, EOS = "<start>", "."
 BOS_ID, EOS_ID = 0, 1
+
+_tables: WeakValueDictionary[str, QueryTable] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,10 @@ class Architecture:
     hidden: int = 512
     word_dim: int = 300
     embedding_dim: int = 128
+    region_side: int = 0  # Above 0, the backbone's grid is averaged down to this side.
+    decoder: str = "attention"  # A key of `network.DECODERS`.
+    softmax: bool = False  # Score every word, instead of predicting a word's vector.
+    scene_hint: bool = False  # Tell the decoder which kind of scene the scene head sees.
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,7 @@ class Decoding:
     image_weight: float = 0.03
     min_words: int = 6
     max_words: int = 24
+    no_repeats: bool = True  # A word may not repeat either of the previous two.
 
 
 @dataclass(frozen=True)
@@ -68,6 +77,7 @@ class ModelSpec:
     default_style: str
     scenes: list[Scene]
     resolution_m: list[float]  # The finest and the coarsest that it suits.
+    exemplars: int = 0  # How many training images a retrieval decoder keeps.
     calibration: list[float] = field(default_factory=lambda: [1.0, 0.0])  # Slope and intercept.
     embedding_space: str = ""
     weights_hash: str = ""
@@ -117,16 +127,17 @@ def bundled_names() -> list[str]:
     return sorted(spec.parent.name for spec in BUNDLED.glob(f"*/{SPEC_FILE}"))
 
 
-def find_model(space: str, also: str | Path | None = None) -> ModelFolder | None:
-    """The model of an embedding space: a bundled one, or the model `also`."""
-    models = map(ModelFolder.find, [*bundled_names(), *filter(None, [also])])
+def find_model(space: str, *others: str | Path | None) -> ModelFolder | None:
+    """The model of an embedding space: a bundled one, or one of the `others`."""
+    models = map(ModelFolder.find, [*bundled_names(), *filter(None, others)])
     return next((model for model in models if model.spec.embedding_space == space), None)
 
 
-def find_query_table(space: str, also: str | Path | None = None) -> QueryTable | None:
-    """The query table of the model that `find_model` finds."""
-    model = find_model(space, also)
-    return QueryTable.load(model.file(QUERY_FILE)) if model else None
+def find_query_table(space: str, *others: str | Path | None) -> QueryTable | None:
+    """The query table of the model that `find_model` finds. Layers of one model share it."""
+    if (table := _tables.get(space)) is None and (model := find_model(space, *others)):
+        table = _tables[space] = QueryTable.load(model.file(QUERY_FILE))
+    return table
 
 
 def damaged(folder: Path, cause: str) -> ModelError:

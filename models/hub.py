@@ -13,6 +13,9 @@ DINOV2_REPOSITORY = "facebook/dinov2-small"
 DINOV2_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 DINOV2_VARIABLE = "TILESCRIBE_DINOV2"
 DINOV2_FILE = "model.safetensors"
+RESNET18 = "resnet18"
+RESNET18_REPOSITORY = "timm/resnet18.a1_in1k"
+RESNET18_REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
 _REMEDY = f"set {DINOV2_VARIABLE} to a folder that holds {DINOV2_REPOSITORY}'s {DINOV2_FILE}"
 
 
@@ -27,14 +30,23 @@ def dinov2_weights() -> Path:
 
 def download_dinov2(**options: Any) -> Path:
     """Fetch the weights unless the hub's client has them. `options` go to that client."""
+    return _download("DINOv2", DINOV2_REPOSITORY, _REMEDY, revision=DINOV2_REVISION, **options)
+
+
+def resnet18_weights() -> Path:
+    """ResNet-18's ImageNet weights."""
+    remedy = "choose a recipe with another backbone"
+    return _download("ResNet-18", RESNET18_REPOSITORY, remedy, revision=RESNET18_REVISION)
+
+
+def _download(name: str, repository: str, remedy: str, **options: Any) -> Path:
     try:
         from huggingface_hub import hf_hub_download
     except ImportError as error:
-        raise ModelError(f"DINOv2 is not here. Install huggingface_hub, or {_REMEDY}.") from error
+        raise ModelError(f"{name} is not here. Install huggingface_hub, or {remedy}.") from error
     try:
-        path = hf_hub_download(DINOV2_REPOSITORY, DINOV2_FILE, revision=DINOV2_REVISION, **options)
+        return Path(hf_hub_download(repository, "model.safetensors", **options))  # nosec B615
     except Exception as error:  # Its transports raise errors with no narrower base in common.
         raise ModelError(
-            f"DINOv2 cannot be downloaded ({first_line(error)}). Check the network, or {_REMEDY}."
+            f"{name} cannot be downloaded ({first_line(error)}). Check the network, or {remedy}."
         ) from error
-    return Path(path)

@@ -2,18 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..core.errors import ModelError
 from .beam import BeamStep
-from .decoder import Decoder
+from .decoder import AttentionLstm, Decoder, Prompt
 from .encoder import Encoder, Features, Standardise
+from .families import AdaptiveLstm, PlainLstm, Transformer, UpDownLstm
 from .folder import BOS_ID, ModelSpec
+from .scripted import Retrieval, Template
+
+DECODERS: dict[str, Callable[[ModelSpec, int, int], Decoder]] = {
+    "attention": AttentionLstm,
+    "lstm": PlainLstm,
+    "adaptive": AdaptiveLstm,
+    "up-down": UpDownLstm,
+    "transformer": Transformer,
+    "retrieval": Retrieval,
+    "template": Template,
+}
 
 
 class Heads(nn.Module):
     """Small heads on the pooled features: the kind of scene, and the vector for search."""
+
+    priors: Tensor  # (styles, scenes): what each style adds to the scene logits
 
     def __init__(self, spec: ModelSpec, channels: int) -> None:
         super().__init__()
@@ -24,6 +41,8 @@ class Heads(nn.Module):
         )
         self.scene = nn.Linear(hidden, len(spec.scenes))
         self.search = nn.Linear(hidden, spec.architecture.embedding_dim)
+        priors = torch.zeros(len(spec.styles), len(spec.scenes))
+        self.register_buffer("priors", priors, persistent=spec.architecture.scene_hint)
 
     def forward(self, pooled: Tensor) -> tuple[Tensor, Tensor]:
         """Return the scene logits and the unit search vector."""
@@ -38,7 +57,9 @@ class Network(nn.Module):
         super().__init__()
         self.encoder = Encoder(spec.architecture)
         backbone = self.encoder.backbone
-        self.decoder = Decoder(spec, backbone.grid_channels, backbone.pooled_channels)
+        if (family := spec.architecture.decoder) not in DECODERS:
+            raise ModelError(f"There is no decoder {family}. Choose from {', '.join(DECODERS)}.")
+        self.decoder = DECODERS[family](spec, backbone.grid_channels, backbone.pooled_channels)
         self.heads = Heads(spec, backbone.pooled_channels)
         self.decoding = spec.decoding
 
@@ -46,15 +67,22 @@ class Network(nn.Module):
         """The module that carries the search on from the state that `forward` returns."""
         return BeamStep(self.decoder, self.decoding)
 
-    def first_state(self, features: Features, style: Tensor) -> tuple[Tensor, ...]:
+    def first_state(self, features: Features, prompt: Prompt) -> tuple[Tensor, ...]:
         """The arguments of the first `BeamStep`: one empty beam for each chip."""
-        regions, hidden, cell = self.decoder.start(features, style)
-        words = torch.full_like(style, BOS_ID)[:, None, None]
-        cost, word_sum = torch.zeros_like(cell[:, :, 0]), torch.zeros_like(features.image[:, None])
+        regions, hidden, cell = self.decoder.start(features, prompt)
+        words = torch.full_like(prompt.style, BOS_ID)[:, None, None]
+        word_sum = torch.zeros_like(features.image[:, None])
+        cost = word_sum[:, :, 0]  # Single precision, even where the decoder works in half.
         return regions, features.image, words, cost, word_sum, hidden, cell
 
     def forward(self, chips: Tensor, resize: Tensor, style: Tensor) -> tuple[Tensor, ...]:
         """Encode (batch, side, side, 3) bytes. `resize` is an (input_px, side) filter matrix."""
         features = self.encoder(resize @ chips.permute(0, 3, 1, 2).float() @ resize.t())
+        return self.from_features(features, style)
+
+    def from_features(self, features: Features, style: Tensor) -> tuple[Tensor, ...]:
+        """The rest of `forward`, once the images are encoded."""
         logits, embedding = self.heads(features.pooled)
-        return logits.softmax(dim=-1), embedding, *self.first_state(features, style)
+        logits = logits + self.heads.priors[style]
+        state = self.first_state(features, Prompt(style, logits.argmax(1)))
+        return logits.softmax(dim=-1), embedding, *state

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import onnxruntime as ort
 
 from ..core.errors import ModelError, first_line
-from .decoding import State
+from .decoding import ENCODER_INPUTS, STEP_INPUTS, State
 from .folder import ENCODER_GRAPH, STEP_GRAPH, ModelFolder, damaged
 
 PROVIDERS = {
@@ -26,6 +25,8 @@ def available_devices() -> list[str]:
 
 class OnnxRuntime:
     """The encoder's graph and the beam step's."""
+
+    steps_unchecked = 1
 
     def __init__(self, model: ModelFolder, weights: dict[str, np.ndarray], device: str) -> None:
         self._model = model
@@ -44,11 +45,11 @@ class OnnxRuntime:
 
     def encode(self, *inputs: np.ndarray) -> State:
         """Run `Network.forward`."""
-        return _run(self._encoder, inputs)
+        return _run(self._encoder, dict(zip(ENCODER_INPUTS, inputs)))
 
     def step(self, *state: np.ndarray) -> State:
         """Run `BeamStep.forward`."""
-        return _run(self._step, state)
+        return _run(self._step, dict(zip(STEP_INPUTS, state)))
 
     def to_numpy(self, array: np.ndarray) -> np.ndarray:
         """Results are on the host already."""
@@ -69,7 +70,6 @@ class OnnxRuntime:
             raise damaged(self._model.path, f"{graph}: {first_line(error)}") from error
 
 
-def _run(session: Any, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-    return session.run(
-        None, {slot.name: array for slot, array in zip(session.get_inputs(), inputs)}
-    )
+def _run(session: Any, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
+    """A graph has no slot for an input that its decoder ignores."""
+    return session.run(None, {slot.name: inputs[slot.name] for slot in session.get_inputs()})

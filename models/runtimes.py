@@ -26,6 +26,7 @@ class Runtime(Protocol):
 
     device: str
     batch_size: int
+    steps_unchecked: int  # See `decode`.
 
     def encode(self, *inputs: np.ndarray) -> State:
         """Run `Network.forward`."""

@@ -102,3 +102,22 @@ def word_overlap(first, second):
     """The mean share of words that two lists of captions have in common."""
     pairs = [(set(a.split()), set(b.split())) for a, b in zip(first, second)]
     return np.mean([len(a & b) / len(a | b) for a, b in pairs])
+
+
+SAID = {"river": "a wide blue river", "forest": "many green trees here"}
+
+
+def tinted(tint, seed):
+    from PIL import Image
+
+    return Image.fromarray(
+        ((ground(64, 64, seed).transpose(1, 2, 0) / 4 + 150) * tint).astype("u1")
+    )
+
+
+def glasshouses(seed):
+    """(224, 224, 3) bytes of pale stripes: a kind of scene that no model knows."""
+    rng = np.random.default_rng(seed)
+    stripes = (np.arange(224) + rng.integers(20)) % rng.integers(14, 22) > 3
+    pixels = np.where(stripes[:, None, None], [205, 215, 225], [70, 90, 60])
+    return np.rot90(pixels + rng.integers(-12, 12, (224, 224, 1)), seed).astype("u1")

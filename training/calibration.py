@@ -21,7 +21,8 @@ from .datasets import Example, load_pixels, read_scenes
 from .outliers import OUTLIERS
 
 MIN_IMAGES = 20
-OUTLIER_SHARE = 0.15  # Made images of each kind, for each real one.
+OUTLIER_SHARE = 0.12  # Made images of each kind, for each real one.
+STEADINESS = 5.0
 GROUND_WEIGHT = 4.0  # Doubting real ground costs this much more than trusting an outlier.
 
 
@@ -93,6 +94,18 @@ def _probe(gists: list[np.ndarray]) -> dict[str, Tensor]:
     matrix = _minimise(loss, torch.zeros(len(gists), x.size(1)))
     weight = matrix[:, :-1] / deviation
     return {"weight": weight, "bias": 10 * matrix[:, -1] - weight @ mean}
+
+
+def accustom(probe: dict[str, np.ndarray], gists: Tensor) -> dict[str, Tensor]:
+    """The probe, changed as little as will make it take `gists` for real ground."""
+    weight, bias = torch.tensor(probe["weight"]), torch.tensor(probe["bias"])
+    ground = torch.zeros(len(gists), dtype=torch.long)
+
+    def loss(changed: Tensor) -> Tensor:
+        change = (changed - weight).square().sum() / weight.square().sum()
+        return F.cross_entropy(gists @ changed.t() + bias, ground) + STEADINESS * change
+
+    return {"weight": _minimise(loss, weight), "bias": bias}
 
 
 def _minimise(loss: Callable[[Tensor], Tensor], start: Tensor) -> Tensor:

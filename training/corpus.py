@@ -1,4 +1,4 @@
-"""The training split, turned into the tensors that the stages draw their batches from."""
+"""Captioned images, turned into the tensors that the stages draw their batches from."""
 
 from __future__ import annotations
 
@@ -13,22 +13,30 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from ..core.errors import TrainingError
+from ..models.confidence import named_scenes
 from ..models.folder import BOS, BOS_ID, EOS, EOS_ID
+from .cider import Cider, Sentence
 from .datasets import Example, load_pixels, read_scenes
 from .recipe import Recipe
 from .words import Speller, WordVectors
 
 IMAGE_PX = 224
 PAD = -1
-MIXED_STYLE = "mixed"  # Leaves the choice of wording to the decoder.
+MIXED_STYLE = "mixed"  # Any data set's wording, in captions that name their kind of scene.
 
 
 class Corpus:
     """Images, mended captions and the vocabulary, on the training device."""
 
     def __init__(
-        self, examples: Sequence[Example], glove: WordVectors, recipe: Recipe, device: str
+        self,
+        examples: Sequence[Example],
+        glove: WordVectors,
+        recipe: Recipe,
+        device: str,
+        like: Corpus | None = None,
     ) -> None:
+        """A held-out split takes its vocabulary and styles from the training split, `like`."""
         self.examples, self.glove, self.device = examples, glove, device
         speller = Speller((text for example in examples for text in example.captions), glove)
         captions = [
@@ -39,40 +47,40 @@ class Corpus:
         ]
         counts = Counter(word for _, words in captions for word in words if word in glove.index)
         frequent = sorted(w for w, count in counts.items() if count >= recipe.min_word_count)
-        self.vocabulary = [BOS, EOS, *frequent]
-        self.styles = [MIXED_STYLE, *sorted({example.dataset for example in examples})]
-        self.scenes, kinds = read_scenes()
+        self.vocabulary: list[str] = like.vocabulary if like else [BOS, EOS, *frequent]
+        datasets = sorted({example.dataset for example in examples})
+        self.styles: list[str] = like.styles if like else [MIXED_STYLE, *datasets]
+        self.scenes, kinds = read_scenes(recipe.leave_out)
 
         # For each image: its kind of scene (PAD where unknown) and its data set's style.
         self.scene = self._tensor([kinds.get(example.label, PAD) for example in examples])
         self.style = self._tensor([self.styles.index(example.dataset) for example in examples])
 
-        # Every caption as rows of GloVe, for the encoder and the search head.
-        self.bag_image = self._tensor([image for image, _ in captions])
-        self.bags = self._padded(
-            [[glove.index[word] for word in words if word in glove.index] for _, words in captions]
-        )
-
         # The captions that the decoder can say whole, so that it learns no gap and no cut.
         ids = {word: i for i, word in enumerate(self.vocabulary)}
-        whole = [
-            (image, [BOS_ID, *(ids[word] for word in words), EOS_ID])
+        self._whole = [
+            (image, words)
             for image, words in captions
             if len(words) <= recipe.decoding.max_words and all(word in ids for word in words)
         ]
-        if not whole:
+        if not self._whole:
             raise TrainingError(
-                f"No training caption uses only words seen {recipe.min_word_count} times. "
-                "Add captions, or lower the recipe's min_word_count."
+                f"No {examples[0].split} caption uses only words seen {recipe.min_word_count} "
+                "times in training. Add captions, or lower the recipe's min_word_count."
             )
-        self.sentence_image = self._tensor([image for image, _ in whole])
-        self.sentences = self._padded([sentence for _, sentence in whole])
+        self.sentence_image = self._tensor([image for image, _ in self._whole])
+        self.sentences = sentence_table([words for _, words in self._whole], ids).to(device)
+
+        # Every caption as rows of GloVe, for the encoder and the search head.
+        self.bag_image = self._tensor([image for image, _ in captions])
+        self.bags = padded(
+            [[glove.index[word] for word in words if word in glove.index] for _, words in captions]
+        ).to(device)
 
     @cached_property
     def digest(self) -> str:
-        """A short name for the images, by which checkpoints and caches know them again."""
-        files = [(example.path.name, example.path.stat().st_size) for example in self.examples]
-        return f"{zlib.crc32(repr(files).encode()):08x}"
+        """A short name for the images, by which checkpoints know them again."""
+        return f"{zlib.crc32(repr([example.key for example in self.examples]).encode()):08x}"
 
     @cached_property
     def pixels(self) -> Tensor:
@@ -85,16 +93,31 @@ class Corpus:
         """The vector of every GloVe word."""
         return torch.from_numpy(self.glove.vectors).to(self.device)
 
+    @cached_property
+    def names_scene(self) -> Tensor:
+        """For each sentence: whether it names its image's kind of scene."""
+        named = torch.tensor(named_scenes([words for _, words in self._whole], self.scenes))
+        kinds = self.scene[self.sentence_image]
+        return named.to(self.device).gather(1, kinds.clamp(min=0)[:, None])[:, 0] & (kinds != PAD)
+
+    @cached_property
+    def cider(self) -> Cider:
+        """Scores a tuple of words against an image's sentences."""
+        references: list[list[Sentence]] = [[] for _ in self.examples]
+        for image, words in self._whole:
+            references[image].append(tuple(words))
+        return Cider(references)
+
+    @cached_property
+    def consensus(self) -> Tensor:
+        """For each sentence: its CIDEr against all those of its image."""
+        scores = [self.cider(image, tuple(words)) for image, words in self._whole]
+        return torch.tensor(scores, device=self.device)
+
     def word_vectors(self) -> Tensor:
         """The vocabulary's vectors. That of BOS is zero."""
         rows = [self.glove.index[word] for word in self.vocabulary[1:]]
         return F.pad(self.glove_vectors[rows], (0, 0, 1, 0))
-
-    def word_pairs(self, min_count: int) -> Tensor:
-        """Which word follows which often enough, as a square table of flags."""
-        first, second, words = self.sentences[:, :-1], self.sentences[:, 1:], len(self.vocabulary)
-        pairs = (first * words + second)[second != PAD]
-        return pairs.bincount(minlength=words**2).view(words, words) >= min_count
 
     def draw(self, table: Tensor, count: int) -> Tensor:
         """Random row numbers of `table`."""
@@ -103,5 +126,18 @@ class Corpus:
     def _tensor(self, values: list[int]) -> Tensor:
         return torch.tensor(values, device=self.device)
 
-    def _padded(self, rows: list[list[int]]) -> Tensor:
-        return pad_sequence([torch.tensor(row) for row in rows], True, PAD).to(self.device)
+
+def padded(rows: Sequence[Sequence[int]]) -> Tensor:
+    """Rows of any lengths as one table."""
+    return pad_sequence([torch.tensor(row) for row in rows], True, PAD)
+
+
+def sentence_table(captions: Sequence[Sequence[str]], ids: dict[str, int]) -> Tensor:
+    """Each caption's word numbers, from BOS to the full stop."""
+    return padded([[BOS_ID, *(ids[word] for word in words), EOS_ID] for words in captions])
+
+
+def word_pairs(sentences: Tensor, words: int) -> Tensor:
+    """How often each word follows each other, as a square table."""
+    first, second = sentences[:, :-1], sentences[:, 1:]
+    return (first * words + second)[second != PAD].bincount(minlength=words**2).view(words, words)

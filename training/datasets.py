@@ -1,22 +1,23 @@
-"""Captioned images in the JSON layouts of RSICD, UCM-Captions and COCO, and their splits."""
+"""Data sets of captioned images, their kinds of scene and their splits."""
 
 from __future__ import annotations
 
-import json
 import re
+import unicodedata
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from ..core.errors import TrainingError, first_line
 from ..models.folder import Scene
+from .caption_files import IMAGES, TABLES, read_entries
 from .tables import HERE, read_toml
 
 # UCM's images are numbered in blocks of 100, one for each of these.
@@ -46,9 +47,6 @@ UCM_CLASSES = [
 # These carry farmland captions and show something else.
 UCM_MISCAPTIONED = {148, 189, 606, 607, 651, 1085, 1180, 1277, 1450, 1451, 1452}
 TUNE_SHARE = 0.1
-IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
-
-_Entry = tuple[Path, str, tuple[str, ...]]  # An image's relative path, split and captions.
 
 
 @dataclass(frozen=True)
@@ -61,21 +59,45 @@ class Example:
     label: str  # The data set's class, or "" where it gives none.
     captions: tuple[str, ...]
 
+    @cached_property
+    def key(self) -> str:
+        """By which caches know the image again, wherever it is moved."""
+        try:
+            return f"{self.path.name}:{zlib.crc32(self.path.read_bytes()):08x}"
+        except OSError as error:
+            raise _unreadable(self.path, error) from error
 
-def read_scenes() -> tuple[list[Scene], dict[str, int]]:
+
+def without_scene(examples: Sequence[Example], name: str) -> list[Example]:
+    """The examples that neither are of a kind of scene nor mention it."""
+    scenes, kinds = read_scenes()
+    if name not in (names := [scene.name for scene in scenes]):
+        raise TrainingError(f"There is no kind of scene {name}. Choose from {', '.join(names)}.")
+    kind = names.index(name)
+    mention = re.compile("|".join(scenes[kind].words), re.I)
+    return [
+        example
+        for example in examples
+        if kinds.get(example.label) != kind and not mention.search(" ".join(example.captions))
+    ]
+
+
+def read_scenes(leave_out: str = "") -> tuple[list[Scene], dict[str, int]]:
     """The kinds of scene, and the kind that each data set's class belongs to."""
     table = read_toml(HERE / "scenes.toml")
+    table.pop(leave_out, None)
     scenes = [Scene(name, row["theme"], row["words"]) for name, row in table.items()]
     return scenes, {label: i for i, row in enumerate(table.values()) for label in row["classes"]}
 
 
 def read_examples(folder: Path) -> list[Example]:
-    """The data set in a JSON file, or all in a folder and its subfolders, with `tune` splits."""
+    """The data set in one file, or all in a folder and its subfolders, with `tune` splits."""
     files = sorted([*folder.glob("dataset*.json"), *folder.glob("*/dataset*.json")])
-    files = [folder] if folder.is_file() else files or sorted(folder.glob("*.json"))
-    if not files:
+    for kinds in ((".json",), TABLES[:2]):
+        files = files or sorted(it for it in folder.glob("[!.]*") if it.suffix.lower() in kinds)
+    if not (files := [folder] if folder.is_file() else files):
         raise TrainingError(
-            f"{folder} holds no dataset*.json. Give the folder of RSICD or UCM, or their parent."
+            f"{folder} holds no JSON or CSV of captions. Give such a file, or its folder."
         )
     return [example for file in files for example in _with_tune_split(_read_file(file))]
 
@@ -86,51 +108,68 @@ def load_pixels(examples: Sequence[Example], side_px: int) -> np.ndarray:
     def load(example: Example) -> np.ndarray:
         try:
             with Image.open(example.path) as image:
-                square = image.convert("RGB").resize((side_px, side_px), Image.Resampling.BILINEAR)
+                square = _to_rgb(image).resize((side_px, side_px), Image.Resampling.BILINEAR)
         except OSError as error:
-            raise TrainingError(
-                f"{example.path} cannot be read ({first_line(error)}). Fetch it again."
-            ) from error
+            raise _unreadable(example.path, error) from error
         return np.asarray(square)
 
     with ThreadPoolExecutor() as pool:
         return np.stack(list(pool.map(load, examples)))
 
 
+def _to_rgb(image: Image.Image) -> Image.Image:
+    """Pillow would clip a grey image of 16 bits or floats to white, so that is stretched."""
+    if image.mode[0] in "IF":
+        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
+        low, high = np.percentile(values, [2, 98])
+        image = Image.fromarray(np.interp(values, [low, high + 1e-6], [0, 255]).astype(np.uint8))
+    return image.convert("RGB")
+
+
+def _unreadable(path: Path, error: OSError) -> TrainingError:
+    return TrainingError(f"{path} cannot be read ({first_line(error)}). Save it as PNG or JPEG.")
+
+
 def _read_file(file: Path) -> list[Example]:
-    by_stem = {path.stem: path for path in file.parent.glob("*/*") if path.suffix.lower() in IMAGES}
-    try:
-        document = json.loads(file.read_bytes())
-        name = _dataset_name(file, str(document.get("dataset", "")))
-        examples = []
-        for relative, split, captions in (_coco if "annotations" in document else _rsicd)(document):
-            path = file.parent / relative
-            if name == "ucm" and int(path.stem) in UCM_MISCAPTIONED and split == "train":
-                continue
-            if not path.is_file():  # Downloads differ in their folder's name and the images' type.
-                path = by_stem.get(path.stem, path)
-            if said := tuple(" ".join(text.split()) for text in captions if text):
-                examples.append(Example(name, split, path, _label(name, path.stem), said))
-    except (ValueError, KeyError, TypeError, AttributeError, IndexError) as error:
-        raise TrainingError(
-            f"{file} is not in RSICD's or COCO's layout ({first_line(error)}). It needs a list of "
-            "images, each with a file name and captions."
-        ) from error
+    stated, entries = read_entries(file)
+    name, find, examples = _dataset_name(file, stated), _ImageFinder(file), []
+    for image, split, captions in (entry for entry in entries if entry.captions):
+        path = find(image)
+        number = int(path.stem) if name == "ucm" and path.stem.isdecimal() else 0
+        if number not in UCM_MISCAPTIONED or split != "train":
+            examples.append(Example(name, split, path, _label(path.stem, number), captions))
+    if not examples:
+        raise TrainingError(f"{file} lists no image with a caption. Add some.")
     return examples
 
 
-def _rsicd(document: dict[str, Any]) -> Iterator[_Entry]:
-    for image in document["images"]:
-        captions = tuple(sentence["raw"] for sentence in image["sentences"])
-        yield Path(image.get("filepath", ""), image["filename"]), image["split"], captions
+class _ImageFinder:
+    """Lists outlive the folders, the letter case and the file types that they were written for."""
+
+    def __init__(self, listing: Path) -> None:
+        self._listing = listing
+
+    def __call__(self, name: str) -> Path:
+        if (path := self._listing.parent / name).is_file():
+            return path
+        near = self._by_stem.get(_folded(path.stem if path.suffix.lower() in IMAGES else path.name))
+        alike = [it for it in near or [] if _folded(str(it)).endswith(_folded(f"/{name}"))] or near
+        if alike and len(alike) == 1:
+            return alike[0]
+        cause = "may be any of several files" if alike else "is not beside it"
+        raise TrainingError(f"{self._listing} lists {name}, which {cause}. Correct that path.")
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[Path]]:
+        found, folder = defaultdict(list), self._listing.parent
+        for path in [*folder.glob("*"), *folder.glob("*/*")]:
+            if path.suffix.lower() in IMAGES:
+                found[_folded(path.stem)].append(path)
+        return found
 
 
-def _coco(document: dict[str, Any]) -> Iterator[_Entry]:
-    captions = defaultdict(list)
-    for annotation in document["annotations"]:
-        captions[annotation["image_id"]].append(annotation["caption"])
-    for image in document["images"]:
-        yield Path(image["file_name"]), image.get("split", "train"), tuple(captions[image["id"]])
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name.replace("\\", "/")).casefold()
 
 
 def _dataset_name(file: Path, stated: str) -> str:
@@ -140,9 +179,9 @@ def _dataset_name(file: Path, stated: str) -> str:
     return next((name for name in ("rsicd", "ucm") if name in clues), file.parent.resolve().name)
 
 
-def _label(dataset: str, stem: str) -> str:
-    if dataset == "ucm":
-        return UCM_CLASSES[(int(stem) - 1) // 100]
+def _label(stem: str, ucm_number: int) -> str:
+    if 0 < ucm_number <= 100 * len(UCM_CLASSES):
+        return UCM_CLASSES[(ucm_number - 1) // 100]
     return re.sub(r"_?\d+$", "", stem)
 
 

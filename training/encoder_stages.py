@@ -1,4 +1,4 @@
-"""Training an EfficientNet: distilling DINOv2 into it, then the paper's fine-tuning on captions."""
+"""Training the encoder: distilling DINOv2 into it, then the paper's fine-tuning on captions."""
 
 from __future__ import annotations
 
@@ -6,19 +6,18 @@ from functools import cached_property, partial
 from pathlib import Path
 
 import torch
-from efficientnet_pytorch import EfficientNet
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim import Optimizer
 
-from ..core.errors import TrainingError, first_line
 from ..models.dinov2 import Dinov2
-from ..models.encoder import Encoder, Features
+from ..models.encoder import EfficientNetTrunk, Encoder, Features
 from .augment import draw_frames, resize, splice, warp, weather
 from .corpus import Corpus
 from .loop import Stage, adamw
 from .losses import mean_word_loss, neighbour_loss, scene_loss
 from .muon import Muon
+from .paper_augment import paper_augment
 from .recipe import EncoderTraining, Recipe
 from .teacher import CachedTeacher, LiveTeacher
 
@@ -26,16 +25,32 @@ STRIDE_PX = 32
 
 
 def train_encoder(
-    encoder: Encoder, corpus: Corpus, recipe: Recipe, distil: Stage, finetune: Stage
+    encoder: Encoder,
+    corpus: Corpus,
+    tune: Corpus | None,
+    recipe: Recipe,
+    distil: Stage,
+    finetune: Stage,
 ) -> None:
-    """Run, resume or restore both stages."""
-    _initialise(encoder.backbone.net, recipe)
+    """Run, resume or restore both stages. `tune` serves early stopping."""
+    if recipe.imagenet:
+        encoder.backbone.load_pretrained()
+    elif isinstance(encoder.backbone, EfficientNetTrunk):
+        _start_quietly(encoder.backbone)
     student = _Student(encoder, corpus, recipe, distil.folder).to(corpus.device)
     stages = [(distil, recipe.distil), (finetune, recipe.finetune)]
+    check = partial(_tuning_loss, encoder, tune) if tune else None
     for stage, settings in stages[1:] if finetune.result.exists() else stages:
         if not stage.restore(student):
-            stage.fit(student, _optimizers(student, settings), partial(student.losses, settings))
+            losses = partial(student.losses, settings)
+            stage.fit(student, _optimizers(student, settings), losses, len(corpus.examples), check)
     encoder.eval()
+
+
+def _tuning_loss(encoder: Encoder, tune: Corpus) -> float:
+    """Equation 1 over every caption of the tuning split."""
+    images = torch.cat([encode(encoder, pixels).image for pixels in tune.pixels.split(16)])
+    return float(mean_word_loss(images[tune.bag_image], tune, torch.arange(len(tune.bags))))
 
 
 def encode(encoder: Encoder, pixels: Tensor, side_px: int = 0) -> Features:
@@ -69,11 +84,15 @@ class _Student(nn.Module):
         if not self._live:  # Only the student looks at them, so shrinking first saves time.
             pixels = resize(pixels, min(pixels.size(-1), side_px * 5 // 4))
         frames = draw_frames(pixels, settings.smallest_crop, settings.largest_crop)
-        pixels = warp(pixels.float(), frames, 0 if self._live else side_px)
-        if settings.splice_share:
-            pixels = weather(splice(pixels, settings.splice_share), 0.25)
-        # The teacher never sees this weather, so the student learns to see through it.
-        features = encode(self.encoder, weather(pixels, settings.weather_share), side_px)
+        if settings.paper_augment:
+            seen = paper_augment(pixels.byte())
+        else:
+            pixels = warp(pixels.float(), frames, 0 if self._live else side_px)
+            if settings.splice_share:
+                pixels = weather(splice(pixels, settings.splice_share), 0.25)
+            # The teacher never sees this weather, so the student learns to see through it.
+            seen = weather(pixels, settings.weather_share)
+        features = encode(self.encoder, seen, side_px)
 
         terms = {}
         if weight := settings.caption_weight:
@@ -121,20 +140,9 @@ def _optimizers(learner: nn.Module, settings: EncoderTraining) -> list[Optimizer
     return [others, Muon(kernels, settings.muon_rate)] if kernels else [others]
 
 
-def _initialise(net: EfficientNet, recipe: Recipe) -> None:
-    net.to(memory_format=torch.channels_last)
-    if not recipe.imagenet:
-        # Residual branches start quiet, so the new network begins as a shallow one.
-        for block in net._blocks:
-            args = block._block_args
-            if args.stride == 1 and args.input_filters == args.output_filters:
-                nn.init.constant_(block._bn2.weight, 0.1)
-        return
-    try:
-        weights = EfficientNet.from_pretrained(recipe.architecture.backbone).state_dict()
-    except OSError as error:
-        raise TrainingError(
-            f"The ImageNet weights could not be downloaded ({first_line(error)}). "
-            "Check the network, or use a recipe that distils instead."
-        ) from error
-    net.load_state_dict({name: weights[name] for name in net.state_dict()})
+def _start_quietly(trunk: EfficientNetTrunk) -> None:
+    """Residual branches start quiet, so the new network begins as a shallow one."""
+    for block in trunk.net._blocks:
+        args = block._block_args
+        if args.stride == 1 and args.input_filters == args.output_filters:
+            nn.init.constant_(block._bn2.weight, 0.1)

@@ -2,17 +2,11 @@
 
 from __future__ import annotations
 
-import io
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pycocoevalcap.bleu.bleu import Bleu
-from pycocoevalcap.cider.cider import Cider
-from pycocoevalcap.rouge.rouge import Rouge
 from tqdm import trange
 
 from ..core.captioner import Description
@@ -24,78 +18,93 @@ from ..models.confidence import named_scenes
 from ..models.folder import QUERY_FILE, ModelFolder
 from .corpus import IMAGE_PX
 from .datasets import Example, load_pixels, read_examples, read_scenes
+from .metrics.bootstrap import Score, mean_score
+from .metrics.overlap import diversity, overlap_scores
+from .metrics.semantic import semantic_scores
 
 
 def evaluate(
-    model: ModelFolder, captioner: LocalCaptioner, data: Path, split: str
+    model: ModelFolder,
+    captioner: LocalCaptioner,
+    data: Path,
+    split: str,
+    *,
+    download: bool = False,
+    skip: Collection[str] = (),
 ) -> Iterator[dict[str, Any]]:
     """The scores of each data set under `data`, each captioned in its own style."""
-    everything = read_examples(data)
-    chosen = [example for example in everything if example.split == split]
-    if not chosen:
-        splits = ", ".join(sorted({example.split for example in everything}))
-        raise TrainingError(f"{data} has no split {split}. Choose from {splits}.")
-    table = QueryTable.load(model.file(QUERY_FILE))
-    for dataset in sorted({example.dataset for example in chosen}):
-        examples = [example for example in chosen if example.dataset == dataset]
-        captioner.style = dataset if dataset in model.spec.styles else model.spec.default_style
-        said: list[Description] = []
-        for start in trange(0, len(examples), 64, desc=f"{dataset} {split}", mininterval=2):
-            said += captioner.describe(load_pixels(examples[start : start + 64], IMAGE_PX))
+    everything, table = read_examples(data), QueryTable.load(model.file(QUERY_FILE))
+    for dataset, examples in by_dataset(everything, split).items():
+        said = describe(model, captioner, examples)
+        captions, references = [one.caption for one in said], [e.captions for e in examples]
         scores = {
-            **caption_scores([one.caption for one in said], [e.captions for e in examples]),
+            **overlap_scores(captions, references),
+            **semantic_scores([captions], references, download=download, skip=skip)[0],
+            **diversity(captions, training_captions(everything)),
             **_recall(said, examples, table),
-            **_scene_scores(said, examples, model),
+            **_scene_scores(said, examples),
         }
-        rounded = {name: round(float(score), 4) for name, score in scores.items()}
-        yield {"dataset": dataset, "split": split, "images": len(examples), **rounded}
+        yield {"dataset": dataset, "split": split, "images": len(examples), **flatten(scores)}
 
 
-def caption_scores(
-    captions: Sequence[str], references: Sequence[Sequence[str]]
-) -> dict[str, float]:
-    """BLEU, ROUGE-L and CIDEr. CIDEr weighs words by the set, so pass a whole split at once."""
-    ours = {i: [_plain(caption)] for i, caption in enumerate(captions)}
-    theirs = {i: [_plain(text) for text in texts] for i, texts in enumerate(references)}
-    with redirect_stdout(io.StringIO()):
-        bleu, _ = Bleu(4).compute_score(theirs, ours)
-    return {
-        **{f"BLEU-{n}": score for n, score in enumerate(bleu, 1)},
-        "ROUGE-L": Rouge().compute_score(theirs, ours)[0],
-        "CIDEr": Cider().compute_score(theirs, ours)[0],
-    }
+def by_dataset(examples: Sequence[Example], split: str) -> dict[str, list[Example]]:
+    """One split of each data set that has it."""
+    chosen = [example for example in examples if example.split == split]
+    if not chosen:
+        splits = ", ".join(sorted({example.split for example in examples}))
+        raise TrainingError(f"The data has no split {split}. Choose from {splits}.")
+    names = sorted({example.dataset for example in chosen})
+    return {name: [example for example in chosen if example.dataset == name] for name in names}
 
 
-def _plain(text: str) -> str:
-    """Lower case without punctuation. The references' spelling is left as it is."""
-    return " ".join(re.findall(r"[a-z0-9]+(?:-[a-z0-9]+)*|'s", text.lower()))
+def describe(
+    model: ModelFolder, captioner: LocalCaptioner, examples: Sequence[Example]
+) -> list[Description]:
+    """What a model says of one data set's examples, in that set's style if it has it."""
+    dataset, split = examples[0].dataset, examples[0].split
+    captioner.style = dataset if dataset in model.spec.styles else model.spec.default_style
+    said: list[Description] = []
+    for start in trange(0, len(examples), 64, desc=f"{dataset} {split}", mininterval=2):
+        said += captioner.describe(load_pixels(examples[start : start + 64], IMAGE_PX))
+    return said
+
+
+def training_captions(examples: Sequence[Example]) -> list[str]:
+    """The captions against which one counts as novel."""
+    return [text for example in examples if example.split == "train" for text in example.captions]
+
+
+def flatten(scores: Mapping[str, Score | float | str]) -> dict[str, Any]:
+    """For JSON: each figure by its name, then all the intervals."""
+    values = {name: it.value if isinstance(it, Score) else it for name, it in scores.items()}
+    intervals = {name: [it.low, it.high] for name, it in scores.items() if isinstance(it, Score)}
+    return {**values, "intervals": intervals}
 
 
 def _recall(
     said: Sequence[Description], examples: Sequence[Example], table: QueryTable
-) -> dict[str, float]:
+) -> dict[str, Score]:
     """How often a reference caption, as a query by meaning, ranks its own image near the top."""
     images = np.array([np.frombuffer(one.embedding, np.int8) for one in said], dtype=np.float32)
     images /= np.linalg.norm(images, axis=1, keepdims=True)
-    ranks = []
-    for own, example in enumerate(examples):
-        for caption in example.captions:
-            rows = [row for row in map(table.vector, words(caption)) if row is not None]
-            scores = images @ sum(rows, np.zeros(images.shape[1], dtype=np.float32))
-            ranks.append((scores >= scores[own]).sum())
-    return {f"recall@{k}": float(np.mean(np.array(ranks) <= k)) for k in (1, 5, 10)}
+
+    def rank(own: int, caption: str) -> int:
+        rows = [row for row in map(table.vector, words(caption)) if row is not None]
+        scores = images @ sum(rows, np.zeros(images.shape[1], dtype=np.float32))
+        return (scores >= scores[own]).sum()
+
+    ranks = [np.array([rank(own, it) for it in e.captions]) for own, e in enumerate(examples)]
+    return {f"recall@{k}": mean_score([(it <= k).mean() for it in ranks]) for k in (1, 5, 10)}
 
 
-def _scene_scores(
-    said: Sequence[Description], examples: Sequence[Example], model: ModelFolder
-) -> dict[str, float]:
+def _scene_scores(said: Sequence[Description], examples: Sequence[Example]) -> dict[str, Score]:
     """How often the caption names the image's kind of scene, and the confidence that it does."""
-    _, kinds = read_scenes()
+    scenes, kinds = read_scenes()
     known = [(one, kinds[e.label]) for one, e in zip(said, examples) if e.label in kinds]
     if not known:
         return {}
-    named = named_scenes([one.caption.split() for one, _ in known], model.spec.scenes)
+    named = named_scenes([one.caption.split() for one, _ in known], scenes)
     return {
-        "names_scene": named[np.arange(len(known)), [kind for _, kind in known]].mean(),
-        "mean_confidence": float(np.mean([one.confidence for one, _ in known])),
+        "names_scene": mean_score(named[np.arange(len(known)), [kind for _, kind in known]]),
+        "mean_confidence": mean_score([one.confidence for one, _ in known]),
     }

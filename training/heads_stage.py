@@ -6,16 +6,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..core.query_table import QueryTable, to_int8
 from ..core.text import STOP_WORDS
 from ..models.encoder import Encoder
 from ..models.network import Heads
-from .corpus import PAD, Corpus
+from .corpus import MIXED_STYLE, PAD, Corpus
 from .loop import Stage, adamw
 from .losses import contrastive_loss, mean_word_loss, scene_loss
 from .views import Views
 
 NEIGHBOURS = 8
-SWAP_SHARE = 0.15
+ORDINARY = ("farmland", "forest", "meadow", "residential area", "road", "river", "industrial area")
+ORDINARY_ODDS = 4.0
+SWAP_SHARE, TRUE_COLOUR_SHARE, RARITY = 0.15, 0.4, 0.7
 WORD_NOISE = 0.4
 COMMON_COUNT, KIN_TEMPERATURE = 20, 0.05
 
@@ -48,6 +51,9 @@ def train_heads(towers: SearchTowers, corpus: Corpus, views: Views, stage: Stage
     """Run or resume the stage."""
     towers.heads.scale.fit(views.sample().pooled)
     stop, neighbours = _stop_words(corpus), _unseen_neighbours(corpus)
+    # A sentence that hundreds of images share says little of any, so it is drawn less often.
+    _, sentence, repeats = corpus.bags.unique(dim=0, return_inverse=True, return_counts=True)
+    chances = repeats[sentence] ** -RARITY
 
     def query(bags: Tensor, keep: Tensor) -> Tensor:
         # Swapping in near words that no caption uses teaches synonyms such as "marina".
@@ -59,9 +65,11 @@ def train_heads(towers: SearchTowers, corpus: Corpus, views: Views, stage: Stage
         return F.normalize(summed, dim=-1)
 
     def losses(_progress: float) -> dict[str, Tensor]:
-        rows = corpus.draw(corpus.bags, stage.schedule.batch)
-        images, bags = corpus.bag_image[rows], corpus.bags[rows]
-        logits, embeddings = towers.heads(views.pooled(images))
+        images = corpus.draw(corpus.scene, stage.schedule.batch // 2)
+        logits, _ = towers.heads(views.pooled(images))
+        rows = chances.multinomial(stage.schedule.batch, replacement=True)
+        bags = corpus.bags[rows]
+        _, embeddings = towers.heads(views.pooled(corpus.bag_image[rows], TRUE_COLOUR_SHARE))
         content = (bags != PAD) & ~stop[bags]
         # People type a word or two, so each caption also yields a query that short.
         picks = (torch.rand_like(bags, dtype=torch.float) + content).topk(min(2, bags.size(1)))[1]
@@ -73,11 +81,32 @@ def train_heads(towers: SearchTowers, corpus: Corpus, views: Views, stage: Stage
             "keywords": contrastive_loss(embeddings, query(bags.gather(1, picks), keep)),
         }
 
-    stage.fit(towers, [adamw(list(towers.parameters()), stage.schedule)], losses)
+    stage.fit(towers, [adamw(list(towers.parameters()), stage.schedule)], losses, len(corpus.bags))
+
+
+def style_priors(corpus: Corpus) -> Tensor:
+    """What each style adds to the scene logits.
+
+    A data set's style favours the kinds of scene that the data set has. The mixed style is for
+    real ground, most of which is ordinary land cover and little of which is airports or stadiums.
+    """
+    known = corpus.scene != PAD
+    counts = torch.full((len(corpus.styles), len(corpus.scenes)), 0.5, device=corpus.device)
+    counts.index_put_((corpus.style[known], corpus.scene[known]), counts.new_ones(()), True)
+    overall = counts.sum(0)
+    counts[corpus.styles.index(MIXED_STYLE)] = counts.new_tensor(
+        [ORDINARY_ODDS if scene.name in ORDINARY else 1.0 for scene in corpus.scenes]
+    )
+    return (counts / overall).log().log_softmax(1)
+
+
+def query_table(towers: SearchTowers, corpus: Corpus) -> QueryTable:
+    """The query side of search."""
+    return QueryTable(corpus.glove.words, *to_int8(_query_rows(towers, corpus).cpu().numpy()))
 
 
 @torch.no_grad()
-def query_rows(towers: SearchTowers, corpus: Corpus) -> Tensor:
+def _query_rows(towers: SearchTowers, corpus: Corpus) -> Tensor:
     """A row for each GloVe word. One that captions rarely use leans towards its common kin."""
     rows = towers.eval().rows(corpus.glove_vectors)
     counts = corpus.bags[corpus.bags != PAD].bincount(minlength=len(rows))
@@ -99,7 +128,12 @@ def train_word_head(encoder: Encoder, corpus: Corpus, views: Views, stage: Stage
         image = F.normalize(encoder.head(views.pooled(corpus.bag_image[rows])), dim=-1)
         return {"caption": mean_word_loss(image, corpus, rows)}
 
-    stage.fit(encoder.head, [adamw(list(encoder.head.parameters()), stage.schedule)], losses)
+    stage.fit(
+        encoder.head,
+        [adamw(list(encoder.head.parameters()), stage.schedule)],
+        losses,
+        len(corpus.bags),
+    )
 
 
 def _stop_words(corpus: Corpus) -> Tensor:

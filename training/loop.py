@@ -17,6 +17,7 @@ from tqdm import trange
 
 from ..core.errors import TrainingError
 from .recipe import Schedule
+from .stopping import Plateau
 
 CHECKPOINT_SECONDS = 120.0
 LOG_STEPS = 50
@@ -42,67 +43,82 @@ class Stage:
         """The weights, optimiser state and step of the unfinished stage."""
         return self.folder / f"{self.name}.partial.safetensors"
 
+    @property
+    def log(self) -> Path:
+        """A line of JSON for every few steps, and for each epoch's check on the tuning split."""
+        return self.folder / f"{self.name}.jsonl"
+
     def restore(self, module: nn.Module) -> bool:
         """Load the stage's result into `module` if it has one. True if no training is left."""
         if self.result.exists():
             module.load_state_dict(load_file(self.result))
-        return self.result.exists() or not self.schedule.steps
+        return self.result.exists() or not self.schedule.runs
 
     def fit(
         self,
         module: nn.Module,
         optimizers: Sequence[Optimizer],
         losses: Callable[[float], Mapping[str, Tensor]],
+        samples: int = 1,
+        tuning_loss: Callable[[], float] | None = None,
     ) -> None:
         """Minimise the sum of `losses`, which is told the share of steps done.
 
-        The seed and the learning rate depend on the step alone, so a resumed run draws the same
-        batches as an unbroken one.
+        The seed depends on the step alone, so a resumed run draws the same batches as an unbroken
+        one. `tuning_loss` is asked after each epoch of `samples`, to stop early.
         """
-        steps, saved_at = self.schedule.steps, time.monotonic()
-        peaks = [optimizer.defaults["lr"] for optimizer in optimizers]
-        start = self._resume(module, optimizers)
-        module.train()
+        schedule, plateau = self.schedule, Plateau(self.schedule)
+        epoch = math.ceil(samples / schedule.batch)
+        steps = schedule.epochs * epoch or schedule.steps
+        start, seconds = self._resume(module, optimizers, plateau)
+        saved_at, began = time.monotonic(), time.process_time() - seconds
         progress = trange(start, steps, initial=start, total=steps, desc=self.name, mininterval=2)
+        module.train()
         for step in progress:
             torch.manual_seed(self.seed * 10**9 + step)
             terms = losses(step / steps)
-            module.zero_grad()
-            torch.stack(list(terms.values())).sum().backward()
-            nn.utils.clip_grad_norm_(module.parameters(), 2.0)
-            for optimizer, peak in zip(optimizers, peaks):
-                for group in optimizer.param_groups:
-                    group["lr"] = peak * _rate(step, steps)
-                optimizer.step()
-            if step % LOG_STEPS == 0 or step == steps - 1:
-                progress.set_postfix(self._log(step, terms), refresh=False)
+            rate = plateau.rate * (_rate(step, steps) if schedule.anneal else 1)
+            _descend(module, optimizers, torch.stack(list(terms.values())).sum(), rate)
+            last, checked = step == steps - 1, {}
+            if tuning_loss and schedule.patience and (last or (step + 1) % epoch == 0):
+                with torch.no_grad():
+                    module.eval()
+                    checked = {"tune": tuning_loss()}
+                plateau.observe(checked["tune"], module.train().state_dict())
+            seconds = time.process_time() - began
+            if step % LOG_STEPS == 0 or last or checked:
+                values = {name: term.item() for name, term in terms.items()} | checked
+                progress.set_postfix(self._log(step, seconds, values), refresh=False)
+            if plateau.exhausted:
+                break
             if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
-                self._save_checkpoint(step + 1, module, optimizers)
+                place = {"step": torch.tensor(step + 1), "seconds": torch.tensor(seconds)}
+                self._save_checkpoint(place | plateau.state() | module.state_dict(), optimizers)
                 saved_at = time.monotonic()
-        module.eval()
+        module.eval().load_state_dict(plateau.best_weights or module.state_dict())
         save_tensors(module.state_dict(), self.result)
         self.checkpoint.unlink(missing_ok=True)
 
-    def _log(self, step: int, terms: Mapping[str, Tensor]) -> dict[str, float]:
-        values = {name: round(term.item(), 4) for name, term in terms.items()}
+    def _log(self, step: int, seconds: float, values: dict[str, float]) -> dict[str, float]:
+        values = {name: round(value, 4) for name, value in values.items()}
         if not all(map(math.isfinite, values.values())):
             raise TrainingError(f"{self.name} diverged at step {step}. Lower its learning_rate.")
-        with (self.folder / f"{self.name}.jsonl").open("a", encoding="utf-8") as log:
-            print(json.dumps({"step": step, **values}), file=log)
+        with self.log.open("a", encoding="utf-8") as log:
+            print(json.dumps({"step": step, "cpu_seconds": round(seconds), **values}), file=log)
         return values
 
-    def _save_checkpoint(
-        self, step: int, module: nn.Module, optimizers: Sequence[Optimizer]
-    ) -> None:
-        tensors = {"step": torch.tensor(step), **module.state_dict()}
+    def _save_checkpoint(self, tensors: dict[str, Tensor], optimizers: Sequence[Optimizer]) -> None:
         for number, optimizer in enumerate(optimizers):
             for parameter, state in optimizer.state_dict()["state"].items():
                 tensors |= {f"{number}/{parameter}/{key}": value for key, value in state.items()}
         save_tensors(tensors, self.checkpoint)
 
-    def _resume(self, module: nn.Module, optimizers: Sequence[Optimizer]) -> int:
+    def _resume(
+        self, module: nn.Module, optimizers: Sequence[Optimizer], plateau: Plateau
+    ) -> tuple[int, float]:
         if not self.checkpoint.exists():
-            return 0
+            self.log.unlink(missing_ok=True)
+            return 0, 0.0
         tensors = load_file(self.checkpoint)
         module.load_state_dict({name: tensors[name] for name in module.state_dict()})
         for number, optimizer in enumerate(optimizers):
@@ -112,7 +128,19 @@ class Stage:
                     _, parameter, key = name.split("/")
                     saved["state"].setdefault(int(parameter), {})[key] = value
             optimizer.load_state_dict(saved)
-        return int(tensors["step"])
+        plateau.restore(tensors)
+        return int(tensors["step"]), float(tensors["seconds"])
+
+
+def _descend(module: nn.Module, optimizers: Sequence[Optimizer], loss: Tensor, rate: float) -> None:
+    """One step, at a share of each optimiser's own learning rate."""
+    module.zero_grad()
+    loss.backward()
+    nn.utils.clip_grad_norm_(module.parameters(), 2.0)
+    for optimizer in optimizers:
+        for group in optimizer.param_groups:
+            group["lr"] = optimizer.defaults["lr"] * (1 if group.get("steady") else rate)
+        optimizer.step()
 
 
 def adamw(parameters: Sequence[Tensor], schedule: Schedule) -> Optimizer:
@@ -129,8 +157,10 @@ def _rate(step: int, steps: int) -> float:
     return min((step + 1) / (WARM_UP_SHARE * steps), (1 - step / steps) / (1 - WARM_UP_SHARE), 1)
 
 
-def save_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
+def save_tensors(
+    tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str] | None = None
+) -> None:
     """Write beside `path` and rename, so that a kill never leaves half a file."""
     draft = path.with_suffix(".draft")
-    save_file({name: value.contiguous().cpu() for name, value in tensors.items()}, draft)
+    save_file({name: value.contiguous().cpu() for name, value in tensors.items()}, draft, metadata)
     draft.replace(path)

@@ -10,7 +10,7 @@ from .corpus import PAD, Corpus
 
 # Mean word vectors all lie close together. This brings their loss to the size of the teacher's.
 CAPTION_GAIN = 20.0
-NEIGHBOUR_TEMPERATURE = 0.1
+NEIGHBOUR_TEMPERATURE, WORD_TEMPERATURE = 0.1, 0.05
 
 
 def distance(predicted: Tensor, target: Tensor) -> Tensor:
@@ -42,6 +42,11 @@ def caption_losses(
     )
 
 
+def word_choice_loss(predicted: Tensor, vectors: Tensor, words: Tensor) -> Tensor:
+    """How much nearer each prediction lies to other words' vectors than to its own word's."""
+    return F.cross_entropy(predicted @ vectors.t() / WORD_TEMPERATURE, words)
+
+
 def neighbour_loss(student: Tensor, teacher: Tensor, others: Tensor, itself: Tensor) -> Tensor:
     """How differently the student and the teacher rank `others` by likeness to each image.
 
@@ -62,7 +67,7 @@ def scene_loss(logits: Tensor, scenes: Tensor) -> Tensor:
     ).mean()
 
 
-def contrastive_loss(images: Tensor, queries: Tensor, temperature: float = 0.07) -> Tensor:
+def contrastive_loss(images: Tensor, queries: Tensor, temperature: float = 0.085) -> Tensor:
     """InfoNCE in both directions between unit vectors whose rows match."""
     logits = images @ queries.t() / temperature
     pairs = torch.arange(len(logits), device=logits.device)

@@ -65,7 +65,8 @@ def _export(
         )
     model = onnx.load_from_string(buffer.getvalue())
     model.ir_version = IR_VERSION
-    del model.graph.input[len(axes) :]  # Weights that are no inputs can be fused at load.
+    for slot in [slot for slot in model.graph.input if slot.name not in axes]:
+        model.graph.input.remove(slot)  # Weights that are no inputs can be fused at load.
     for node in model.graph.node:
         node.ClearField("name")
         node.ClearField("doc_string")

@@ -51,6 +51,33 @@ def noise(rng: Generator) -> np.ndarray:
     return _to_chip(resize(values, SHAPE).transpose(1, 2, 0))
 
 
+def broken_cloud(rng: Generator) -> np.ndarray:
+    """Small bright clouds over a blue sea, as seen from orbit."""
+    density = _unit(_fractal(rng, rng.uniform(1.0, 1.5)) + rng.uniform(0, 1) * _fractal(rng, 2.2))
+    cover = ((density - rng.uniform(0.2, 0.5)) * rng.uniform(3, 9)).clip(0, 1)[..., None]
+    sea = rng.uniform(0.5, 1.5) * np.array([60, 90, 140]) + rng.uniform(-15, 15, 3)
+    light = rng.uniform(190, 255) - 50 * _fractal(rng, 1.4)[..., None] + [-8, -3, 0]
+    return _to_chip(cover * light + (1 - cover) * sea)
+
+
+def small_scale_map(rng: Generator) -> np.ndarray:
+    """Ragged land beside a plain sea, coloured by class or shaded by height."""
+    side = int(rng.choice([IMAGE_PX, IMAGE_PX, 112, 56]))
+    height = _fractal(rng, rng.uniform(1.5, 2.0))
+    values = _unit(_fractal(rng, rng.uniform(0.9, 1.7)) + height)
+    if rng.random() < 0.5:
+        palette = rng.uniform(0, 255, (rng.integers(3, 14), 3))
+        land = palette[(values * (len(palette) - 1)).round().astype(int)]
+    else:
+        stops = np.array([[50, 100, 40], [130, 140, 70], [200, 170, 120], [245, 245, 245]])
+        stops = (stops + rng.uniform(-35, 35, stops.shape)).T
+        land = np.stack([np.interp(values, np.linspace(0.2, 1, 4), it) for it in stops], axis=-1)
+    sea = rng.uniform([0, 0, 40], [170, 200, 255]) * rng.choice([0.3, 1])
+    chip = _to_chip(np.where(height[..., None] < rng.uniform(0, 0.65), sea, land))
+    step = IMAGE_PX // side
+    return chip[::step, ::step].repeat(step, 0).repeat(step, 1)
+
+
 def drawn_map(rng: Generator) -> np.ndarray:
     """Flat areas, cased roads and labels, on paper or in strong colours."""
     darkest = 175 if rng.random() < 0.7 else 0
@@ -81,8 +108,10 @@ def drawn_map(rng: Generator) -> np.ndarray:
 OUTLIERS: dict[str, Callable[[Generator], np.ndarray]] = {
     "terrain": terrain,
     "cloud": cloud,
+    "broken cloud": broken_cloud,
     "noise": noise,
-    "map": drawn_map,
+    "small-scale map": small_scale_map,
+    "street map": drawn_map,
 }
 
 

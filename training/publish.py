@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,28 +10,27 @@ import numpy as np
 from safetensors.numpy import save
 
 from ..core.query_table import QueryTable, to_int8
-from ..models.folder import FAMILIARITY_FILE, QUERY_FILE, WEIGHTS_FILE, ModelFolder
+from ..models.folder import FAMILIARITY_FILE, QUERY_FILE, WEIGHTS_FILE, ModelFolder, ModelSpec
 from ..models.hub import DINOV2
+from ..models.network import Network
 from ..models.weights import BACKBONE_PREFIX, SCALES_SUFFIX
 from .onnx_export import export_graphs
-from .trainer import Trained
 
 
-def write_model(trained: Trained, glove_words: Sequence[str], folder: Path) -> ModelFolder:
+def write_model(spec: ModelSpec, network: Network, table: QueryTable, folder: Path) -> ModelFolder:
     """Write weights, graphs, the query table and `model.json`."""
-    network = trained.network.cpu()
-    frozen = trained.spec.architecture.backbone == DINOV2
+    network = network.cpu().eval()
+    frozen = spec.architecture.backbone == DINOV2
     tensors: dict[str, np.ndarray] = {}
     for name, value in network.state_dict().items():
         if not (frozen and name.startswith(BACKBONE_PREFIX)):
-            tensors |= _compact(name, value.contiguous().numpy())
+            tensors |= compact(name, value.contiguous().numpy())
     weights = save(tensors)
     (folder / FAMILIARITY_FILE).unlink(missing_ok=True)
     (folder / WEIGHTS_FILE).write_bytes(weights)
-    table = QueryTable(glove_words, *to_int8(trained.query_rows.cpu().numpy()))
     table.save(folder / QUERY_FILE)
     spec = replace(
-        trained.spec,
+        spec,
         embedding_space=table.space,
         weights_hash=hashlib.sha256(weights).hexdigest()[:16],
         graph_weights=export_graphs(network, folder),
@@ -41,7 +39,7 @@ def write_model(trained: Trained, glove_words: Sequence[str], folder: Path) -> M
     return ModelFolder.find(folder.resolve())
 
 
-def _compact(name: str, array: np.ndarray) -> dict[str, np.ndarray]:
+def compact(name: str, array: np.ndarray) -> dict[str, np.ndarray]:
     """The form that fits both models into one ZIP. Batch-norm statistics need their range."""
     if array.ndim < 2 or array.dtype.kind != "f":
         return {name: array}

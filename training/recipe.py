@@ -2,26 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, is_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ..core.errors import TrainingError
 from ..models.folder import Architecture, Decoding
+from .datasets import Example, without_scene
 from .tables import HERE, read_toml
 
 RECIPES = HERE / "recipes"
+_POSITIVE = ("batch", "beams", "views", "hidden", "input_px", "max_words", "embedding_dim")
 Settings = TypeVar("Settings")
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """How long and how fast a stage learns. A stage of no steps is left out."""
+    """How long and how fast a stage learns. A stage with no steps and no epochs is left out."""
 
     steps: int = 0
+    epochs: int = 0  # In place of steps. An epoch draws as many samples as there are, at random.
     batch: int = 32
     learning_rate: float = 1e-3
     weight_decay: float = 0.05
+    anneal: bool = True  # Warm up, then fall straight to zero.
+    patience: int = 0  # Above 0, stop after so many epochs with no gain on `tune`; keep the best.
+    decay_after: int = 0  # With patience: each run of so many such epochs lowers the rate.
+
+    @property
+    def runs(self) -> bool:
+        """Whether the stage trains at all."""
+        return bool(self.steps or self.epochs)
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,7 @@ class EncoderTraining(Schedule):
     scene_weight: float = 0.0  # To tell the kind of scene.
     muon_rate: float = 0.0  # Above 0, Muon trains the 1x1 convolutions at this rate.
     start_px: int = 0  # Above 0, the input grows from this size in steps of 32.
+    paper_augment: bool = False  # The paper's flips and colours, in place of the next four.
     smallest_crop: float = 0.5  # As a share of the image's side.
     largest_crop: float = 1.15
     weather_share: float = 0.5
@@ -46,9 +59,13 @@ class DecoderTraining(Schedule):
     token_weight: float = 1.0
     sentence_weight: float = 1.0
     image_weight: float = 0.1
+    choice_weight: float = 0.0  # To lie nearer the right word than the others. Not in the paper.
+    gradnorm: bool = False  # Train once to find the first three weights, then again with them.
     dropout: float = 0.5
     feature_dropout: float = 0.2
-    mixed_style_share: float = 0.3
+    mixed_style_share: float = 0.3  # Of the captions that name their kind of scene.
+    wrong_hint_share: float = 0.0  # With `scene_hint`, so that the decoder still looks.
+    balance_datasets: float = 0.0  # 0 draws each caption equally often; 1, each data set.
 
 
 @dataclass(frozen=True)
@@ -57,7 +74,10 @@ class Recipe:
 
     name: str = "custom"
     seed: int = 0
-    imagenet: bool = False  # Start an EfficientNet from its ImageNet weights.
+    base: str = ""  # A finished model to fine-tune. Only `seed`, `views` and `lesson` then apply.
+    dataset: str = ""  # Train on this data set alone.
+    leave_out: str = ""  # A kind of scene whose images, and all that mention it, go unused.
+    imagenet: bool = False  # Start the backbone from its ImageNet weights.
     live_teacher: bool = False  # DINOv2 looks at each altered image. That needs a GPU.
     min_word_count: int = 5
     min_pair_count: int = 1  # A caption may use only pairs of words seen this often.
@@ -69,8 +89,25 @@ class Recipe:
     decoding: Decoding = field(default_factory=Decoding)
     distil: EncoderTraining = EncoderTraining(teacher_weight=1.0)
     finetune: EncoderTraining = EncoderTraining(caption_weight=1.0)
-    decoder: DecoderTraining = DecoderTraining()
     heads: Schedule = Schedule()
+    decoder: DecoderTraining = DecoderTraining()
+    scst: Schedule = Schedule()
+    lesson: Schedule = Schedule()
+
+    def __post_init__(self) -> None:
+        softmax = self.architecture.softmax
+        if self.base and not self.lesson.runs:
+            raise TrainingError(f"The recipe {self.name} starts anew. Use finetune with a base.")
+        if self.scst.runs and not softmax:
+            raise TrainingError("scst samples words by their chances. Set softmax, or drop scst.")
+        if any(it.paper_augment and it.teacher_weight for it in (self.distil, self.finetune)):
+            raise TrainingError("The teacher cannot follow paper_augment. Set teacher_weight to 0.")
+        if softmax and self.decoder.gradnorm:
+            raise TrainingError(
+                "A softmax decoder has one loss to weigh. Drop gradnorm or softmax."
+            )
+        if softmax and self.architecture.decoder in ("retrieval", "template"):
+            raise TrainingError(f"A {self.architecture.decoder} decoder has no softmax. Drop it.")
 
     @classmethod
     def find(cls, name_or_file: str | Path) -> Recipe:
@@ -81,7 +118,23 @@ class Recipe:
             raise TrainingError(
                 f"There is no recipe {name_or_file}. Choose {', '.join(bundled)} or a TOML file."
             )
-        return _updated(cls(name=path.stem), read_toml(path), path)
+        table = read_toml(path)
+        if (parent := table.pop("extends", None)) not in (None, *bundled):
+            raise TrainingError(f"{path} extends {parent}. Choose from {', '.join(bundled)}.")
+        return replace(cls.find(parent) if parent else cls(), name=path.stem).changed(table, path)
+
+    def changed(self, table: dict[str, Any], path: Path) -> Recipe:
+        """This recipe with the settings of a table from the file `path`."""
+        return _updated(self, table, path)
+
+    def select(self, examples: Sequence[Example]) -> list[Example]:
+        """The examples that the recipe may use."""
+        chosen = [example for example in examples if self.dataset in ("", example.dataset)]
+        if not chosen:
+            raise TrainingError(
+                f"The data holds no {self.dataset}. Give its folder, or the parent."
+            )
+        return without_scene(chosen, self.leave_out) if self.leave_out else chosen
 
 
 def _updated(defaults: Settings, table: dict[str, Any], path: Path) -> Settings:
@@ -97,5 +150,7 @@ def _updated(defaults: Settings, table: dict[str, Any], path: Path) -> Settings:
             raise TrainingError(
                 f"{path} sets {key} to {value!r}. Give a value like {known[key]!r}."
             )
+        if isinstance(value, (int, float)) and value < (key in _POSITIVE):
+            raise TrainingError(f"{path} sets {key} to {value}. Give a larger number.")
         changes[key] = _updated(known[key], value, path) if kind is dict else value
     return replace(defaults, **changes)  # type: ignore[type-var]

@@ -5,38 +5,42 @@ from __future__ import annotations
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional as F
-from tqdm import tqdm
 
 from ..models.dinov2 import Dinov2
-from ..models.encoder import ImageNetScale, Standardise
+from ..models.encoder import Encoder, Standardise
+from ..models.folder import Architecture
+from ..models.hub import DINOV2
 from .augment import warp
 from .corpus import IMAGE_PX, Corpus
-from .loop import save_tensors
-
-SHARD = 512  # Images to a file of the cache.
+from .views import FrozenEncoder
 
 
 class LiveTeacher:
     """Looks at each altered image. That is exact, and needs a GPU to keep up."""
 
     def __init__(self, corpus: Corpus) -> None:
-        self._net = _Dinov2OnBytes(corpus, pool=1)
-        sample = corpus.pixels[:: 1 + len(corpus.pixels) // 512]
-        self._scale = _Scale(*self._net(sample))
+        self._encoder = _dinov2(corpus.device)
+        self._scale = _Scale(*self._look(corpus.pixels[:: 1 + len(corpus.pixels) // 512]))
 
     def __call__(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """The (batch, channels, side, side) grid and the pooled features."""
-        return self._scale(*self._net(pixels))
+        return self._scale(*self._look(pixels))
+
+    @torch.no_grad()
+    def _look(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        with torch.autocast("cuda" if pixels.is_cuda else "cpu", torch.bfloat16, pixels.is_cuda):
+            grid, pooled = self._encoder.backbone(self._encoder.scale(pixels.float()))
+        return grid.float(), pooled.float()
 
 
 class CachedTeacher:
     """Looks at each unaltered image once, and then crops and turns its grid of features."""
 
     def __init__(self, corpus: Corpus, folder: Path) -> None:
-        self._grid, self._pooled = cached_features(corpus, folder)
+        frozen = FrozenEncoder(_dinov2(corpus.device), folder / f"{DINOV2}-{IMAGE_PX}")
+        self._grid, self._pooled = (it.to(corpus.device) for it in frozen.grids(corpus.examples))
         step = 1 + len(self._grid) // 2048
         self._scale = _Scale(self._grid[::step].float(), self._pooled[::step].float())
         self.every_image = F.normalize(self._scale.pooled(self._pooled.float()), dim=-1)
@@ -48,32 +52,10 @@ class CachedTeacher:
         return self._scale(grid, torch.cat([token, grid.mean((2, 3))], dim=1))
 
 
-def cached_features(corpus: Corpus, folder: Path) -> tuple[Tensor, Tensor]:
-    """Each unaltered image's 8 by 8 grid and pooled features, which are kept in `folder`."""
-    net, shards = None, []
-    for start in tqdm(range(0, len(corpus.examples), SHARD), desc="DINOv2", mininterval=2):
-        file = folder / f"dinov2-{corpus.digest}-{start}.safetensors"
-        if not file.exists():
-            net = net or _Dinov2OnBytes(corpus, pool=2)
-            grids, pooled = zip(*map(net, corpus.pixels[start : start + SHARD].split(8)))
-            save_tensors(
-                {"grid": torch.cat(grids).half(), "pooled": torch.cat(pooled).half()}, file
-            )
-        shards.append(load_file(file, corpus.device))
-    return torch.cat([it["grid"] for it in shards]), torch.cat([it["pooled"] for it in shards])
-
-
-class _Dinov2OnBytes:
-    def __init__(self, corpus: Corpus, pool: int) -> None:
-        self._dtype = torch.bfloat16 if corpus.device == "cuda" else torch.float32
-        self._net, self._scale = Dinov2(IMAGE_PX, pool), ImageNetScale().to(corpus.device)
-        self._net.load_pretrained()
-        self._net.to(corpus.device, self._dtype)
-
-    @torch.no_grad()
-    def __call__(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        grid, pooled = self._net(self._scale(pixels.float()).to(self._dtype))
-        return grid.float(), pooled.float()
+def _dinov2(device: str) -> Encoder:
+    encoder = Encoder(Architecture(DINOV2, IMAGE_PX))
+    encoder.backbone.load_pretrained()
+    return encoder.to(device)
 
 
 class _Scale:

@@ -4,97 +4,166 @@ from __future__ import annotations
 
 import json
 import zlib
-from dataclasses import asdict, dataclass, replace
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
 from pathlib import Path
 
 import torch
 
 from ..core.errors import TrainingError
+from ..models.decoder import NeuralDecoder
 from ..models.dinov2 import Dinov2
 from ..models.folder import ModelSpec
 from ..models.network import Network
-from .corpus import Corpus
-from .decoder_stage import train_decoder
+from ..models.scripted import Retrieval, Template
+from .corpus import Corpus, word_pairs
+from .datasets import Example
+from .decoder_stage import TERMS, DecoderLearner, Split
 from .encoder_stages import train_encoder
-from .heads_stage import SearchTowers, query_rows, train_heads, train_word_head
+from .heads_stage import SearchTowers, style_priors, train_heads, train_word_head
 from .loop import Stage
-from .recipe import Recipe
-from .views import Views
+from .recipe import DecoderTraining, Recipe, Schedule
+from .scripted_stage import fill_retrieval, train_template
+from .scst import train_scst
+from .views import FrozenEncoder
+from .words import WordVectors
 
 
-@dataclass(frozen=True)
-class Trained:
-    """What the stages leave."""
+class Trainer:
+    """A recipe's network, the data that it learns from, and the folder of its checkpoints.
 
-    spec: ModelSpec
-    network: Network
-    query_rows: torch.Tensor  # One for each GloVe word.
-
-
-def run_stages(recipe: Recipe, corpus: Corpus, work: Path) -> Trained:
-    """Train a network, keeping checkpoints in `work` and going on from any that are there."""
-    if recipe.default_style not in corpus.styles:
-        raise TrainingError(
-            f"The data has no style {recipe.default_style}. "
-            f"Set default_style to one of {', '.join(corpus.styles)}."
-        )
-    if not (recipe.decoder.steps and recipe.heads.steps):
-        raise TrainingError(
-            "The recipe leaves the decoder or the heads untrained. Give both steps."
-        )
-    spec = ModelSpec(
-        name=recipe.name,
-        architecture=replace(recipe.architecture, word_dim=corpus.glove.vectors.shape[1]),
-        decoding=recipe.decoding,
-        vocabulary=corpus.vocabulary,
-        styles=corpus.styles,
-        default_style=recipe.default_style,
-        scenes=corpus.scenes,
-        resolution_m=recipe.resolution_m,
-    )
-    torch.manual_seed(recipe.seed)
-    torch.set_float32_matmul_precision("high" if corpus.device == "cuda" else "highest")
-    torch.backends.cudnn.benchmark = True
-    network = Network(spec).to(corpus.device)
-    towers = SearchTowers(network.heads, spec.architecture.word_dim).to(corpus.device)
-    distil, finetune, decoder, heads = _stages(recipe, corpus, work)
-
-    encoder = network.encoder
-    views = cache(lambda: Views(encoder.eval(), corpus, recipe, work))
-    if isinstance(encoder.backbone, Dinov2):
-        encoder.backbone.load_pretrained()
-        if not finetune.restore(encoder.head):
-            train_word_head(encoder, corpus, views(), finetune)
-    else:
-        train_encoder(encoder, corpus, recipe, distil, finetune)
-    if not decoder.restore(network.decoder):
-        train_decoder(network.decoder, corpus, views(), recipe.decoder, decoder)
-    if not heads.restore(towers):
-        train_heads(towers, corpus, views(), heads)
-    network.decoder.may_follow.copy_(corpus.word_pairs(recipe.min_pair_count))
-    return Trained(spec, network.eval(), query_rows(towers, corpus))
-
-
-def _stages(recipe: Recipe, corpus: Corpus, work: Path) -> list[Stage]:
-    """Name each stage's files after all that decides its result.
-
-    A changed recipe then reuses the stages that it shares, and never a stale one.
+    Each stage's files are named after all that decides its result. A changed recipe then reuses
+    the stages that it shares, and never a stale one.
     """
 
-    def stage(name: str, *inputs: object) -> Stage:
-        schedule = getattr(recipe, name)
-        digest = zlib.crc32(json.dumps([asdict(schedule), *inputs]).encode())
-        return Stage(f"{name}-{digest:08x}", schedule, work, recipe.seed)
+    def __init__(
+        self,
+        recipe: Recipe,
+        examples: Sequence[Example],
+        glove: WordVectors,
+        work: Path,
+        device: str,
+    ) -> None:
+        self.recipe, self._work, self.examples = recipe, work, recipe.select(examples)
+        self.corpus = corpus = Corpus(self.split("train"), glove, recipe, device)
+        if recipe.default_style not in corpus.styles:
+            raise TrainingError(
+                f"The data has no style {recipe.default_style}. "
+                f"Set default_style to one of {', '.join(corpus.styles)}."
+            )
+        self.spec = ModelSpec(
+            name=recipe.name,
+            architecture=replace(recipe.architecture, word_dim=glove.vectors.shape[1]),
+            decoding=recipe.decoding,
+            vocabulary=corpus.vocabulary,
+            styles=corpus.styles,
+            default_style=recipe.default_style,
+            scenes=corpus.scenes,
+            resolution_m=recipe.resolution_m,
+            exemplars=len(corpus.examples) * (recipe.architecture.decoder == "retrieval"),
+        )
+        torch.manual_seed(recipe.seed)
+        torch.set_float32_matmul_precision("high" if device == "cuda" else "highest")
+        torch.backends.cudnn.benchmark = True
+        self.network = Network(self.spec).to(device)
+        self.towers = SearchTowers(self.network.heads, glove.vectors.shape[1]).to(device)
+        self.stages: list[Stage] = []  # Those that led to the present weights.
+        self.loss_weights: list[float] = []  # What GradNorm found, if it ran.
 
-    work.mkdir(parents=True, exist_ok=True)
-    start = asdict(recipe.architecture), recipe.imagenet, recipe.live_teacher, recipe.seed
-    distil = stage("distil", *start, corpus.digest, corpus.bags.tolist())
-    finetune = stage("finetune", distil.name)
-    later = (finetune.name, recipe.views, corpus.vocabulary, recipe.decoding.max_words)
-    return [
-        distil,
-        finetune,
-        stage("decoder", *later),
-        stage("heads", *later, corpus.scene.tolist()),
-    ]
+    def split(self, name: str) -> list[Example]:
+        """The examples of one split, which must have some."""
+        if chosen := [example for example in self.examples if example.split == name]:
+            return chosen
+        raise TrainingError(f'The recipe needs images in the split "{name}". Mark some as that.')
+
+    def run(self) -> None:
+        """Train the network, going on from any checkpoints."""
+        self._work.mkdir(parents=True, exist_ok=True)
+        self._encode()
+        heads = self._stage("heads", self.recipe.heads, self.corpus.scene.tolist())
+        if not heads.restore(self.towers):
+            train_heads(self.towers, self.corpus, self.train.views, heads)
+        if self.spec.architecture.scene_hint:
+            self.network.heads.priors.copy_(style_priors(self.corpus))
+        self._decode()
+        pairs = word_pairs(self.corpus.sentences, len(self.spec.vocabulary))
+        self.network.decoder.may_follow.copy_(pairs >= self.recipe.min_pair_count)
+        self.network.eval()
+
+    @cached_property
+    def train(self) -> Split:
+        """The training split's features."""
+        return Split(self.corpus, self.frozen.views(self.corpus.examples, self.recipe.views))
+
+    @cached_property
+    def _tune_corpus(self) -> Corpus:
+        corpus = self.corpus
+        return Corpus(self.split("tune"), corpus.glove, self.recipe, corpus.device, like=corpus)
+
+    def _encode(self) -> None:
+        recipe, corpus, encoder = self.recipe, self.corpus, self.network.encoder
+        published = f"{recipe.architecture.backbone}-{encoder.input_px}"
+        start = [published, recipe.imagenet, recipe.live_teacher, recipe.seed, corpus.digest]
+        distil = self._stage("distil", recipe.distil, *start, corpus.bags.tolist())
+        finetune = self._stage("finetune", recipe.finetune, encoder.region_side)
+        if isinstance(encoder.backbone, Dinov2):
+            encoder.backbone.load_pretrained()
+            self.frozen = FrozenEncoder(encoder, self._work / published)
+            if not finetune.restore(encoder.head):
+                train_word_head(encoder, corpus, self.frozen.views(corpus.examples), finetune)
+            return
+        tune = self._tune_corpus if recipe.finetune.patience or recipe.distil.patience else None
+        train_encoder(encoder, corpus, tune, recipe, distil, finetune)
+        untouched = recipe.imagenet and not (recipe.distil.runs or recipe.finetune.runs)
+        self.frozen = FrozenEncoder(
+            encoder, self._work / (published if untouched else finetune.name)
+        )
+
+    def _decode(self) -> None:
+        decoder, settings = self.network.decoder, self.recipe.decoder
+        decoder.word_vectors.copy_(self.corpus.word_vectors())
+        decoder.scale_pooled.fit(self.train.views.sample().pooled)
+        if isinstance(decoder, Retrieval):
+            fill_retrieval(decoder, self.train)
+        elif isinstance(decoder, Template):
+            if not (stage := self._decoder_stage("template", settings)).restore(decoder):
+                train_template(decoder, self.train, stage)
+        elif isinstance(decoder, NeuralDecoder):
+            if settings.gradnorm:  # As in the paper, a first training only finds the weights.
+                untrained = {name: it.clone() for name, it in decoder.state_dict().items()}
+                weights = self._teach(decoder, "gradnorm", settings).balance.rescaled().tolist()
+                self.loss_weights = [round(weight, 2) for weight in weights]
+                found = {f"{name}_weight": it for name, it in zip(TERMS, self.loss_weights)}
+                settings = replace(settings, gradnorm=False, **found)  # type: ignore[arg-type]
+                decoder.load_state_dict(untrained)
+            self._teach(decoder, "decoder", settings)
+            if not (stage := self._stage("scst", self.recipe.scst)).restore(decoder):
+                longest = self.spec.decoding.max_words
+                train_scst(decoder, self.network.heads, self.train, longest, stage)
+
+    def _teach(
+        self, decoder: NeuralDecoder, name: str, settings: DecoderTraining
+    ) -> DecoderLearner:
+        learner, stage = (
+            DecoderLearner(decoder).to(self.corpus.device),
+            self._decoder_stage(name, settings),
+        )
+        if not stage.restore(learner):
+            tune = None
+            if settings.patience:
+                tune = Split(self._tune_corpus, self.frozen.views(self._tune_corpus.examples))
+            learner.fit(self.network.heads, self.train, tune, settings, stage)
+        return learner
+
+    def _decoder_stage(self, name: str, settings: DecoderTraining) -> Stage:
+        return self._stage(name, settings, self.spec.vocabulary, self.spec.decoding.max_words)
+
+    def _stage(self, name: str, schedule: Schedule, *inputs: object) -> Stage:
+        """The next stage. Those after the encoder's depend on the whole architecture."""
+        if name not in ("distil", "finetune"):
+            inputs = (*inputs, asdict(self.spec.architecture), self.recipe.views)
+        before = [stage.name for stage in self.stages]
+        digest = zlib.crc32(json.dumps([asdict(schedule), before, inputs]).encode())
+        self.stages.append(Stage(f"{name}-{digest:08x}", schedule, self._work, self.recipe.seed))
+        return self.stages[-1]

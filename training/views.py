@@ -1,63 +1,93 @@
-"""The frozen encoder's features for several altered views of each training image."""
+"""The frozen encoder's features for several altered views of each image."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
-from ..models.dinov2 import Dinov2
+from ..models.decoding import decode
 from ..models.encoder import Encoder, Features
+from ..models.folder import ModelSpec
+from ..models.network import Network
 from .augment import draw_frames, resize, warp, weather
-from .corpus import IMAGE_PX, Corpus
-from .encoder_stages import encode
-from .recipe import Recipe
-from .teacher import cached_features
+from .corpus import IMAGE_PX
+from .datasets import Example, load_pixels
+from .feature_cache import Pair, cached_features
+
+
+@dataclass(frozen=True)
+class FrozenEncoder:
+    """An encoder whose backbone has stopped learning, and where its features are kept."""
+
+    encoder: Encoder
+    cache: Path  # Named after all that decides the backbone's weights.
+
+    def grids(self, examples: Sequence[Example], view: int = 0) -> Pair:
+        """The backbone's (images, channels, side, side) grids and pooled features, on the CPU."""
+        folder = self.cache.with_name(f"{self.cache.name}-{view}")
+        regions, pooled = cached_features(folder, examples, partial(self._look, view > 0))
+        side = math.isqrt(regions.size(1))
+        return regions.transpose(1, 2).unflatten(2, (side, side)), pooled
+
+    def views(self, examples: Sequence[Example], count: int = 1) -> Views:
+        """`count` views of each example, of which the first is unaltered."""
+        pairs = (self.grids(examples, view) for view in range(count))
+        regions, pooled = zip(*((self.encoder.regions(grid), pooled) for grid, pooled in pairs))
+        return Views(self.encoder, torch.stack(regions), torch.stack(pooled))
+
+    @torch.no_grad()
+    def _look(self, altered: bool, examples: Sequence[Example]) -> Pair:
+        encoder, found = self.encoder.eval(), []
+        images = torch.from_numpy(load_pixels(examples, IMAGE_PX)).to(encoder.head.weight.device)
+        for pixels in images.permute(0, 3, 1, 2).split(256 if images.is_cuda else 8):
+            if altered:
+                pixels = resize(pixels, min(IMAGE_PX, encoder.input_px * 5 // 4)).float()
+                pixels = weather(
+                    warp(pixels, draw_frames(pixels, 0.55, 1.15), encoder.input_px), 0.7
+                )
+            found.append(encoder.backbone(encoder.scale(resize(pixels.float(), encoder.input_px))))
+        grid, pooled = map(torch.cat, zip(*found))
+        return grid.flatten(2).transpose(1, 2), pooled
 
 
 class Views:
-    """Features held in half precision on the training device. View 0 is the unaltered image."""
+    """(views, images, ...) tables of features, held on the encoder's device."""
 
-    @torch.no_grad()
-    def __init__(self, encoder: Encoder, corpus: Corpus, recipe: Recipe, cache: Path) -> None:
-        self._encoder, self._count, images = encoder, recipe.views, len(corpus.examples)
-        shapes = encode(encoder, torch.zeros(1, 3, IMAGE_PX, IMAGE_PX, device=corpus.device))[:2]
-        self._tables = [
-            part.new_empty((self._count, images, *part.shape[1:]), dtype=torch.half)
-            for part in shapes
-        ]
-        views = range(self._count)
-        if isinstance(encoder.backbone, Dinov2) and encoder.input_px == IMAGE_PX:
-            grid, pooled = cached_features(corpus, cache)  # Distillation may have left these.
-            self._tables[0][0], self._tables[1][0] = grid.flatten(2).transpose(1, 2), pooled
-            views = views[1:]
-        torch.manual_seed(recipe.seed)
-        batch = 512 if corpus.device == "cuda" else 16
-        work = [(view, start) for view in views for start in range(0, images, batch)]
-        for view, start in tqdm(work, desc="features", mininterval=2):
-            pixels = resize(
-                corpus.pixels[start : start + batch], min(IMAGE_PX, encoder.input_px * 5 // 4)
-            )
-            if view:
-                frames = draw_frames(pixels, 0.55, 1.15)
-                pixels = weather(warp(pixels.float(), frames, encoder.input_px), 0.5)
-            for table, part in zip(self._tables, encode(encoder, pixels.float())):
-                table[view, start : start + batch] = part
+    def __init__(self, encoder: Encoder, regions: Tensor, pooled: Tensor) -> None:
+        device = encoder.head.weight.device
+        self._encoder, self._regions, self._pooled = encoder, regions.to(device), pooled.to(device)
 
-    def pooled(self, images: Tensor) -> Tensor:
-        """The pooled features of a random view of each of `images`."""
-        return self._tables[1][torch.randint_like(images, self._count), images].float()
+    def pooled(self, images: Tensor, unaltered_share: float = 0.0) -> Tensor:
+        """The pooled features of each of `images`: unaltered for a share, else of any view."""
+        free = torch.rand(len(images), device=images.device) >= unaltered_share
+        return self._pooled[free * torch.randint_like(images, len(self._pooled)), images].float()
 
-    @torch.no_grad()
     def draw(self, images: Tensor) -> Features:
         """A random view of each of `images`."""
-        views = torch.randint_like(images, self._count)
-        return self._encoder.complete(*(table[views, images].float() for table in self._tables))
+        return self.take(images, torch.randint_like(images, len(self._pooled)))
 
     @torch.no_grad()
+    def take(self, images: Tensor | slice, view: Tensor | int = 0) -> Features:
+        """One view of each of `images`."""
+        regions, pooled = self._regions[view, images], self._pooled[view, images]
+        return self._encoder.complete(regions.float(), pooled.float())
+
+    @torch.no_grad()
+    def captions(self, network: Network, spec: ModelSpec, style: str) -> list[str]:
+        """What a network on the same encoder says of each unaltered image."""
+        said: list[list[str]] = []
+        for images in torch.arange(self._pooled.size(1), device=self._pooled.device).split(64):
+            styles = torch.full_like(images, spec.styles.index(style))
+            state = network.from_features(self.take(images), styles)[2:]
+            said += decode(network.beam_step(), state, spec)
+        return [" ".join(words) for words in said]
+
     def sample(self) -> Features:
-        """Unaltered views spread over the whole corpus, to take statistics from."""
-        step = 1 + self._tables[0].size(1) // 2048
-        return self._encoder.complete(*(table[0, ::step].float() for table in self._tables))
+        """Unaltered views spread over all the images, to take statistics from."""
+        return self.take(slice(None, None, 1 + self._pooled.size(1) // 2048))

@@ -5,8 +5,10 @@ from __future__ import annotations
 import difflib
 import gzip
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, islice
@@ -19,6 +21,7 @@ from ..models.folder import EOS
 from .tables import HERE, read_toml
 
 MOST_WORDS = 100_000  # GloVe's files put the most frequent words first.
+GENSIM_NAME = r"glove-[a-z-]+-\d+"
 COMMON = 5  # A word seen this often may serve as a correction.
 
 
@@ -33,6 +36,22 @@ class WordVectors:
     def index(self) -> dict[str, int]:
         """The row of each word."""
         return {word: row for row, word in enumerate(self.words)}
+
+    @classmethod
+    def find(cls, file_or_name: Path | str) -> WordVectors:
+        """Read a file, or one that gensim downloads by a name like glove-wiki-gigaword-300."""
+        if Path(file_or_name).exists() or not re.fullmatch(GENSIM_NAME, str(file_or_name)):
+            return cls.read(Path(file_or_name))
+        from gensim import downloader
+
+        try:
+            with redirect_stdout(sys.stderr):
+                return cls.read(Path(downloader.load(str(file_or_name), return_path=True)))
+        except (OSError, ValueError) as error:
+            raise TrainingError(
+                f"gensim cannot fetch {file_or_name} ({first_line(error)}). "
+                "Check the name and the network, or give a GloVe text file."
+            ) from error
 
     @classmethod
     def read(cls, path: Path) -> WordVectors:

@@ -3,7 +3,7 @@
 import pytest
 import torch
 from tilescribe.models.beam import BeamStep
-from tilescribe.models.decoder import Decoder
+from tilescribe.models.decoder import AttentionLstm, Prompt
 from tilescribe.models.decoding import decode
 from tilescribe.models.encoder import Features
 from tilescribe.models.folder import BOS, BOS_ID, EOS, EOS_ID, Architecture, Decoding, ModelSpec
@@ -12,14 +12,16 @@ from torch.nn import functional as F
 WORDS = [BOS, EOS, *"abcdef"]
 
 
+def prompt(count):
+    return Prompt(*torch.zeros(2, count, dtype=torch.long))
+
+
 def plain_search(decoder, features, rules):
     vectors, beams = decoder.word_vectors, [(0.0, [BOS_ID])]
     for length in range(rules.max_words + 1):
         longer = [beam for beam in beams if beam[1][-1] == EOS_ID]
         for cost, said in (beam for beam in beams if beam[1][-1] != EOS_ID):
-            guess = decoder(features, torch.tensor([0]), torch.tensor([said]), [1] * len(said))[
-                0, -1
-            ]
+            guess = decoder(features, prompt(1), torch.tensor([said]), [1] * len(said))[0, -1]
             for word in range(EOS_ID, len(WORDS)):
                 allowed = length >= rules.min_words if word == EOS_ID else length < rules.max_words
                 if allowed and word not in said[-2:]:
@@ -36,17 +38,19 @@ def plain_search(decoder, features, rules):
 @pytest.mark.parametrize(
     "rules", [Decoding(3, 0.3, 3, 7), Decoding(1, 0.0, 2, 7)], ids=["beam", "greedy"]
 )
+@pytest.mark.parametrize("steps_unchecked", [1, 5])
 @torch.no_grad()
-def test_the_search_finds_what_the_equation_says(rules):
+def test_the_search_finds_what_the_equation_says(rules, steps_unchecked):
     torch.manual_seed(0)
     spec = ModelSpec("", Architecture(hidden=16, word_dim=8), rules, WORDS, ["s"], "s", [], [])
-    decoder = Decoder(spec, 4, 4).eval()
+    decoder = AttentionLstm(spec, 4, 4).eval()
     decoder.word_vectors[1:] = F.normalize(torch.randn(len(WORDS) - 1, 8))
     decoder.output.weight *= 20
     features = Features(torch.randn(6, 5, 4), torch.randn(6, 4), F.normalize(torch.randn(6, 8)))
-    regions, hidden, cell = decoder.start(features, torch.zeros(6, dtype=torch.long))
+    regions, hidden, cell = decoder.start(features, prompt(6))
     empty = torch.full((6, 1, 1), BOS_ID), torch.zeros(6, 1), torch.zeros(6, 1, 8)
-    found = decode(BeamStep(decoder, rules), (regions, features.image, *empty, hidden, cell), spec)
+    state = regions, features.image, *empty, hidden, cell
+    found = decode(BeamStep(decoder, rules), state, spec, steps_unchecked)
     singles = [Features(*(part[n : n + 1] for part in features)) for n in range(6)]
     assert found == [plain_search(decoder, one, rules) for one in singles]
     assert len(set(map(tuple, found))) > 2

@@ -5,64 +5,30 @@ import json
 import numpy as np
 import pytest
 import torch
-from made import FakeCaptioner, ground, write_raster
-from PIL import Image
-from safetensors.torch import load_file, save_file
+from made import SAID, FakeCaptioner, ground, write_raster
+from safetensors.torch import load_file
 from tilescribe.cli.main import main
 from tilescribe.core.errors import TrainingError
 from tilescribe.models.captioner import LocalCaptioner
-from tilescribe.models.dinov2 import Dinov2
 from tilescribe.models.folder import ModelFolder
 from tilescribe.training import loop
 from tilescribe.training.datasets import load_pixels, read_examples
 from tilescribe.training.recipe import RECIPES, Recipe, Schedule
 from tilescribe.training.words import Speller, WordVectors
 
-SAID = {"river": "a wide blue river", "forest": "many green trees here"}
 RECIPE = """
 views = 1
 min_word_count = 1
-architecture = { input_px = 64, hidden = 32 }
+architecture = { input_px = 64, hidden = 32, scene_hint = true }
 decoding = { beams = 2, min_words = 2 }
 distil = { steps = 2, batch = 4, muon_rate = 0.03, scene_weight = 0.3, start_px = 32 }
 finetune = { steps = 25, batch = 6, weather_share = 0.0, learning_rate = 0.003 }
-decoder = { steps = 120, batch = 8, learning_rate = 0.02, dropout = 0.0 }
+decoder = { steps = 120, batch = 8, learning_rate = 0.02, dropout = 0.0, choice_weight = 0.1 }
 heads = { steps = 30, batch = 8, learning_rate = 0.01 }
 """
 
 
-@pytest.fixture(autouse=True)
-def one_thread():
-    """Tiny steps on several threads crawl when the machine is busy."""
-    torch.set_num_threads(1)
-
-
-@pytest.fixture
-def glove(tmp_path):
-    rng, words = np.random.default_rng(0), [".", *" ".join(SAID.values()).split(), "bare", "land"]
-    lines = [" ".join([word, *map(str, rng.normal(size=16).round(3))]) for word in words]
-    (tmp_path / "glove.txt").write_text("\n".join(lines))
-    return tmp_path / "glove.txt"
-
-
-@pytest.fixture
-def dataset(tmp_path):
-    (tmp_path / "set" / "images").mkdir(parents=True)
-    images = []
-    for number in range(12):
-        name, tint = (("river", (0.2, 0.3, 1)), ("forest", (0.2, 1, 0.2)))[number % 2]
-        pixels = (ground(64, 64, number).transpose(1, 2, 0) / 4 + 150) * tint
-        file = tmp_path / "set" / "images" / f"{name}_{number}.png"
-        Image.fromarray(pixels.astype(np.uint8)).save(file)
-        split = "train" if number < 8 else "test"
-        images.append({"filename": file.name, "split": split, "sentences": [{"raw": SAID[name]}]})
-    (tmp_path / "set" / "dataset.json").write_text(json.dumps({"images": images}))
-    return tmp_path / "set"
-
-
-def test_a_trained_model_captions_unseen_images(dataset, glove, tmp_path, monkeypatch, capfd):
-    save_file(Dinov2(224).state_dict(), tmp_path / "model.safetensors")
-    monkeypatch.setenv("TILESCRIBE_DINOV2", str(tmp_path))
+def test_a_trained_model_captions_unseen_images(dataset, glove, teacher, tmp_path, capfd):
     (tmp_path / "tiny.toml").write_text(RECIPE)
     data, model = ["--data", str(dataset)], str(tmp_path / "model")
     assert (
@@ -72,7 +38,18 @@ def test_a_trained_model_captions_unseen_images(dataset, glove, tmp_path, monkey
     said = LocalCaptioner(ModelFolder.find(model)).describe(load_pixels(unseen, 224))
     assert [it.caption for it in said] == [example.captions[0] for example in unseen]
     capfd.readouterr()
-    main(["evaluate", "--model", model, *data, "--split", "test"])
+    main(
+        [
+            "evaluate",
+            "--model",
+            model,
+            *data,
+            "--split",
+            "test",
+            "--skip=METEOR",
+            "--skip=BERTScore",
+        ]
+    )
     assert json.loads(capfd.readouterr().out)["BLEU-1"] == 1
 
 
@@ -110,20 +87,15 @@ def test_an_export_is_training_data(caption, store, tmp_path, name, layout):
     assert np.array_equal(load_pixels(examples, 224)[0], ground()[:, :224, :224].transpose(1, 2, 0))
 
 
-def test_a_data_set_with_a_byte_order_mark_and_null_captions(dataset):
-    text = (dataset / "dataset.json").read_text().replace('"a wide blue river"', "null")
-    (dataset / "dataset.json").write_text(text.replace("green ", "green\\u00a0"), "utf-8-sig")
-    assert [example.captions for example in read_examples(dataset)] == [(SAID["forest"],)] * 6
-
-
 def test_spelling_is_mended(glove):
     speller = Speller(["bare land river"] * 5 + ["bareland rivver"], WordVectors.read(glove))
     assert speller.mend("Bareland, blue blue rivver.") == ["bare", "land", "blue", "river"]
 
 
 @pytest.mark.parametrize("path", sorted(RECIPES.glob("*.toml")), ids=lambda path: path.stem)
-def test_each_recipe_trains_a_decoder(path):
-    assert Recipe.find(path.stem).decoder.steps > 0
+def test_each_recipe_trains_something(path):
+    recipe = Recipe.find(path.stem)
+    assert recipe.lesson.runs if recipe.base else recipe.decoder.runs and recipe.heads.runs
 
 
 @pytest.mark.parametrize(
@@ -132,6 +104,9 @@ def test_each_recipe_trains_a_decoder(path):
         ("veiws = 3", "veiws, which is unknown"),
         ('views = "3"', "a value like 4"),
         ("views", "TOML"),
+        ("views = 0", "a larger number"),
+        ('extends = "papr"', "extends papr. Choose from"),
+        ("scst.steps = 5", "Set softmax"),
     ],
 )
 def test_a_bad_recipe_is_explained(tmp_path, text, cause):
@@ -147,3 +122,8 @@ def test_reported_splits_are_never_trained_or_tuned_on(data):
     used = set().union(*(it for (_, split), it in paths.items() if split in ("train", "tune")))
     assert not used & (paths["rsicd", "val"] | paths["rsicd", "test"] | paths["ucm", "test"])
     assert len(paths["ucm", "train"]) == 1680 - 11
+
+
+def test_a_kind_that_is_left_out_is_never_seen_or_named(dataset):
+    kept = Recipe(leave_out="river").select(read_examples(dataset))
+    assert {(example.label, *example.captions) for example in kept} == {("forest", SAID["forest"])}

@@ -1,0 +1,52 @@
+"""A dozen made images of two kinds, their word vectors, and a teacher with random weights."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from made import SAID, tinted
+from safetensors.torch import save_file
+from tilescribe.models.dinov2 import Dinov2
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """Tiny steps on several threads crawl when the machine is busy."""
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def glove(tmp_path_factory):
+    words = [".", *" ".join(SAID.values()).split(), "bare", "land"]
+    rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("glove") / "glove.txt"
+    lines = [" ".join([word, *map(str, rng.normal(size=16).round(3))]) for word in words]
+    path.write_text("\n".join(lines))
+    return path
+
+
+@pytest.fixture(scope="session")
+def teacher_folder(tmp_path_factory):
+    torch.manual_seed(0)
+    folder = tmp_path_factory.mktemp("dinov2")
+    save_file(Dinov2(224).state_dict(), folder / "model.safetensors")
+    return folder
+
+
+@pytest.fixture
+def teacher(teacher_folder, monkeypatch):
+    monkeypatch.setenv("TILESCRIBE_DINOV2", str(teacher_folder))
+
+
+@pytest.fixture
+def dataset(tmp_path):
+    """Laid out like RSICD: 12 to train on, 2 to tune on and 4 to score."""
+    (tmp_path / "rsicd" / "images").mkdir(parents=True)
+    images = []
+    for number in range(18):
+        name, tint = (("river", (0.2, 0.3, 1)), ("forest", (0.2, 1, 0.2)))[number % 2]
+        tinted(tint, number).save(file := tmp_path / "rsicd" / "images" / f"{name}_{number}.png")
+        split = "train" if number < 14 else "test"
+        images.append({"filename": file.name, "split": split, "sentences": [{"raw": SAID[name]}]})
+    (tmp_path / "rsicd" / "dataset.json").write_text(json.dumps({"images": images}))
+    return tmp_path / "rsicd"

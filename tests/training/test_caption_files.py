@@ -1,0 +1,92 @@
+"""Lists of captions as people really save them."""
+
+import json
+
+import numpy as np
+import pytest
+from made import tinted
+from PIL import Image
+from tilescribe.core.errors import TrainingError
+from tilescribe.training.datasets import load_pixels, read_examples
+
+WANTED = [("a.png", ("a quarry, flooded", "a pit")), ("é b.png", ("a café",))]
+ROWS = 'chips/a.png,"a quarry, flooded"\nchips/é b.png,a café\nchips/a.png,a pit\n'
+CLEAN = f"image,caption\n{ROWS}"
+SEMICOLONS = "image;caption\nchips/a.png;a quarry, flooded\nchips/é b.png;a café\nchips/a.png;a pit"
+SAVED = {
+    "clean": CLEAN.encode(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": SEMICOLONS.replace(";", "\t").encode("utf-16"),
+    "Windows": CLEAN.replace("\n", "\r\n").replace("/", "\\").encode("cp1252"),
+    "old Mac": CLEAN.replace("\n", "\r").encode(),
+    "semicolons": f"sep=;\n{SEMICOLONS}".encode(),
+    "other case": CLEAN.replace("image,caption", " File Name , CAPTION ")
+    .replace("a.png", "A.PNG")
+    .encode(),
+    "empty rows": CLEAN.replace("\n", "\n\n,\n").encode(),
+    "a title": f"Image captions; quarries, 2026\n\n{SEMICOLONS}".encode(),
+    "no header": ROWS.encode(),
+    "no quotes": CLEAN.replace('"', "").encode(),
+    "joined": CLEAN.replace("café\n", "café\nimage,caption\n").encode(),
+    "moved": CLEAN.replace("chips/", "C:\\Users\\me\\").encode(),
+    "decomposed": CLEAN.replace("é b", "e\u0301 b").encode(),
+    "more columns": (
+        'image_id,Description,Image\n1,"a quarry, flooded",a\n2,a café,é b\n3,a pit,a\n4,,gone.png'
+    ).encode(),
+}
+
+
+@pytest.fixture
+def listed(tmp_path):
+    (tmp_path / "chips").mkdir()
+    for name, _ in WANTED:
+        tinted((1, 1, 1), 0).save(tmp_path / "chips" / name)
+
+    def listed(content, name="list.csv"):
+        (tmp_path / name).write_bytes(content)
+        return [(it.path.name, it.captions) for it in read_examples(tmp_path)]
+
+    return listed
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_csv_reads_the_same_however_it_was_saved(listed, way):
+    assert listed(SAVED[way]) == WANTED
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_so_does_json(listed, encoding):
+    images = [{"FileName": it, "Sentences": [{"raw": None}, *said]} for it, said in WANTED]
+    text = json.dumps({"Images": images}, ensure_ascii=False).replace("a pit", "a\u00a0pit ")
+    assert listed(text.encode(encoding), "list.JSON") == WANTED
+
+
+def test_unchecked_tiles_are_left_out_beside_reviewed_ones(listed):
+    images = [{"filename": it, "sentences": said} for it, said in WANTED]
+    images[1]["review"] = "corrected"
+    assert listed(json.dumps({"images": images}).encode(), "export.json") == WANTED[1:]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "no columns of images and captions"),
+        (b"tile_id,caption\n1,a pit", "no columns of images and captions"),
+        (b"image,caption\n", "lists no image with a caption"),
+        (b"image,caption\nlost.png,a pit", "lists lost.png, which is not beside it"),
+        (b"image,caption\n,a pit", "Row 2 .* has a caption and no image"),
+        (b'image,caption\na.png,"a pit\na.png,a mine', "Row 2 .* opens a quote"),
+        (b"caption,image\na pit, flooded,a.png", "Row 2 .* too many cells"),
+        (b"PK\x03\x04", "is a workbook"),
+        (b"SQLite format 3", "is a tile layer. Export it"),
+    ],
+)
+def test_a_bad_list_is_explained(listed, content, cause):
+    with pytest.raises(TrainingError, match=cause):
+        listed(content)
+
+
+def test_a_16_bit_image_is_not_clipped_to_white(listed, tmp_path):
+    Image.fromarray(np.arange(1000, 5096, dtype="u2").reshape(64, 64)).save(tmp_path / "deep.tif")
+    listed(b"deep.tif,a slope")
+    assert np.median(load_pixels(read_examples(tmp_path), 64)) == pytest.approx(127, abs=3)

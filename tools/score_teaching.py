@@ -1,0 +1,87 @@
+"""Teaches a model a kind of scene that it never saw: `score_teaching.py DATA GLOVE WORK [RECIPE]`.
+
+The recipe's `leave_out` names the kind. Fifty of its training images teach it, with one caption
+each, and its images in RSICD's `val` and `test` show what was learnt.
+"""
+
+from __future__ import annotations
+
+import json
+import random
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tilescribe.core.query_table import QueryTable
+from tilescribe.core.text import tokens
+from tilescribe.models.folder import QUERY_FILE, ModelFolder
+from tilescribe.models.runtime_torch import load_network
+from tilescribe.models.weights import load_weights
+from tilescribe.training.datasets import Example, read_examples, read_scenes
+from tilescribe.training.evaluate import by_dataset
+from tilescribe.training.finetune import finetune
+from tilescribe.training.metrics.overlap import cider_by_image
+from tilescribe.training.recipe import Recipe
+from tilescribe.training.train import train_into
+from tilescribe.training.trainer import Trainer
+from tilescribe.training.words import WordVectors
+
+TILES = 50
+
+
+def score(
+    model: ModelFolder, trainer: Trainer, words: set[str], new: Sequence[Example]
+) -> dict[str, Any]:
+    """CIDEr on the old tuning split, and how well captions and search tell new images from it."""
+    network, spec, scores = load_network(model, load_weights(model)), model.spec, {}
+    for dataset, examples in by_dataset(trainer.examples, "tune").items():
+        said = trainer.frozen.views(examples).captions(network, spec, dataset)
+        scores[f"CIDEr, {dataset} tune"] = cider_by_image(
+            said, [e.captions for e in examples]
+        ).mean()
+    views = trainer.frozen.views([*new, *trainer.split("tune")])
+    named = [bool(words & set(it.split())) for it in views.captions(network, spec, "mixed")]
+    scores["named in new images"] = np.mean(named[: len(new)])
+    scores["named in old images"] = np.mean(named[len(new) :])
+    query = QueryTable.load(model.file(QUERY_FILE)).vector(min(words))
+    likeness = network.heads(views.take(slice(None)).pooled)[1].detach().numpy() @ query
+    scores["search: new among the best"] = np.mean(np.argsort(-likeness)[: len(new)] < len(new))
+    return {name: round(float(value), 3) for name, value in scores.items()}
+
+
+def main(data: str, glove: str, work: str, recipe: str = "leave-out") -> None:
+    """Print the scores before and after, as JSON."""
+    examples, chosen, (scenes, kinds) = (
+        read_examples(Path(data)),
+        Recipe.find(recipe),
+        read_scenes(),
+    )
+    kind = [scene.name for scene in scenes].index(chosen.leave_out)
+    words = set(scenes[kind].words)
+    of_kind = [it for it in examples if it.dataset == "rsicd" and kinds.get(it.label) == kind]
+    named = [
+        replace(example, captions=(texts[0],))
+        for example in of_kind
+        if example.split == "train"
+        and (texts := [text for text in example.captions if words & set(tokens(text))])
+    ]
+    new = [example for example in of_kind if example.split in ("val", "test")]
+
+    trainer = Trainer(chosen, examples, WordVectors.find(glove), Path(work), "cpu")
+    (folder := Path(work, "base")).mkdir(parents=True, exist_ok=True)
+    base = train_into(trainer, folder)
+    print(json.dumps({"new images": len(new), "before": score(base, trainer, words, new)}))
+    start, lesson = time.perf_counter(), random.Random(0).sample(named, TILES)
+    taught = finetune(
+        replace(Recipe.find("finetune"), base=str(folder)), lesson, Path(work, "taught")
+    )
+    seconds = round(time.perf_counter() - start)
+    print(json.dumps({"seconds": seconds, "after": score(taught, trainer, words, new)}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""Scores of captions and of search, each with a bootstrap interval."""
