@@ -6,8 +6,9 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 from rasterio import CRS
@@ -25,7 +26,7 @@ COMMON_CRS = "EPSG:3857"  # Conformal nearly everywhere, so chips stay square an
 class _LastOpened(threading.local):
     def __init__(self) -> None:
         self.stack = ExitStack()
-        self.info: RasterInfo | None = None
+        self.identity = ""
         self.source: Source
 
 
@@ -39,6 +40,9 @@ class Reopened:
     location: str  # Unlike `info.address`, this may hold credentials.
     warp_to: str
     info: RasterInfo
+    identity: str = field(
+        default_factory=lambda: uuid4().hex
+    )  # The same in a copy that has travelled.
 
     @classmethod
     def of(cls, address: str, warp_to: str = "") -> Reopened:
@@ -58,11 +62,11 @@ class Reopened:
         return self._opened().to_lon_lat(point)
 
     def _opened(self) -> Source:
-        if _last.info is not self.info:
-            _last.info = None
+        if _last.identity != self.identity:
+            _last.identity = ""
             _last.stack.close()
             _last.source = _last.stack.enter_context(open_raster(self.location, self.warp_to))
-            _last.info = self.info
+            _last.identity = self.identity
         return _last.source
 
 

@@ -2,14 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .addresses import short_name
+from .chips import picture
 from .errors import RasterError
 from .geometry import Bounds
+from .rendering import Rendering
 from .source import Source
 from .tiles import Tiles
+
+
+class Pictures:
+    """Reads the ground under a layer's tiles, coloured as the model saw it."""
+
+    def __init__(self, tiles: Tiles, find: Callable[[Tiles, dict[str, Any]], Source]) -> None:
+        """`find` opens the raster that one of the layer's `sources` describes."""
+        self._tiles, self._find = tiles, find
+        self._opened: dict[str, tuple[Source, Rendering]] = {}
+
+    def read(self, name: str | None, bounds: Bounds, shape: tuple[int, int]) -> np.ndarray:
+        """Ground of the raster `name`. Raises `RasterError`."""
+        recorded = self._tiles.source(name)
+        if recorded["name"] not in self._opened:
+            source = self._find(self._tiles, recorded)
+            self._opened[recorded["name"]] = source, Rendering.choose(source, recorded["bands"])
+        return picture(*self._opened[recorded["name"]], bounds, shape)
 
 
 def locate(tiles: Tiles, source: dict[str, Any], remedy: str) -> Path:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from .blocks import Block, Engine, Outcome
@@ -29,6 +29,7 @@ class Summary:
     earlier: int = 0  # Tiles that the layer already had.
     unfamiliar: int = 0  # Captioned tiles that are unlike the model's training images.
     read_error: str = ""
+    newest: Sequence[Record] = field(default=(), repr=False, compare=False)  # The last block's.
 
     @property
     def done(self) -> int:
@@ -40,6 +41,7 @@ class Summary:
         failed = sum(record.values["status"] == FAILED for record in outcome.records)
         self.captioned += len(outcome.records) - failed
         self.failed += failed
+        self.newest = outcome.records
         self.blank += outcome.blank
         self.unfamiliar += sum(it.values.get("theme") == UNFAMILIAR for it in outcome.records)
         self.read_error = outcome.read_error or self.read_error

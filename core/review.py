@@ -37,17 +37,21 @@ def ground_key(tile_id: str, bounds: Bounds) -> str:
     return " ".join([tile_id, *(f"{edge:.9g}" for edge in bounds)])
 
 
+def verdict_of(caption: str | None, model_caption: str | None, review: str | None) -> str | None:
+    """A tile's review. An edit made in the attribute table counts as one."""
+    if review or caption == model_caption:
+        return review or None
+    return CORRECTED if caption else REJECTED
+
+
 def read_verdicts(store: Store) -> dict[str, Verdict]:
     """Every review by its `ground_key`, with edits made in the attribute table."""
     names = ["tile_id", "bounds", "caption", "model_caption", "review"]
     columns = store.read(names)
     return {
-        ground_key(tile_id or "", bounds): {
-            "caption": caption,
-            "review": review or (CORRECTED if caption else REJECTED),
-        }
+        ground_key(tile_id or "", bounds): {"caption": caption, "review": verdict}
         for tile_id, bounds, caption, model_caption, review in zip(*map(columns.get, names))
-        if review or caption != model_caption
+        if (verdict := verdict_of(caption, model_caption, review))
     }
 
 

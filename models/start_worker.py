@@ -1,4 +1,4 @@
-"""The script that QGIS runs under `python -I`.
+"""The script that QGIS runs under `python -I`. Its first argument is `models` or `training`.
 
 It loads the package by its path, so the folder's name does not matter and the other plugins
 beside it stay off `sys.path`.
@@ -17,4 +17,4 @@ if __name__ == "__main__":
         sys.exit("The plugin's folder is incomplete.")
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[spec.name])
-    importlib.import_module("tilescribe.models.worker").main()
+    importlib.import_module(f"tilescribe.{sys.argv.pop(1)}.worker").main()

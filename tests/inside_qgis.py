@@ -11,7 +11,7 @@ from qgis.PyQt.QtCore import QTimer
 
 
 def run_tests():
-    job = json.loads(os.environ["TILESCRIBE_TESTS"])
+    job = json.loads(os.environ["TILESCRIBE_JOB"])
     status = 1
     try:
         sys.path.append(job["path"])

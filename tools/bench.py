@@ -123,11 +123,13 @@ def query_ms(layer: Path, count: int) -> float:
 @click.option(
     "--rows", default=10, help=f"Rows of {COLUMNS} tiles. A raster ten times that is run too."
 )
+@click.option("--qgis", is_flag=True, help="Also time the plugin, in the QGIS that the tests use.")
 @options.model
 @options.device
-def main(scene: str | None, rows: int, model: str, device: str) -> None:
+def main(scene: str | None, rows: int, qgis: bool, model: str, device: str) -> None:
     """Print each figure as a line of JSON."""
     from demo import fetch_scene
+    from run_in_qgis import run_script
 
     def report(name: str, figures: dict[str, float]) -> None:
         print(json.dumps({name: {key: round(it, 2) for key, it in figures.items()}}), flush=True)
@@ -139,6 +141,12 @@ def main(scene: str | None, rows: int, model: str, device: str) -> None:
             name = f"{count * COLUMNS} tiles, {'tiled' if tiled else 'striped'}"
             raster = write_raster(scene, Path(scratch, f"{name}.tif"), count, tiled=tiled)
             report(name, whole_job(raster, count * COLUMNS, ["--model", model, "--device", device]))
+            if qgis and tiled and count > rows:
+                job = {"raster": str(raster), "model": model, "device": device}
+                if status := run_script(
+                    Path(__file__).with_name("bench_in_qgis.py").resolve(), job
+                ):
+                    sys.exit(status)
         report("baseline", {"chips/s": baseline()})
         layer = raster.with_suffix(".gpkg")
         report("query ms", {f"{n:,} tiles": query_ms(layer, n) for n in (100_000, 1_000_000)})

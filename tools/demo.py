@@ -19,8 +19,8 @@ from PIL import Image, ImageDraw
 from tilescribe.cli.exporting import RasterioToolkit
 from tilescribe.cli.main import main as tilescribe
 from tilescribe.cli.searching import open_index
-from tilescribe.core.export.job import Job
 from tilescribe.core.geometry import Bounds
+from tilescribe.core.imagery import Pictures
 from tilescribe.core.search import Scope, search
 
 FOLDER = Path(__file__).resolve().parents[1] / "demo"
@@ -62,8 +62,8 @@ def draw(layer: Path, raster: str, query: str) -> Image.Image:
     pen = ImageDraw.Draw(page)
     pen.text((cols + 12, 8), f"Search: {query}", "black", font_size=22)
     with ExitStack() as rasters:
-        job = Job(index.tiles, [], RasterioToolkit(rasters, raster))
-        page.paste(Image.fromarray(job.picture(None, whole, (rows, cols))))
+        pictures = Pictures(index.tiles, RasterioToolkit(rasters, raster).imagery)
+        page.paste(Image.fromarray(pictures.read(None, whole, (rows, cols))))
         for rank, hit in enumerate(search(query, Scope([index], top=HITS)), 1):
             tile, top = hit.record.bounds, 45 + (rank - 1) * (side + 10)
             left, right = ((x - whole.west) / whole.width * cols for x in (tile.west, tile.east))
@@ -72,7 +72,7 @@ def draw(layer: Path, raster: str, query: str) -> Image.Image:
             pen.text(
                 (left + 7, up + 3), str(rank), YELLOW, font_size=22, stroke_width=2, stroke_fill=0
             )
-            page.paste(Image.fromarray(job.picture(None, tile, (side, side))), (cols + 12, top))
+            page.paste(Image.fromarray(pictures.read(None, tile, (side, side))), (cols + 12, top))
             caption = textwrap.fill(f"{rank}. {hit.record.values['caption']}", 36)
             pen.text(
                 (cols + side + 24, top), f"{caption}\nmatch {hit.score:.0%}", "black", font_size=17

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 CONDA_PREFIX, PYTEST = ROOT / ".cache" / "qgis", ROOT / ".cache" / "pytest"
@@ -69,25 +70,31 @@ def _on_a_screen(program: Path) -> list[str]:
     return ["xvfb-run", "--auto-servernum", str(program)]
 
 
-def main() -> None:
-    """Exit with pytest's status."""
+def run_script(script: Path, job: dict[str, Any]) -> int | str:
+    """Run a script in QGIS's window. It finds `job` in TILESCRIBE_JOB, and writes its status."""
     qgis = find_qgis()
-    if not PYTEST.is_dir():  # It is pure Python, so QGIS can borrow it and stay as it is.
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", str(PYTEST)]
-        subprocess.run([*pip, "pytest<9", "exceptiongroup", "tomli"], check=True)
     with tempfile.TemporaryDirectory() as home:
         plugins = Path(home, "profiles", "default", "python", "plugins")
         plugins.mkdir(parents=True)
         (plugins / "tilescribe").symlink_to(ROOT)
         status = Path(home, "status")
-        arguments = sys.argv[1:] or ["tests/adapters", "tests/ui"]
-        job = {"path": str(PYTEST), "arguments": arguments, "status": str(status)}
-        variables = {**os.environ, "XDG_RUNTIME_DIR": home}
-        variables |= {"TILESCRIBE_PYTHON": sys.executable, "TILESCRIBE_TESTS": json.dumps(job)}
-        options = ["--nologo", "--noversioncheck", "--profiles-path", home]
-        command = [*qgis, *options, "--code", str(ROOT / "tests" / "inside_qgis.py")]
+        variables = {**os.environ, "XDG_RUNTIME_DIR": home, "TILESCRIBE_PYTHON": sys.executable}
+        variables["TILESCRIBE_JOB"] = json.dumps(job | {"status": str(status)})
+        options = ["--nologo", "--noversioncheck", "--profiles-path", home, "--code", str(script)]
+        command = [*qgis, *options]
         subprocess.run(command, cwd=ROOT, env=variables, timeout=TIME_LIMIT_SECONDS, check=False)
-        sys.exit(int(status.read_text()) if status.exists() else "QGIS ended before the tests did.")
+        return (
+            int(status.read_text()) if status.exists() else f"QGIS ended before {script.name} did."
+        )
+
+
+def main() -> None:
+    """Exit with pytest's status."""
+    if not PYTEST.is_dir():  # It is pure Python, so QGIS can borrow it and stay as it is.
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", str(PYTEST)]
+        subprocess.run([*pip, "pytest<9", "exceptiongroup", "tomli"], check=True)
+    job = {"path": str(PYTEST), "arguments": sys.argv[1:] or ["tests/adapters", "tests/ui"]}
+    sys.exit(run_script(ROOT / "tests" / "inside_qgis.py", job))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from ..core.errors import Cancelled
 from ..core.output import IfExists, check_output
 from ..core.pipeline import Summary, run
 from ..core.plan import Plan, Request, make_plan
+from ..core.store import Record
 from ..models.folder import ModelFolder
 from . import settings
 from .layer_source import LayerSource
@@ -43,15 +44,23 @@ class CaptionJob:
         return WorkerCaptioner(require_python(), self.model, self.device, feedback)
 
     def run(
-        self, output: Path, if_exists: IfExists, feedback: QgsFeedback, say: Callable[[str], None]
+        self,
+        output: Path,
+        if_exists: IfExists,
+        feedback: QgsFeedback,
+        say: Callable[[str], None],
+        show: Callable[[Sequence[Record]], None] = lambda _: None,
     ) -> Summary:
-        """Caption the raster into `output`. `say` gets each notice."""
+        """Caption the raster into `output`. `say` gets each notice, and `show` each block."""
         plan, store = self.plan(feedback), OgrStore(output)
         check_output(store, [plan], if_exists)
 
         def progress(summary: Summary) -> None:
             if feedback.isCanceled():
                 raise Cancelled
+            if summary.newest:
+                show(summary.newest)
+                summary.newest = ()
             if int(percent := 100 * summary.done / summary.total) != int(feedback.progress()):
                 feedback.setProgress(percent)
 

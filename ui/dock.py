@@ -54,6 +54,7 @@ class Dock(QgsDockWidget):
     def shut_down(self) -> None:
         """Stop all work, leave nothing on the map, and delete the dock."""
         self.tasks.shut_down()
+        self.caption.live.end()
         self.search.highlight.clear()
         self._canvas.unsetMapTool(self.spot_tool)
         for part in (self.spot_tool, self):

@@ -55,6 +55,6 @@ def _stamp(path: Path) -> Stamp:
 
 
 def _find_table(space: str) -> QueryTable | None:
-    with suppress(ModelError):  # The folder that was last chosen may have gone.
-        return find_query_table(space, settings.MODEL_FOLDER.get())
+    with suppress(ModelError):  # A model folder may be damaged.
+        return find_query_table(space, *settings.model_folders())
     return None

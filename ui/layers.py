@@ -90,7 +90,7 @@ def add_on_top(layer: QgsVectorLayer) -> None:
     QgsProject.instance().layerTreeRoot().insertLayer(0, layer)
 
 
-def style_tiles(layer: QgsVectorLayer) -> None:
+def style_themes(layer: QgsVectorLayer) -> None:
     """Tint each tile by its theme, and show its caption as a map tip."""
     categories = [
         QgsRendererCategory(theme, _tint(colour), theme) for theme, colour in THEME_COLOURS.items()
@@ -99,6 +99,11 @@ def style_tiles(layer: QgsVectorLayer) -> None:
     categories.append(QgsRendererCategory("", QgsFillSymbol.createSimple(hatched), tr("failed")))
     layer.setRenderer(QgsCategorizedSymbolRenderer("theme", categories))
     layer.setMapTipTemplate(MAP_TIP)
+
+
+def style_tiles(layer: QgsVectorLayer) -> None:
+    """Style a tile layer's themes, and keep its embeddings out of sight."""
+    style_themes(layer)
     layer.setDisplayExpression('coalesce("caption", "tile_id")')
     layer.setEditorWidgetSetup(
         layer.fields().indexOf("embedding"), QgsEditorWidgetSetup("Hidden", {})

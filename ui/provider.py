@@ -10,6 +10,7 @@ from .algorithms.caption import Caption
 from .algorithms.export import Export
 from .algorithms.search import Search
 from .algorithms.setup import Setup
+from .algorithms.train import Train
 from .tasks import stop_all
 from .text import NAME, icon
 
@@ -35,7 +36,7 @@ class Provider(QgsProcessingProvider):
 
     def loadAlgorithms(self) -> None:
         """Add one of each."""
-        for kind in (Caption, Search, Export, Setup):
+        for kind in (Caption, Search, Export, Train, Setup):
             self.addAlgorithm(kind())
 
     def stop_running(self) -> None:

@@ -11,7 +11,7 @@ from qgis.core import QgsApplication, QgsSettings
 from ..core.captioner import CHIP_SIZES
 from ..core.index import CUT
 from ..core.plan import MAX_TILES, MAX_WEB_TILES
-from ..models.folder import DEFAULT_MODEL
+from ..models.folder import DEFAULT_MODEL, SPEC_FILE
 
 Value = TypeVar("Value", str, int, float)
 
@@ -37,7 +37,7 @@ class Setting(Generic[Value]):
 
 PYTHON = Setting("python", "")
 MODEL = Setting("model", DEFAULT_MODEL)
-MODEL_FOLDER = Setting("model_folder", "")  # The last one chosen. Search looks there too.
+MODEL_FOLDERS = Setting("model_folder", "")  # One on each line. Search looks in them too.
 DINOV2_FOLDER = Setting("dinov2_folder", "")
 DEVICE = Setting("device", "auto")
 RESOLUTION = Setting("resolution", "")
@@ -53,6 +53,16 @@ LAST_ERROR = Setting("last_error", "")
 def tiles_per_second(model: str) -> Setting[float]:
     """The speed of the last run with a model, for estimates."""
     return Setting(f"speed/{model}", 8.0 if "dinov2" in model else 50.0)
+
+
+def model_folders() -> list[str]:
+    """The user's own models that are still there, the latest first."""
+    return [it for it in MODEL_FOLDERS.get().splitlines() if Path(it, SPEC_FILE).is_file()]
+
+
+def remember_model(folder: str | Path) -> None:
+    """Offer a model folder from now on."""
+    MODEL_FOLDERS.set("\n".join(dict.fromkeys([str(folder), *model_folders()])))
 
 
 def data_folder() -> Path:

@@ -23,7 +23,7 @@ from qgis.PyQt.QtCore import QBuffer, QIODevice
 from ..core.addresses import short_name
 from ..core.errors import RasterError, StoreError
 from ..core.geometry import Point
-from ..core.imagery import check_same_ground, is_same_ground, locate
+from ..core.imagery import Pictures, check_same_ground, is_same_ground, locate
 from ..core.source import Source
 from ..core.tiles import Tiles
 from .coordinates import WGS84, to_bounds
@@ -74,6 +74,11 @@ class QgisToolkit:
             path = locate(tiles, source, tr("Add it to the project"))
             self._sources[source["name"]] = LayerSource(_open_in_crs(path, tiles.crs_wkt, source))
         return check_same_ground(self._sources[source["name"]], source)
+
+
+def pictures_of(tiles: Tiles) -> Pictures:
+    """A reader of a layer's imagery. Make it in the main thread."""
+    return Pictures(tiles, QgisToolkit(tiles.settings["sources"]).imagery)
 
 
 def _open_in_crs(path: Path, crs_wkt: str, source: dict[str, Any]) -> QgsRasterLayer:

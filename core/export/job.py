@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
-from ..chips import picture
-from ..geometry import Bounds, Point
-from ..rendering import Rendering
+from ..geometry import Point
+from ..imagery import Pictures
 from ..source import Source
 from ..store import Record
 from ..tiles import Tiles
@@ -60,12 +60,8 @@ class Job:
     query: str = ""
     progress: Callable[[int, int], None] = lambda _done, _total: None  # May raise `Cancelled`.
     notices: list[str] = field(default_factory=list)
-    _opened: dict[str, tuple[Source, Rendering]] = field(default_factory=dict)
 
-    def picture(self, name: str | None, bounds: Bounds, shape: tuple[int, int]) -> np.ndarray:
-        """Ground of the raster `name`, coloured as the model saw it. Raises `RasterError`."""
-        recorded = self.tiles.source(name)
-        if recorded["name"] not in self._opened:
-            source = self.toolkit.imagery(self.tiles, recorded)
-            self._opened[recorded["name"]] = source, Rendering.choose(source, recorded["bands"])
-        return picture(*self._opened[recorded["name"]], bounds, shape)
+    @cached_property
+    def pictures(self) -> Pictures:
+        """The imagery behind the tiles."""
+        return Pictures(self.tiles, self.toolkit.imagery)

@@ -95,7 +95,7 @@ def _overview(job: Job) -> str:
 
 def _image(job: Job, source: str | None, bounds: Bounds, shape: tuple[int, int]) -> str | None:
     try:
-        jpeg = job.toolkit.encode(job.picture(source, bounds, shape), "JPEG")
+        jpeg = job.toolkit.encode(job.pictures.read(source, bounds, shape), "JPEG")
     except RasterError as error:
         if (notice := f"Some pictures are missing. {error}") not in job.notices:
             job.notices.append(notice)

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..errors import StoreError
 from ..geometry import Bounds
+from ..review import verdict_of
 from ..text import tokens
 from .job import Job
 
@@ -72,7 +73,7 @@ def _write_chips(job: Job, path: Path) -> tuple[Path, list[tuple[Path, dict[str,
     for done, record in enumerate(records):
         job.progress(done, len(records))
         file = folder / f"tile_{record.values['fid']}.png"
-        chip = job.picture(record.values["source"], record.bounds, (side, side))
+        chip = job.pictures.read(record.values["source"], record.bounds, (side, side))
         file.write_bytes(job.toolkit.encode(chip, "PNG"))
         _georeference(file, record.bounds, side, job.tiles.crs_wkt)
         chips.append((file, record.values))
@@ -90,7 +91,8 @@ def _georeference(image: Path, bounds: Bounds, side: int, crs_wkt: str) -> None:
 
 
 def _provenance(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: values[name] for name in ("tile_id", "resolution_m", "review")}
+    review = verdict_of(values["caption"], values["model_caption"], values["review"])
+    return {"tile_id": values["tile_id"], "resolution_m": values["resolution_m"], "review": review}
 
 
 def _write_json(path: Path, document: dict[str, Any]) -> None:

@@ -77,6 +77,21 @@ def test_the_active_raster_is_previewed_captioned_and_shown(imagery, dock):
     assert len(dock.search.results) == 6
 
 
+@needs_proc
+def test_tiles_are_on_the_map_while_the_run_goes_on(long_run, dock):
+    wait_until(lambda: dock.caption.live.layer is not None)
+    tile = next(dock.caption.live.layer.getFeatures())
+    assert tile["caption"] in captions(dock).values()
+    assert long_run.extent().contains(tile.geometry().boundingBox())
+    assert dock.caption.live.layer.crs() == long_run.crs()
+    dock.caption.cancel_button.click()
+    settle(dock)
+    assert {it.providerType() for it in QgsProject.instance().mapLayers().values()} == {
+        "gdal",
+        "ogr",
+    }
+
+
 def test_qgis_and_the_command_line_agree(imagery, dock, tmp_path):
     dock.caption.options.resolution.setText("0.35; 0.5")
     dock.caption.caption_button.click()

@@ -19,25 +19,34 @@ from ..widgets import narrow
 
 
 class ModelChooser(QComboBox):
-    """The bundled models, and a folder of the user's."""
+    """The bundled models, and the user's own."""
 
     def __init__(self) -> None:
         super().__init__()
         about = {DEFAULT_MODEL: tr("efficientnet: fast"), "dinov2": tr("dinov2: more accurate")}
         for name in sorted(bundled_names(), key=lambda name: name != DEFAULT_MODEL):
             self.addItem(about.get(name, name), name)
-        if folder := settings.MODEL_FOLDER.get():
-            self.addItem(Path(folder).name, folder)
         self.addItem(tr("A model folder…"), "")
+        self._offer(*settings.model_folders())
         self.setCurrentIndex(max(0, self.findData(settings.MODEL.get())))
         self.activated.connect(self._chosen)
         narrow(self)
 
+    def showPopup(self) -> None:
+        """A model may have been taught since the list was last open."""
+        self._offer(*settings.model_folders())
+        super().showPopup()
+
+    def _offer(self, *folders: str) -> None:
+        for folder in folders:
+            if self.findData(folder) < 0:
+                self.insertItem(self.count() - 1, Path(folder).name, folder)
+
     def _chosen(self) -> None:
         if not self.currentData():
             if folder := QFileDialog.getExistingDirectory(self, tr("Choose a model folder")):
-                settings.MODEL_FOLDER.set(folder)
-                self.insertItem(self.count() - 1, Path(folder).name, folder)
+                settings.remember_model(folder)
+                self._offer(folder)
             self.setCurrentIndex(max(0, self.findData(folder or settings.MODEL.get())))
         settings.MODEL.set(self.currentData())
 

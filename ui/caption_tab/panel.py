@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from ..tasks import Task, Tasks, explain
 from ..text import tr
 from ..widgets import Note, ask, button, delayed, narrow, row
 from ..worker.readiness import Readiness
+from .live_tiles import LiveTiles
 from .options import ModelChooser, Options
 from .output_chooser import OutputChooser
 from .preview import Preview, look_ahead
@@ -39,6 +41,7 @@ class CaptionPanel(QWidget):
 
     finished = pyqtSignal(object, str)  # The tile layer, and the run's summary.
     spot_wanted = pyqtSignal()
+    _arrived = pyqtSignal(object)  # Tiles, from the run's thread.
 
     def __init__(self, iface: Any, tasks: Tasks, readiness: Readiness) -> None:
         super().__init__()
@@ -49,7 +52,8 @@ class CaptionPanel(QWidget):
         self.imagery.setFilters(QgsMapLayerProxyModel.Filter.RasterLayer)
         self.area, self.model = AreaChooser(iface.mapCanvas()), ModelChooser()
         self.output, self.options, self.preview = OutputChooser(), Options(), Preview()
-        self.bar, self.status = QProgressBar(), Note()
+        self.bar, self.status, self.live = QProgressBar(), Note(), LiveTiles(self)
+        self._arrived.connect(self.live.add)
         self.caption_button = button(tr("Caption"), self._caption)
         self.resume_button = button(tr("Resume"), lambda: self._begin(IfExists.RESUME))
         self.resume_button.setToolTip(tr("Caption the tiles that the output lacks."))
@@ -175,9 +179,9 @@ class CaptionPanel(QWidget):
         self.status.show_text("")
         self.bar.setValue(0)
         self._running_layer = layer_id
-        task = self.task = self._tasks.start(
-            tr("Captioning imagery"), lambda feedback, say: job.run(path, if_exists, feedback, say)
-        )
+        self.live.begin(path.stem, QgsProject.instance().mapLayer(layer_id).crs())
+        work = partial(job.run, path, if_exists, show=self._arrived.emit)
+        task = self.task = self._tasks.start(tr("Captioning imagery"), work)
         stopped = tr("Stopped. Finished tiles are kept, and Resume does the rest.")
         task.progressed.connect(self.bar.setValue)
         task.said.connect(notices.append)
@@ -191,6 +195,7 @@ class CaptionPanel(QWidget):
 
     def _ended(self) -> None:
         self.task = None
+        self.live.end()
         self._show_state()
 
     def _layers_removed(self, layer_ids: list[str]) -> None:

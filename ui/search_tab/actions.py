@@ -14,7 +14,6 @@ from qgis.PyQt.QtWidgets import QAction, QFileDialog, QInputDialog, QMenu, QTool
 from ...core import review
 from ...core.errors import ModelError, QueryError, TileScribeError
 from ...core.export.formats import FORMATS
-from ...core.export.job import Job
 from ...core.index import TileIndex
 from ...core.search import Hit, Results
 from ...models.folder import find_model
@@ -26,7 +25,7 @@ from ..inspector import Inspection, inspect
 from ..layers import add_on_top, layers_of
 from ..tasks import explain
 from ..text import tr
-from ..toolkit import QgisToolkit
+from ..toolkit import QgisToolkit, pictures_of
 from ..widgets import tooltip
 from .reviewing import save_verdicts
 
@@ -53,6 +52,7 @@ class HitActions:
             tr("Dissolve them into areas"), lambda: self._add_layers(areas_layer)
         )
         self.summarise = self._action(tr("Area by theme"), self._summarise)
+        self.teach = self._action(tr("Teach a model from my reviews…"), self._teach)
         self.export_listed = self._action(tr("These tiles…"), self._export_listed)
         self.export_selected = self._action(
             tr("The tiles selected on the map…"), self._export_selected
@@ -60,7 +60,7 @@ class HitActions:
         self.export_all = self._action(tr("All tiles…"), self._export_all)
         self.bar.addActions([self.accept, self.correct, self.reject])
         whole = [self.select, self.save, self.dissolve, self.summarise]
-        self._add_menu(tr("More"), [self.like, self.unlike, self.look], whole)
+        self._add_menu(tr("More"), [self.like, self.unlike, self.look], whole, [self.teach])
         self._add_menu(tr("Export"), [self.export_listed, self.export_selected, self.export_all])
         self.bar.setMinimumWidth(self.bar.sizeHint().width())  # Menus cannot overflow.
         panel.gallery.doubleClicked.connect(self.correct.trigger)
@@ -127,17 +127,20 @@ class HitActions:
         if len(verdicts) == 1:
             gallery.choose(gallery.currentIndex().row() + 1)
 
+    def _teach(self) -> None:
+        import processing
+
+        layers = [it for index in self._panel.indexes for it in layers_of(index.tiles.path)]
+        processing.execAlgorithmDialog("tilescribe:train", {"INPUT": layers[0]} if layers else {})
+
     def _look(self, hits: list[Hit]) -> None:
         panel, record, tiles = self._panel, hits[0].record, hits[0].index.tiles
-        if (model := find_model(hits[0].index.space, settings.MODEL_FOLDER.get())) is None:
+        if (model := find_model(hits[0].index.space, *settings.model_folders())) is None:
             raise ModelError(tr("The model that made this layer is not here. Choose its folder."))
-        reader, side = (
-            Job(tiles, [], QgisToolkit(tiles.settings["sources"])),
-            tiles.settings["chip"],
-        )
+        reader, side = pictures_of(tiles), tiles.settings["chip"]
 
         def work(feedback: QgsFeedback, _say: object) -> Inspection:
-            chip = reader.picture(record.values["source"], record.bounds, (side, side))
+            chip = reader.read(record.values["source"], record.bounds, (side, side))
             return inspect(chip, model, record.values["model_caption"] or "", feedback)
 
         def start() -> None:

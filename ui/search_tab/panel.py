@@ -44,6 +44,7 @@ class SearchPanel(QWidget):
         self._examples: list[Hit] = []
         self._counter_examples: list[Hit] = []
         self._keeping = False
+        self._watched: set[str] = set()
         self._pick: tuple[Path, int] | None = None
         self.highlight, self._thumbnails = Highlight(canvas), Thumbnails(tasks, self)
         self.query, self.layer, self.area = (
@@ -93,7 +94,9 @@ class SearchPanel(QWidget):
             self.layer.addItem(tr("All tile layers"), "")
         for layer in layers:
             self.layer.addItem(layer.name(), layer.id())
-            layer.afterCommitChanges.connect(self._refresh_soon)
+            if layer.id() not in self._watched:
+                layer.afterCommitChanges.connect(self._refresh_soon)
+        self._watched = {layer.id() for layer in layers}
         self.layer.setCurrentIndex(max(0, self.layer.findData(wanted)))
         self._thumbnails.reset()
         indexes.forget_unused()

@@ -10,11 +10,11 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 from qgis.PyQt.QtGui import QImage
 
 from ...core.errors import RasterError
-from ...core.export.job import Job
 from ...core.geometry import Bounds
+from ...core.imagery import Pictures
 from ...core.search import Hit
 from ..tasks import Tasks
-from ..toolkit import QgisToolkit
+from ..toolkit import pictures_of
 from ..widgets import delayed, to_image
 
 SIDE_PX, MAX_KEPT, BATCH = 128, 1000, 8
@@ -32,7 +32,7 @@ class Thumbnails(QObject):
         self._tasks = tasks
         self._images: dict[Key, QImage | None] = {}
         self._wanted: dict[Key, Hit] = {}
-        self._readers: dict[Path, Job] = {}
+        self._readers: dict[Path, Pictures] = {}
         self._busy = False
         self._timer = delayed(self, self._fetch)
 
@@ -58,7 +58,7 @@ class Thumbnails(QObject):
         batch = {key: self._wanted.pop(key) for key in list(self._wanted)[-BATCH:]}
         for hit in batch.values():
             if (tiles := hit.index.tiles).path not in self._readers:
-                self._readers[tiles.path] = Job(tiles, [], QgisToolkit(tiles.settings["sources"]))
+                self._readers[tiles.path] = pictures_of(tiles)
         readers, images = self._readers, self._images
         if len(images) > MAX_KEPT:
             images.clear()
@@ -69,7 +69,7 @@ class Thumbnails(QObject):
                 if feedback.isCanceled():
                     return
                 try:
-                    rgb = readers[path].picture(hit.record.values["source"], bounds, (SIDE_PX,) * 2)
+                    rgb = readers[path].read(hit.record.values["source"], bounds, (SIDE_PX,) * 2)
                     images[path, bounds] = to_image(rgb)
                 except RasterError as error:
                     say(str(error))

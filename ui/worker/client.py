@@ -25,6 +25,11 @@ from .processes import POLL_SECONDS, spawn, stop
 START_SCRIPT = ROOT / "models" / "start_worker.py"
 
 
+def model_variables() -> dict[str, str]:
+    """What a worker needs in its environment to find every model's weights."""
+    return {DINOV2_VARIABLE: os.environ.get(DINOV2_VARIABLE) or settings.DINOV2_FOLDER.get()}
+
+
 class WorkerCaptioner:
     """See `Captioner`. There is no time limit: a slow worker is waited for, or cancelled."""
 
@@ -34,11 +39,10 @@ class WorkerCaptioner:
         self._feedback = feedback
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._courier = ThreadPoolExecutor(1)  # Pipes block, and we must stay free to cancel.
-        dinov2 = os.environ.get(DINOV2_VARIABLE) or settings.DINOV2_FOLDER.get()
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log}
         with ExitStack() as opened:
             opened.callback(self._log.close)
-            self.process = spawn([python, "-I", START_SCRIPT], {DINOV2_VARIABLE: dinov2}, **pipes)
+            self.process = spawn([python, "-I", START_SCRIPT, "models"], model_variables(), **pipes)
             self._requests = cast("IO[bytes]", self.process.stdin)
             self._replies = cast("IO[bytes]", self.process.stdout)
             opened.callback(self.close)

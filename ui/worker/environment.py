@@ -69,7 +69,7 @@ def install(gpu: bool, wheels: Path | None, feedback: QgsFeedback, log: Log) -> 
             log,
         )
         offline = ["--no-index", "--find-links", str(wheels)] if wheels else []
-        _pip_install(_python_in(draft), [*offline, *packages(gpu)], feedback, log)
+        pip_install(_python_in(draft), [*offline, *packages(gpu)], feedback, log)
         log(tr("Captioning a test chip…"))
         report = check(_python_in(draft), feedback)
         if folder().exists():
@@ -105,21 +105,24 @@ def remove() -> None:
 def fetch_dinov2(feedback: QgsFeedback, log: Log) -> None:
     """Download DINOv2 with the hub's own client, into the profile."""
     python, target = require_python(), settings.data_folder() / "dinov2"
-    if (
-        python == _python_in(folder())
-        and run([python, "-I", "-c", "import huggingface_hub"], feedback)[0]
-    ):
-        _pip_install(python, ["huggingface_hub"], feedback, log)
-
-    def on_line(line: str) -> None:
-        if line.isdigit():
-            feedback.setProgress(int(line))
-
+    if is_ours(python) and run([python, "-I", "-c", "import huggingface_hub"], feedback)[0]:
+        pip_install(python, ["huggingface_hub"], feedback, log)
     log(tr("Downloading DINOv2…"))
-    status, lines = run([python, "-I", START_SCRIPT, "fetch-dinov2", target], feedback, on_line)
+    command: list[str | Path] = [python, "-I", START_SCRIPT, "models", "fetch-dinov2", target]
+    status, lines = run(command, feedback, percents_to(feedback))
     if status:
         raise WorkerError(lines[-1] if lines else tr("The download stopped. Try again."))
     settings.DINOV2_FOLDER.set(str(target))
+
+
+def is_ours(python: Path) -> bool:
+    """Whether `install` made this Python, so that we may add to it."""
+    return python == _python_in(folder())
+
+
+def percents_to(feedback: QgsFeedback) -> Log:
+    """Shows the lines of a worker's output that are bare numbers as progress."""
+    return lambda line: feedback.setProgress(int(line)) if line.isdigit() else None
 
 
 def _base_python(wheels: Path | None, feedback: QgsFeedback, log: Log) -> Path:
@@ -134,7 +137,8 @@ def _base_python(wheels: Path | None, feedback: QgsFeedback, log: Log) -> Path:
     return pythons.fetch_python(fetched, feedback)
 
 
-def _pip_install(python: Path, arguments: list[str], feedback: QgsFeedback, log: Log) -> None:
+def pip_install(python: Path, arguments: list[str], feedback: QgsFeedback, log: Log) -> None:
+    """Run pip, and log its output."""
     quiet = ["--disable-pip-version-check", "--no-input", "--progress-bar=off"]
     pip = ["-I", "-X", "utf8", "-m", "pip", "install", "--prefer-binary", "--no-user", *quiet]
     _step([python, *pip, *arguments], feedback, log)

@@ -54,10 +54,15 @@ def run(
     command: Sequence[str | Path],
     feedback: QgsFeedback,
     on_line: Callable[[str], None] = lambda _: None,
+    variables: Mapping[str, str] | None = None,
 ) -> tuple[int, list[str]]:
     """Run a program to its end or until cancelled. Returns its status and its last lines."""
     process = spawn(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        command,
+        variables,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
     )
     lines: deque[str] = deque(maxlen=40)
 

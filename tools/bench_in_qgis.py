@@ -1,0 +1,87 @@
+"""The part of `make bench` that QGIS runs: it loads the plugin, clicks Caption and searches."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import qgis.utils
+from qgis.core import QgsSettings
+from qgis.PyQt.QtCore import QEventLoop, Qt, QTimer
+
+BEAT_MS = 10
+
+
+def wait(until: Callable[[], object]) -> float:
+    """Run the window's event loop. Returns the longest that it left a timer waiting, in ms."""
+    loop, timer, beats = QEventLoop(), QTimer(), [perf_counter()]
+
+    def beat() -> None:
+        beats.append(perf_counter())
+        if until():
+            loop.quit()
+
+    timer.setTimerType(Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(beat)
+    timer.start(BEAT_MS)
+    loop.exec()
+    timer.stop()
+    return 1000 * max(after - before for before, after in zip(beats, beats[1:]))
+
+
+def pause(seconds: float) -> float:
+    """See `wait`."""
+    end = perf_counter() + seconds
+    return wait(lambda: perf_counter() > end)
+
+
+def measure(job: dict[str, Any]) -> dict[str, float]:
+    """Do what a user would."""
+    for name in ("model", "device"):
+        QgsSettings().setValue(f"tilescribe/{name}", job[name])
+    pause(3)
+    start = perf_counter()
+    qgis.utils.loadPlugin("tilescribe")
+    qgis.utils.startPlugin("tilescribe")
+    figures = {"plugin load ms": 1000 * (perf_counter() - start)}
+    qgis.utils.iface.addRasterLayer(job["raster"], "scene")
+    dock = qgis.utils.plugins["tilescribe"].open_dock()
+    dock.caption.output.setFilePath(str(Path(job["raster"]).with_name("qgis.gpkg")))
+    pause(1)
+    wait(lambda: not (dock.tasks.busy or qgis.utils.iface.mapCanvas().isDrawing()))
+
+    start = perf_counter()
+    QTimer.singleShot(0, dock.caption.caption_button.click)
+    stalls = [wait(lambda: dock.caption.live.layer is not None or dock.caption.status.text())]
+    stalls.append(wait(lambda: not qgis.utils.iface.mapCanvas().isDrawing()))
+    figures["first tiles s"] = perf_counter() - start
+    stalls.append(wait(lambda: dock.caption.task is None))
+    seconds = perf_counter() - start
+    stalls.append(wait(lambda: dock.search.indexes))
+    figures["chips/s"] = len(dock.search.indexes[0].tiles) / seconds
+    figures["longest stall ms"] = max(*stalls, pause(2))
+    QTimer.singleShot(0, lambda: dock.search.query.setText("trees near buildings"))
+    figures["longest stall in search ms"] = pause(3)
+    return figures
+
+
+def main() -> None:
+    """Print the figures, and end QGIS."""
+    job, status = json.loads(os.environ["TILESCRIBE_JOB"]), 1
+    try:
+        print(json.dumps({"in QGIS": {key: round(it, 2) for key, it in measure(job).items()}}))
+        status = 0
+    except Exception:
+        traceback.print_exc()
+    Path(job["status"]).write_text(str(status))
+    sys.stdout.flush()
+    os._exit(status)  # Quitting would ask whether to save the project.
+
+
+QTimer.singleShot(0, main)
