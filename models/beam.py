@@ -71,12 +71,18 @@ class BeamStep(nn.Module):
     def _forbidden(self, words: Tensor, length: Tensor) -> Tensor:
         """Count the rules that each next word would break."""
         ids = torch.arange(self.decoder.word_vectors.size(0), device=words.device)
-        ends = ids == EOS_ID
-        broken = (
-            ~self.decoder.may_follow[words[:, :, -1]]
-            | (ids == BOS_ID)
-            | (ends & (length <= self.decoding.min_words))
-        )
+        ends, last = ids == EOS_ID, words[:, :, -1:]
+        too_soon = (length <= self.decoding.min_words) & ~self.decoder.ends_early[last]
+        broken = ~self.decoder.may_follow[words[:, :, -1]] | (ids == BOS_ID) | (ends & too_soon)
         if self.decoding.no_repeats:
-            broken = broken | (ids == words[:, :, -1:]) | (ids == words[:, :, -2:][:, :, :1])
-        return broken.float() + (~ends & (length > self.decoding.max_words)).float()
+            broken = broken | (ids == last) | (ids == words[:, :, -2:][:, :, :1])
+        count = broken.float() + (~ends & (length > self.decoding.max_words)).float()
+        return self._echoes(words, count) if self.decoding.no_echoes else count
+
+    def _echoes(self, words: Tensor, count: Tensor) -> Tensor:
+        """Mark each word that has followed the last one before: "yellow beach and yellow beach"."""
+        meaningful, last = self.decoder.meaningful, words[:, :, -1:]
+        followers = torch.cat([words[:, :, 1:], torch.full_like(last, BOS_ID)], dim=2)
+        echoes = (words == last) & meaningful[last] & meaningful[followers]
+        barred = torch.where(echoes, followers, torch.full_like(followers, BOS_ID))
+        return count.scatter(2, barred, torch.ones_like(barred).float())

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..core.text import STOP_WORDS
 from .encoder import Features, Standardise
 from .folder import ModelSpec
 
@@ -40,6 +41,8 @@ class Decoder(nn.Module):
 
     word_vectors: Tensor  # (vocabulary, word_dim): fixed GloVe rows of unit length
     may_follow: Tensor  # (vocabulary, vocabulary): the word pairs that a caption may use
+    meaningful: Tensor  # (vocabulary,): all but the stop words
+    ends_early: Tensor  # (vocabulary,): see `Decoding.early_endings`
 
     def __init__(self, spec: ModelSpec, pooled_channels: int) -> None:
         super().__init__()
@@ -47,6 +50,10 @@ class Decoder(nn.Module):
         self.softmax = spec.architecture.softmax
         self.register_buffer("word_vectors", torch.zeros(words, spec.architecture.word_dim))
         self.register_buffer("may_follow", torch.ones(words, words, dtype=torch.bool))
+        meaningful = torch.tensor([word not in STOP_WORDS for word in spec.vocabulary])
+        self.register_buffer("meaningful", meaningful, persistent=False)
+        self.register_buffer("ends_early", torch.zeros(words, dtype=torch.bool), persistent=False)
+        self.ends_early[spec.decoding.early_endings] = True
         self.scale_pooled = Standardise(pooled_channels)
 
     def start(self, features: Features, prompt: Prompt) -> Sequence[Tensor]:

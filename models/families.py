@@ -11,6 +11,7 @@ from .decoder import NeuralDecoder, Prompt, attend, lstm_step
 from .encoder import Features
 
 LAYERS, HEADS, POSITIONS = 2, 4, 128
+GROUP = 16
 
 
 class PlainLstm(NeuralDecoder):
@@ -119,9 +120,14 @@ class Transformer(NeuralDecoder):
     def forward(
         self, features: Features, prompt: Prompt, words: Tensor, going: Sequence[int]
     ) -> Tensor:
-        """Teacher forcing, at all positions at once."""
+        """Teacher forcing, at all positions at once. Each group is cut to its longest caption."""
         regions, _, cell = self.start(features, prompt)
-        return self.predict(self._read(regions, words[:, None], cell)[:, 0])
+        states: list[Tensor] = []
+        for first in range(0, len(words), GROUP):
+            group, length = slice(first, first + GROUP), sum(count > first for count in going)
+            read = self._read(regions[group], words[group, None, :length], cell[group])
+            states += self.predict(read[:, 0]).unbind()
+        return nn.utils.rnn.pad_sequence(states, batch_first=True)
 
     def _read(self, regions: Tensor, words: Tensor, cell: Tensor) -> Tensor:
         places = torch.arange(words.size(2), device=words.device)

@@ -63,6 +63,8 @@ class Decoding:
     min_words: int = 6
     max_words: int = 24
     no_repeats: bool = True  # A word may not repeat either of the previous two.
+    no_echoes: bool = False  # Nor may two words that carry meaning come together twice.
+    early_endings: list[int] = field(default_factory=list)  # Words that waive `min_words`.
 
 
 @dataclass(frozen=True)

@@ -31,19 +31,21 @@ from tilescribe.training.trainer import Trainer
 from tilescribe.training.words import WordVectors
 
 TILES = 50
+OLD_SPLITS = (("rsicd", "tune"), ("ucm", "tune"), ("rsicd", "val"), ("ucm", "test"))
 
 
 def score(
     model: ModelFolder, trainer: Trainer, words: set[str], new: Sequence[Example]
 ) -> dict[str, Any]:
-    """CIDEr on the old tuning split, and how well captions and search tell new images from it."""
+    """CIDEr on the old splits, and how well captions and search tell the new images from them."""
     network, spec, scores = load_network(model, load_weights(model)), model.spec, {}
-    for dataset, examples in by_dataset(trainer.examples, "tune").items():
+    for dataset, split in OLD_SPLITS:
+        examples = by_dataset(trainer.examples, split)[dataset]
         said = trainer.frozen.views(examples).captions(network, spec, dataset)
-        scores[f"CIDEr, {dataset} tune"] = cider_by_image(
+        scores[f"CIDEr, {dataset} {split}"] = cider_by_image(
             said, [e.captions for e in examples]
         ).mean()
-    views = trainer.frozen.views([*new, *trainer.split("tune")])
+    views = trainer.frozen.views([*new, *trainer.split("test")])
     named = [bool(words & set(it.split())) for it in views.captions(network, spec, "mixed")]
     scores["named in new images"] = np.mean(named[: len(new)])
     scores["named in old images"] = np.mean(named[len(new) :])

@@ -119,6 +119,15 @@ class Corpus:
         rows = [self.glove.index[word] for word in self.vocabulary[1:]]
         return F.pad(self.glove_vectors[rows], (0, 0, 1, 0))
 
+    def grammar(self, min_count: int) -> Tensor:
+        """Which word may follow which: the pairs seen often enough, less "a old" and its like."""
+        pairs = word_pairs(self.sentences, len(self.vocabulary)) >= min_count
+        for article, initials in (("a", "aeio"), ("an", "bcdfgjklmnpqrstvwxyz")):
+            if article in self.vocabulary:
+                wrong = [i for i, word in enumerate(self.vocabulary) if word[0] in initials]
+                pairs[self.vocabulary.index(article), wrong] = False
+        return pairs
+
     def draw(self, table: Tensor, count: int) -> Tensor:
         """Random row numbers of `table`."""
         return torch.randint(len(table), (count,), device=self.device)

@@ -76,17 +76,14 @@ class Lesson:
     def widen(self, spec: ModelSpec, scenes: Sequence[Scene]) -> ModelSpec:
         """The model's settings, with all that these captions need."""
         added = sorted({word for words in self.captions for word in words} - set(spec.vocabulary))
-        lengths, rules = list(map(len, self.captions)), spec.decoding
-        return replace(
-            spec,
-            vocabulary=[*spec.vocabulary, *added],
-            scenes=[*spec.scenes, *scenes],
-            decoding=replace(
-                rules,
-                min_words=min(rules.min_words, *lengths),
-                max_words=max(rules.max_words, *lengths),
-            ),
+        vocabulary, rules = [*spec.vocabulary, *added], spec.decoding
+        short = {vocabulary.index(it[-1]) for it in self.captions if len(it) < rules.min_words}
+        rules = replace(
+            rules,
+            max_words=max(rules.max_words, *map(len, self.captions)),
+            early_endings=sorted({*rules.early_endings, *short}),
         )
+        return replace(spec, vocabulary=vocabulary, scenes=[*spec.scenes, *scenes], decoding=rules)
 
 
 def grown(base: Network, spec: ModelSpec, glove: WordVectors | None) -> Network:
@@ -96,6 +93,8 @@ def grown(base: Network, spec: ModelSpec, glove: WordVectors | None) -> Network:
     known = base.state_dict()
     for name, tensor in network.state_dict().items():
         tensor[tuple(map(slice, known[name].shape))] = known[name]
+    priors, kinds = network.heads.priors, base.heads.scene.out_features
+    priors[:, kinds:] = priors[:, :kinds].median(1, keepdim=True)[0]
     words, dim = base.decoder.word_vectors.shape
     if glove and glove.vectors.shape[1] != dim:
         raise TrainingError(f"This model needs word vectors of {dim} numbers. Give those, or none.")

@@ -21,7 +21,7 @@ from .views import Views
 
 OLD_FOR_EACH_NEW = 2  # Recalled captions in a batch.
 RECALLED_IMAGES = 512  # In a batch of the heads, which cost little.
-KEEP_WEIGHT, CHOICE_WEIGHT = 4.0, 0.1
+KEEP_WEIGHT, CHOICE_WEIGHT = 8.0, 0.1
 MATCH_COSINE, MATCH_SOFTNESS = 0.3, 0.05  # Where search should draw the line for a new word.
 
 
@@ -33,6 +33,7 @@ class Base:
         self.network, self.memory = network.eval(), memory
         self.device = network.decoder.word_vectors.device
         self.styles = torch.arange(len(memory), device=self.device) % len(spec.styles)
+        self.default_style = spec.styles.index(spec.default_style)
         self.captions: list[list[str]] = []
         scenes = []
         for images in torch.arange(len(memory)).split(64):
@@ -103,7 +104,7 @@ class Pupil(nn.Module):
         rows = torch.randint(len(new.images), (batch,))
         features, known = new.views.draw(new.images[rows]), new.scenes[rows]
         scenes = torch.where(known == PAD, self.heads(features.pooled)[0].argmax(1), known)
-        prompt = Prompt(torch.randint_like(scenes, self.decoder.styles.num_embeddings), scenes)
+        prompt = Prompt(torch.full_like(scenes, base.default_style), scenes)
         terms = teacher_forcing(self.decoder, features, prompt, new.sentences[rows], choice=True)
 
         rows = torch.randint(len(base.memory), (OLD_FOR_EACH_NEW * batch,))

@@ -17,7 +17,7 @@ from ..models.dinov2 import Dinov2
 from ..models.folder import ModelSpec
 from ..models.network import Network
 from ..models.scripted import Retrieval, Template
-from .corpus import Corpus, word_pairs
+from .corpus import Corpus
 from .datasets import Example
 from .decoder_stage import TERMS, DecoderLearner, Split
 from .encoder_stages import train_encoder
@@ -87,8 +87,8 @@ class Trainer:
         if self.spec.architecture.scene_hint:
             self.network.heads.priors.copy_(style_priors(self.corpus))
         self._decode()
-        pairs = word_pairs(self.corpus.sentences, len(self.spec.vocabulary))
-        self.network.decoder.may_follow.copy_(pairs >= self.recipe.min_pair_count)
+        if self.recipe.min_pair_count:
+            self.network.decoder.may_follow.copy_(self.corpus.grammar(self.recipe.min_pair_count))
         self.network.eval()
 
     @cached_property

@@ -7,9 +7,11 @@ from tilescribe.models.decoder import AttentionLstm, Prompt
 from tilescribe.models.decoding import decode
 from tilescribe.models.encoder import Features
 from tilescribe.models.folder import BOS, BOS_ID, EOS, EOS_ID, Architecture, Decoding, ModelSpec
+from tilescribe.models.network import DECODERS
 from torch.nn import functional as F
 
 WORDS = [BOS, EOS, *"abcdef"]
+STOP = WORDS.index("a")
 
 
 def prompt(count):
@@ -23,8 +25,10 @@ def plain_search(decoder, features, rules):
         for cost, said in (beam for beam in beams if beam[1][-1] != EOS_ID):
             guess = decoder(features, prompt(1), torch.tensor([said]), [1] * len(said))[0, -1]
             for word in range(EOS_ID, len(WORDS)):
-                allowed = length >= rules.min_words if word == EOS_ID else length < rules.max_words
-                if allowed and word not in said[-2:]:
+                may_end = length >= rules.min_words or said[-1] in rules.early_endings
+                allowed = may_end if word == EOS_ID else length < rules.max_words
+                echo = (said[-1], word) in zip(said, said[1:]) and STOP not in (said[-1], word)
+                if allowed and word not in said[-2:] and not (echo and rules.no_echoes):
                     mean = vectors[[*said[1:], word]].mean(0)
                     by_word = (guess - vectors[word]).square().sum() / 2
                     by_image = (mean - features.image[0]).square().sum() / 2
@@ -35,8 +39,37 @@ def plain_search(decoder, features, rules):
     return [WORDS[word] for word in beams[0][1][1:-1]]
 
 
+@pytest.mark.parametrize("family", ["attention", "lstm", "adaptive", "up-down", "transformer"])
+@torch.no_grad()
+def test_teacher_forcing_equals_stepping(family):
+    torch.manual_seed(0)
+    spec = ModelSpec("", Architecture(hidden=16, word_dim=8), Decoding(), WORDS, ["s"], "s", [], [])
+    decoder, words, going = (
+        DECODERS[family](spec, 4, 4).eval(),
+        torch.randint(8, (20, 3)),
+        [20, 18, 3],
+    )
+    decoder.word_vectors.normal_()
+    features = Features(torch.randn(20, 5, 4), torch.randn(20, 4), torch.randn(20, 8))
+    forced, (regions, *state) = (
+        decoder(features, prompt(20), words, going),
+        decoder.start(features, prompt(20)),
+    )
+    for place, count in enumerate(going):
+        state = decoder.advance(regions, words[:, None, : place + 1], *state)
+        assert torch.allclose(
+            decoder.predict(state[0])[:count, 0], forced[:count, place], atol=1e-5
+        )
+
+
 @pytest.mark.parametrize(
-    "rules", [Decoding(3, 0.3, 3, 7), Decoding(1, 0.0, 2, 7)], ids=["beam", "greedy"]
+    "rules",
+    [
+        Decoding(3, 0.3, 3, 7),
+        Decoding(1, 0.0, 2, 7),
+        Decoding(2, 0.1, 9, 11, no_echoes=True, early_endings=[3]),
+    ],
+    ids=["beam", "greedy", "strict"],
 )
 @pytest.mark.parametrize("steps_unchecked", [1, 5])
 @torch.no_grad()
