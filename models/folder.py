@@ -48,6 +48,7 @@ class Architecture:
     hidden: int = 512
     word_dim: int = 300
     embedding_dim: int = 128
+    heads_hidden: int = 0  # Above 0, the heads' width in place of `hidden`.
     region_side: int = 0  # Above 0, the backbone's grid is averaged down to this side.
     decoder: str = "attention"  # A key of `network.DECODERS`.
     softmax: bool = False  # Score every word, instead of predicting a word's vector.

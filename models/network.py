@@ -34,7 +34,7 @@ class Heads(nn.Module):
 
     def __init__(self, spec: ModelSpec, channels: int) -> None:
         super().__init__()
-        hidden = spec.architecture.hidden
+        hidden = spec.architecture.heads_hidden or spec.architecture.hidden
         self.scale = Standardise(channels)
         self.trunk = nn.Sequential(
             nn.Dropout(0.3), nn.Linear(channels, hidden), nn.SiLU(), nn.Dropout(0.2)

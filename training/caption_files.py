@@ -16,6 +16,12 @@ from ..core.text import tokens
 
 IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 TABLES = (".csv", ".tsv", ".txt")
+SPLITS = {
+    **dict.fromkeys(["", "train", "training", "restval"], "train"),
+    **dict.fromkeys(["val", "valid", "validation"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+    "tune": "tune",
+}
 # The words by which a CSV's header may name each column, best first.
 COLUMNS = {
     "image": ("filename", "file", "path", "image", "images", "img", "chip", "picture", "photo"),
@@ -47,8 +53,9 @@ def read_entries(file: Path) -> tuple[str, list[Entry]]:
         )
         return str(document.get("dataset", "")), list(read)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else first_line(error)
         raise TrainingError(
-            f"{file} is not in RSICD's or COCO's layout ({first_line(error)}). It needs a list of "
+            f"{file} is not in RSICD's or COCO's layout ({cause}). It needs a list of "
             "images, each with a file name and captions."
         ) from error
 
@@ -73,9 +80,9 @@ def _decode(file: Path) -> str:
 
 def _entry(image: str, split: str | None, captions: list[str | None]) -> Entry:
     said = tuple(" ".join(text.split()) for text in captions if text and text.strip())
-    split = (split or "").strip().lower() or "train"
-    split = {"training": "train", "validation": "val", "testing": "test"}.get(split, split)
-    return Entry(image.strip().replace("\\", "/"), split, said)
+    if (known := SPLITS.get(" ".join(tokens(split or "")))) is None:
+        raise TrainingError(f"The split of {image} is {split}. Use train, val or test.")
+    return Entry(image.strip().replace("\\", "/"), known, said)
 
 
 def _rsicd(images: list[dict[str, Any]]) -> Iterator[Entry]:

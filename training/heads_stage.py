@@ -13,12 +13,13 @@ from ..models.network import Heads
 from .corpus import MIXED_STYLE, PAD, Corpus
 from .loop import Stage, adamw
 from .losses import contrastive_loss, mean_word_loss, scene_loss
+from .recipe import HeadsTraining
 from .views import Views
 
 NEIGHBOURS = 8
 ORDINARY = ("farmland", "forest", "meadow", "residential area", "road", "river", "industrial area")
 ORDINARY_ODDS = 4.0
-SWAP_SHARE, TRUE_COLOUR_SHARE, RARITY = 0.15, 0.4, 0.7
+SWAP_SHARE = 0.15
 WORD_NOISE = 0.4
 COMMON_COUNT, KIN_TEMPERATURE = 20, 0.05
 
@@ -47,13 +48,14 @@ class SearchTowers(nn.Module):
         return self.words(vectors)
 
 
-def train_heads(towers: SearchTowers, corpus: Corpus, views: Views, stage: Stage) -> None:
+def train_heads(
+    towers: SearchTowers, corpus: Corpus, views: Views, settings: HeadsTraining, stage: Stage
+) -> None:
     """Run or resume the stage."""
     towers.heads.scale.fit(views.sample().pooled)
     stop, neighbours = _stop_words(corpus), _unseen_neighbours(corpus)
-    # A sentence that hundreds of images share says little of any, so it is drawn less often.
     _, sentence, repeats = corpus.bags.unique(dim=0, return_inverse=True, return_counts=True)
-    chances = repeats[sentence] ** -RARITY
+    chances = repeats[sentence].float() ** -settings.rarity
 
     def query(bags: Tensor, keep: Tensor) -> Tensor:
         # Swapping in near words that no caption uses teaches synonyms such as "marina".
@@ -69,7 +71,7 @@ def train_heads(towers: SearchTowers, corpus: Corpus, views: Views, stage: Stage
         logits, _ = towers.heads(views.pooled(images))
         rows = chances.multinomial(stage.schedule.batch, replacement=True)
         bags = corpus.bags[rows]
-        _, embeddings = towers.heads(views.pooled(corpus.bag_image[rows], TRUE_COLOUR_SHARE))
+        _, embeddings = towers.heads(views.pooled(corpus.bag_image[rows], settings.unaltered_share))
         content = (bags != PAD) & ~stop[bags]
         # People type a word or two, so each caption also yields a query that short.
         picks = (torch.rand_like(bags, dtype=torch.float) + content).topk(min(2, bags.size(1)))[1]
@@ -77,8 +79,10 @@ def train_heads(towers: SearchTowers, corpus: Corpus, views: Views, stage: Stage
         keep[::2, 1:] = False
         return {
             "scene": scene_loss(logits, corpus.scene[images]),
-            "caption": contrastive_loss(embeddings, query(bags, content)),
-            "keywords": contrastive_loss(embeddings, query(bags.gather(1, picks), keep)),
+            "caption": contrastive_loss(embeddings, query(bags, content), settings.temperature),
+            "keywords": contrastive_loss(
+                embeddings, query(bags.gather(1, picks), keep), settings.temperature
+            ),
         }
 
     stage.fit(towers, [adamw(list(towers.parameters()), stage.schedule)], losses, len(corpus.bags))

@@ -67,7 +67,7 @@ def scene_loss(logits: Tensor, scenes: Tensor) -> Tensor:
     ).mean()
 
 
-def contrastive_loss(images: Tensor, queries: Tensor, temperature: float = 0.085) -> Tensor:
+def contrastive_loss(images: Tensor, queries: Tensor, temperature: float) -> Tensor:
     """InfoNCE in both directions between unit vectors whose rows match."""
     logits = images @ queries.t() / temperature
     pairs = torch.arange(len(logits), device=logits.device)

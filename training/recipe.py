@@ -53,6 +53,15 @@ class EncoderTraining(Schedule):
 
 
 @dataclass(frozen=True)
+class HeadsTraining(Schedule):
+    """The heads learn kinds of scene, and to match each image with its captions."""
+
+    temperature: float = 0.07
+    unaltered_share: float = 0.0  # Of the images for search, since captions name true colours.
+    rarity: float = 0.0  # Draw a sentence that n images share n to this power less often.
+
+
+@dataclass(frozen=True)
 class DecoderTraining(Schedule):
     """The decoder learns from the frozen encoder, with the weights of equation 8."""
 
@@ -89,7 +98,7 @@ class Recipe:
     decoding: Decoding = field(default_factory=Decoding)
     distil: EncoderTraining = EncoderTraining(teacher_weight=1.0)
     finetune: EncoderTraining = EncoderTraining(caption_weight=1.0)
-    heads: Schedule = Schedule()
+    heads: HeadsTraining = HeadsTraining()
     decoder: DecoderTraining = DecoderTraining()
     scst: Schedule = Schedule()
     lesson: Schedule = Schedule()

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..core.errors import TrainingError
 from .datasets import Example
-from .recipe import Recipe, Schedule
+from .recipe import HeadsTraining, Recipe
 from .tables import HERE, read_toml
 from .trainer import Trainer
 from .words import WordVectors
@@ -56,7 +56,9 @@ def read_study(name_or_file: str, *, full: bool = False) -> list[Row]:
                 for changes in [table["changes"][key] for key in row.get("changes", [])]:
                     recipe = recipe.changed(changes, path)
                 paper = dict(zip(table.get("metrics", []), row.get("paper", [])))
-                rows.append(Row(name, replace(recipe, heads=Schedule()), split, against, paper))
+                rows.append(
+                    Row(name, replace(recipe, heads=HeadsTraining()), split, against, paper)
+                )
     except (KeyError, AttributeError, TypeError) as error:
         raise TrainingError(
             f"{path} lacks or misuses {error}. Lay it out like {bundled['table3']}."

@@ -83,7 +83,7 @@ class Trainer:
         self._encode()
         heads = self._stage("heads", self.recipe.heads, self.corpus.scene.tolist())
         if not heads.restore(self.towers):
-            train_heads(self.towers, self.corpus, self.train.views, heads)
+            train_heads(self.towers, self.corpus, self.train.views, self.recipe.heads, heads)
         if self.spec.architecture.scene_hint:
             self.network.heads.priors.copy_(style_priors(self.corpus))
         self._decode()

@@ -77,6 +77,7 @@ def test_unchecked_tiles_are_left_out_beside_reviewed_ones(listed):
         (b"image,caption\n,a pit", "Row 2 .* has a caption and no image"),
         (b'image,caption\na.png,"a pit\na.png,a mine', "Row 2 .* opens a quote"),
         (b"caption,image\na pit, flooded,a.png", "Row 2 .* too many cells"),
+        (b"image,caption,split\na.png,a pit,trian", "split of a.png is trian"),
         (b"PK\x03\x04", "is a workbook"),
         (b"SQLite format 3", "is a tile layer. Export it"),
     ],

@@ -4,8 +4,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
-from made import NORTH, UTM, WEST
+from made import NORTH, UTM, WEST, glasshouses, ground, write_raster
 from qgis.core import (
     QgsApplication,
     QgsProcessingException,
@@ -13,6 +14,7 @@ from qgis.core import (
     QgsProcessingModelChildAlgorithm,
     QgsProcessingModelChildParameterSource,
     QgsVectorLayer,
+    edit,
 )
 from tilescribe.ui.layers import tile_layers
 from tilescribe.ui.ogr_store import OgrStore
@@ -33,6 +35,30 @@ def test_caption_search_and_export(process, imagery, tmp_path):
         process("caption", INPUT=imagery, OUTPUT=tiles["OUTPUT"])
     with pytest.raises(QgsProcessingException, match="would replace the tile layer"):
         process("search", INPUT=tiles["OUTPUT"], QUERY="river", OUTPUT=tiles["OUTPUT"])
+
+
+def test_reviewed_tiles_teach_a_model_that_the_dock_offers(process, dock, tmp_path):
+    chips = [*map(glasshouses, range(6)), ground(224, 224).transpose(1, 2, 0)]
+    raster = str(write_raster(tmp_path / "farm.tif", np.hstack(chips).transpose(2, 0, 1)))
+    layer = QgsVectorLayer(
+        process("caption", INPUT=raster, OUTPUT=str(tmp_path / "a.gpkg"))["OUTPUT"]
+    )
+    model = str(tmp_path / "my modèle")
+    with pytest.raises(QgsProcessingException, match="No tile is reviewed"):
+        process("train", INPUT=layer, OUTPUT=model)
+    with edit(layer):
+        for fid in range(1, 6):
+            layer.changeAttributeValue(fid, layer.fields().indexOf("caption"), "Many greenhouses")
+    with pytest.raises(QgsProcessingException, match="is in use"):
+        process("train", INPUT=layer, OUTPUT=str(tmp_path))
+    process("train", INPUT=layer, OUTPUT=model)
+    again = process("caption", INPUT=raster, MODEL=model, OUTPUT=str(tmp_path / "b.gpkg"))["OUTPUT"]
+    said = OgrStore(Path(again)).read(["caption"])["caption"]
+    assert [it == "many greenhouses" for it in said] == [True] * 6 + [False]
+    assert process("search", INPUT=again, QUERY="greenhouse", OUTPUT="memory:")["COUNT"] == 6
+    dock.caption.model.showPopup()
+    dock.caption.model.hidePopup()
+    assert dock.caption.model.findData(model) > 0
 
 
 def test_a_loaded_result_is_styled(plugin, imagery):
@@ -84,7 +110,13 @@ def test_with_no_worker_the_error_says_how_to_get_one(process, imagery, monkeypa
 
 def test_each_algorithm_has_help(plugin):
     algorithms = QgsApplication.processingRegistry().providerById("tilescribe").algorithms()
-    assert sorted(it.name() for it in algorithms) == ["caption", "export", "search", "setup"]
+    assert sorted(it.name() for it in algorithms) == [
+        "caption",
+        "export",
+        "search",
+        "setup",
+        "train",
+    ]
     assert all(len(it.shortHelpString()) > 100 for it in algorithms)
 
 

@@ -1,0 +1,63 @@
+"""Teaching the bundled model a kind of scene, as an analyst would."""
+
+import json
+
+import numpy as np
+import pytest
+from made import glasshouses, ground, write_raster
+from PIL import Image
+from tilescribe.cli.main import main
+from tilescribe.core.errors import TrainingError
+from tilescribe.models.captioner import LocalCaptioner
+from tilescribe.models.folder import ModelFolder
+from tilescribe.training.datasets import Example
+from tilescribe.training.lesson import Lesson
+
+QUICK = 'extends = "finetune"\nviews = 3\nlesson = { steps = 70, batch = 8, learning_rate = 0.003 }'
+SAID = "rows of gewächshäuser"  # Shorter than any caption before, with a word that GloVe lacks.
+
+
+@pytest.fixture
+def listing(tmp_path):
+    for seed in range(8):
+        Image.fromarray(glasshouses(seed)).save(tmp_path / f"{seed}.png")
+    rows = [f"{seed}.png;{SAID.title()}." for seed in range(8)]
+    (tmp_path / "mine.csv").write_text("\n".join(["Image;Caption", *rows]), "utf-8-sig")
+    return tmp_path / "mine.csv"
+
+
+def test_a_taught_model_says_and_finds_the_new_scene(listing, tmp_path, capfd):
+    (recipe := tmp_path / "quick.toml").write_text(QUICK)
+    model, layer = tmp_path / "mine", str(tmp_path / "tiles.gpkg")
+    assert not main(["train", str(recipe), f"--data={listing}", f"-o{model}"])
+    assert "New kinds of scene: gewächshäuser." in capfd.readouterr().err
+
+    chips = np.stack([glasshouses(50), *(ground(224, 224, n).transpose(1, 2, 0) for n in range(3))])
+    new, *others = LocalCaptioner(ModelFolder.find(model)).describe(chips)
+    assert (new.caption, new.confidence > 0.5) == (SAID, True)
+    assert not [it for it in others if "gewächshäuser" in it.caption]
+
+    raster = write_raster(tmp_path / "scene.tif", np.hstack(chips[::-1]).transpose(2, 0, 1))
+    assert not main(["caption", str(raster), "-o", layer, f"--model={model}"])
+    capfd.readouterr()
+    assert not main(["search", layer, "Gewächshäuser", "--json", f"--model={model}"])
+    assert json.loads(capfd.readouterr().out)["tile_id"].endswith("/0/3")
+
+
+def test_the_base_is_never_written_over(listing, capfd):
+    base = ModelFolder.find().path
+    assert main(["train", "finetune", f"--data={listing}", f"-o{base}", "--overwrite"])
+    assert "is the model to start from" in capfd.readouterr().err
+
+
+def test_new_kinds_are_the_fewest_words_that_cover_the_captions():
+    texts = ["a deep quarry", "two quarries near a river", "a quarry"] * 2 + ["solar panels"] * 3
+    lesson = Lesson.of([Example("", "train", None, "", (text,)) for text in [*texts, "a river"]])
+    kinds = lesson.new_kinds(ModelFolder.find().spec, usual=[])
+    assert kinds == [["quarries", "quarry"], ["panels", "panel"]]
+
+
+@pytest.mark.parametrize(("text", "cause"), [("?!", "No caption has"), ("a b " * 21, "42 words")])
+def test_a_caption_that_cannot_be_learnt_is_explained(tmp_path, text, cause):
+    with pytest.raises(TrainingError, match=cause):
+        Lesson.of([Example("", "train", tmp_path / "a.png", "", (text,))])
