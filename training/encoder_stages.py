@@ -18,6 +18,7 @@ from .loop import Stage, adamw
 from .losses import mean_word_loss, neighbour_loss, scene_loss
 from .muon import Muon
 from .paper_augment import paper_augment
+from .precision import mixed_precision
 from .recipe import EncoderTraining, Recipe
 from .teacher import CachedTeacher, LiveTeacher
 
@@ -54,9 +55,9 @@ def _tuning_loss(encoder: Encoder, tune: Corpus) -> float:
 
 
 def encode(encoder: Encoder, pixels: Tensor, side_px: int = 0) -> Features:
-    """Encode images of any size, in mixed precision on CUDA."""
+    """Encode images of any size."""
     pixels = resize(pixels, side_px or encoder.input_px)
-    with torch.autocast("cuda" if pixels.is_cuda else "cpu", torch.bfloat16, pixels.is_cuda):
+    with mixed_precision(pixels):
         return Features(*(part.float() for part in encoder(pixels)))
 
 

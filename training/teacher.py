@@ -14,6 +14,7 @@ from ..models.folder import Architecture
 from ..models.hub import DINOV2
 from .augment import warp
 from .corpus import IMAGE_PX, Corpus
+from .precision import mixed_precision
 from .views import FrozenEncoder
 
 
@@ -30,7 +31,7 @@ class LiveTeacher:
 
     @torch.no_grad()
     def _look(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        with torch.autocast("cuda" if pixels.is_cuda else "cpu", torch.bfloat16, pixels.is_cuda):
+        with mixed_precision(pixels):
             grid, pooled = self._encoder.backbone(self._encoder.scale(pixels.float()))
         return grid.float(), pooled.float()
 

@@ -19,6 +19,7 @@ from .augment import draw_frames, resize, warp, weather
 from .corpus import IMAGE_PX
 from .datasets import Example, load_pixels
 from .feature_cache import Pair, cached_features
+from .precision import mixed_precision
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,9 @@ class FrozenEncoder:
                 pixels = weather(
                     warp(pixels, draw_frames(pixels, 0.55, 1.15), encoder.input_px), 0.7
                 )
-            found.append(encoder.backbone(encoder.scale(resize(pixels.float(), encoder.input_px))))
+            pixels = encoder.scale(resize(pixels.float(), encoder.input_px))
+            with mixed_precision(pixels):
+                found.append(encoder.backbone(pixels))
         grid, pooled = map(torch.cat, zip(*found))
         return grid.flatten(2).transpose(1, 2), pooled
 
