@@ -13,7 +13,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QCoreApplication, Qt, QTranslator
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QAbstractButton, QFileDialog, QInputDialog
+from qgis.PyQt.QtWidgets import QAbstractButton, QFileDialog, QInputDialog, QMenu
 from qgis.utils import iface
 from tilescribe.ui.area_chooser import VISIBLE
 from tilescribe.ui.layers import show_tiles, tile_layers
@@ -214,3 +214,14 @@ def test_every_button_is_translatable(plugin):
         QCoreApplication.removeTranslator(translator)
     assert "[Caption]" in labels
     assert {it for it in labels if not it.startswith("[")} <= {"", "…", "..."}
+
+
+def test_teaching_suggests_a_lasting_folder_that_is_free(panel, tiles, tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr("processing.execAlgorithmDialog", lambda *it: asked.append(it))
+    tiles.setName("my town")
+    (tmp_path / "my_town_model").mkdir()
+    actions = [it for menu in panel.findChildren(QMenu) for it in menu.actions()]
+    next(it for it in actions if it.text().startswith("Teach")).trigger()
+    output = str(tmp_path / "my_town_model_2")
+    assert asked == [("tilescribe:train", {"INPUT": tiles, "OUTPUT": output})]

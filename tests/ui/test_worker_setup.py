@@ -1,6 +1,7 @@
 import hashlib
 import io
 import os
+import re
 import subprocess
 import tarfile
 from pathlib import Path
@@ -14,7 +15,7 @@ from qgis.PyQt.QtWidgets import QApplication
 from tilescribe.core.errors import WorkerError
 from tilescribe.ui import settings
 from tilescribe.ui.layers import tile_layers
-from tilescribe.ui.worker import environment, processes, pythons
+from tilescribe.ui.worker import environment, processes, pythons, teaching
 
 PYTHON = Path(os.environ["TILESCRIBE_PYTHON"])
 
@@ -32,13 +33,27 @@ def make_wheels(folder, *, working):
     libraries = subprocess.check_output(ask, text=True, env={})
     folder.mkdir()
     for name in environment.packages(gpu=False):
-        with ZipFile(folder / f"{name}-1-py3-none-any.whl", "w") as wheel:
-            info = f"{name}-1.dist-info"
+        with ZipFile(folder / f"{name}-99-py3-none-any.whl", "w") as wheel:
+            info = f"{name}-99.dist-info"
             wheel.writestr(f"{name}.pth", libraries if working else "")
-            wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n")
+            wheel.writestr(
+                f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 99\n"
+            )
             wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
             wheel.writestr(f"{info}/RECORD", "")
     return str(folder)
+
+
+def test_pip_is_held_to_the_versions_that_the_package_needs(monkeypatch):
+    # The only wheel of efficientnet-pytorch is 0.3.0, which cannot build the encoder.
+    commands = []
+    monkeypatch.setattr(environment, "run", lambda it, *_: commands.append(it) or (0, []))
+    names = {*environment.packages(gpu=True), *teaching.PACKAGES}
+    environment.pip_install(PYTHON, sorted(names), QgsFeedback(), print)
+    project = (Path(__file__).parents[2] / "pyproject.toml").read_text()
+    needed = {it for it, name in re.findall(r'"(([\w-]+)>=[\d.]+)"', project) if name in names}
+    assert "efficientnet-pytorch>=0.7.1" in needed
+    assert needed <= set(commands[0])
 
 
 def test_a_first_run_sets_up_the_worker_which_survives_a_bad_repair(

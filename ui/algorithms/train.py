@@ -13,6 +13,7 @@ from qgis.core import (
     QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
     QgsProcessingParameterVectorLayer,
+    QgsProcessingUtils,
 )
 from qgis.PyQt.QtCore import Qt
 
@@ -98,4 +99,7 @@ class Train(Algorithm):
             teaching.prepare(feedback, feedback.pushInfo)
             feedback.pushInfo(teaching.teach(self._base, data, output, feedback))
         settings.remember_model(output)
+        if Path(QgsProcessingUtils.tempFolder()) in output.parents:
+            message = tr("QGIS deletes {path} when it closes. Copy it elsewhere to keep the model.")
+            feedback.pushWarning(message.format(path=output))
         return {"OUTPUT": str(output)}

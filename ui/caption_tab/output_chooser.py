@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from itertools import chain, count
 from pathlib import Path
 
 from qgis.core import QgsProject
@@ -26,6 +27,13 @@ def default_folder() -> Path:
 def file_name(label: str) -> str:
     """`label`, in letters that every file system takes."""
     return re.sub(r"[^\w-]+", "_", redact(label)).strip("_")[:80]
+
+
+def unused_folder(label: str) -> Path:
+    """A place in the default folder that is named after `label`, and holds nothing yet."""
+    first = default_folder() / file_name(label)
+    others = (first.with_name(f"{first.name}_{number}") for number in count(2))
+    return next(it for it in chain([first], others) if not it.exists())
 
 
 class OutputChooser(QgsFileWidget):

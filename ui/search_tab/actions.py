@@ -18,7 +18,7 @@ from ...core.index import TileIndex
 from ...core.search import Hit, Results
 from ...models.folder import find_model
 from .. import settings
-from ..caption_tab.output_chooser import default_folder, file_name
+from ..caption_tab.output_chooser import default_folder, file_name, unused_folder
 from ..exporting import file_filters, run_export
 from ..hit_layers import areas_layer, tiles_layer
 from ..inspector import Inspection, inspect
@@ -131,7 +131,9 @@ class HitActions:
         import processing
 
         layers = [it for index in self._panel.indexes for it in layers_of(index.tiles.path)]
-        processing.execAlgorithmDialog("tilescribe:train", {"INPUT": layers[0]} if layers else {})
+        output = str(unused_folder(f"{layers[0].name()} model" if layers else "model"))
+        parameters = {"INPUT": layers[0] if layers else None, "OUTPUT": output}
+        processing.execAlgorithmDialog("tilescribe:train", parameters)
 
     def _look(self, hits: list[Hit]) -> None:
         panel, record, tiles = self._panel, hits[0].record, hits[0].index.tiles

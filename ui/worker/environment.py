@@ -21,6 +21,16 @@ from .client import START_SCRIPT, WorkerCaptioner
 from .processes import run
 
 PYTHON_VARIABLE = "TILESCRIBE_PYTHON"
+# As in pyproject.toml. Left free, pip prefers a wheel of any age to a newer source package.
+OLDEST = {
+    "efficientnet-pytorch": "0.7.1",
+    "numpy": "1.24",
+    "onnxruntime": "1.17",
+    "pillow": "10",
+    "safetensors": "0.4",
+    "torch": "2.9",
+    "tqdm": "4.66",
+}
 Log = Callable[[str], None]
 
 
@@ -139,6 +149,7 @@ def _base_python(wheels: Path | None, feedback: QgsFeedback, log: Log) -> Path:
 
 def pip_install(python: Path, arguments: list[str], feedback: QgsFeedback, log: Log) -> None:
     """Run pip, and log its output."""
+    arguments = [f"{it}>={OLDEST[it]}" if it in OLDEST else it for it in arguments]
     quiet = ["--disable-pip-version-check", "--no-input", "--progress-bar=off"]
     pip = ["-I", "-X", "utf8", "-m", "pip", "install", "--prefer-binary", "--no-user", *quiet]
     _step([python, *pip, *arguments], feedback, log)
