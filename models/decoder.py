@@ -33,6 +33,11 @@ def lstm_step(lstm: nn.LSTMCell, inputs: Tensor, hidden: Tensor, cell: Tensor) -
     return states[0].view_as(hidden), states[1].view_as(cell)
 
 
+def padded(rows: Tensor, count: int) -> Tensor:
+    """Zero rows make up the `count`. `pad_sequence` would copy its whole gradient for each part."""
+    return F.pad(rows, (0, 0, 0, count - rows.size(-2)))
+
+
 class Decoder(nn.Module):
     """Given an image and the words so far, predict the next word.
 
@@ -125,7 +130,7 @@ class NeuralDecoder(Decoder):
             hidden, cell = self.advance(regions, said, hidden[:count], cell[:count])
             states.append(hidden[:, 0])
         flat = self.predict(torch.cat(states))
-        return nn.utils.rnn.pad_sequence(list(flat.split(list(going))))
+        return torch.stack([padded(part, len(words)) for part in flat.split(list(going))], dim=1)
 
 
 class AttentionLstm(NeuralDecoder):

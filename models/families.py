@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from .decoder import NeuralDecoder, Prompt, attend, lstm_step
+from .decoder import NeuralDecoder, Prompt, attend, lstm_step, padded
 from .encoder import Features
 
 LAYERS, HEADS, POSITIONS = 2, 4, 128
@@ -126,8 +126,8 @@ class Transformer(NeuralDecoder):
         for first in range(0, len(words), GROUP):
             group, length = slice(first, first + GROUP), sum(count > first for count in going)
             read = self._read(regions[group], words[group, None, :length], cell[group])
-            states += self.predict(read[:, 0]).unbind()
-        return nn.utils.rnn.pad_sequence(states, batch_first=True)
+            states.append(padded(self.predict(read[:, 0]), len(going)))
+        return torch.cat(states)
 
     def _read(self, regions: Tensor, words: Tensor, cell: Tensor) -> Tensor:
         places = torch.arange(words.size(2), device=words.device)
