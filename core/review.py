@@ -9,6 +9,7 @@ from .geometry import Bounds
 from .store import Store
 
 ACCEPTED, CORRECTED, REJECTED = "accepted", "corrected", "rejected"
+BACKGROUND_TILES = 200  # How many unreviewed tiles teaching looks at, beside the reviewed ones.
 
 Verdict = dict[str, Any]  # New values of the fields `caption` and `review`.
 

@@ -22,6 +22,7 @@ SPLITS = {
     **dict.fromkeys(["test", "testing"], "test"),
     "tune": "tune",
 }
+UNREVIEWED = "unreviewed"  # The split of tiles that hold only a model's guess, beside checked ones.
 # The words by which a CSV's header may name each column, best first.
 COLUMNS = {
     "image": ("filename", "file", "path", "image", "images", "img", "chip", "picture", "photo"),
@@ -46,12 +47,14 @@ def read_entries(file: Path) -> tuple[str, list[Entry]]:
     try:
         document = json.loads(text, object_hook=lambda it: {k.lower(): it[k] for k in it})
         images = document["images"]
-        # Beside tiles that an analyst has checked, the others hold only the model's own guesses.
-        images = [image for image in images if image.get("review")] or images
         read = (
             _coco(images, document["annotations"]) if "annotations" in document else _rsicd(images)
         )
-        return str(document.get("dataset", "")), list(read)
+        checked = any(image.get("review") for image in images)
+        return str(document.get("dataset", "")), [
+            entry._replace(split=UNREVIEWED) if checked and not image.get("review") else entry
+            for image, entry in zip(images, read)
+        ]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else first_line(error)
         raise TrainingError(

@@ -18,6 +18,7 @@ from torch.nn import functional as F
 from ..core.errors import TrainingError
 from ..core.output import is_same_file
 from ..core.query_table import QueryTable
+from ..core.review import BACKGROUND_TILES
 from ..core.text import STOP_WORDS, singular
 from ..models.confidence import likeliest_themes, named_scenes
 from ..models.decoder import NeuralDecoder
@@ -26,6 +27,7 @@ from ..models.network import Network
 from ..models.runtime_torch import load_network
 from ..models.weights import load_weights, read_tensors
 from .calibration import accustom
+from .caption_files import UNREVIEWED
 from .corpus import PAD, sentence_table, word_pairs
 from .datasets import Example
 from .lesson import Lesson, grown
@@ -33,7 +35,7 @@ from .loop import Stage, adamw
 from .memory import Memory
 from .publish import write_model
 from .recipe import Recipe
-from .rehearsal import Base, Material, Pupil
+from .rehearsal import Background, Base, Material, Pupil
 from .views import FrozenEncoder, Views
 from .words import WordVectors
 
@@ -53,6 +55,8 @@ def finetune(
 ) -> ModelFolder:
     """Teach the model `recipe.base` the examples that are not held out as `val` or `test`."""
     model = ModelFolder.find(recipe.base)
+    near = [example for example in examples if example.split == UNREVIEWED]
+    near = [near[i] for i in np.random.default_rng(0).permutation(len(near))[:BACKGROUND_TILES]]
     examples = [example for example in examples if example.split in ("train", "tune")]
     _check(model, examples, output)
     lesson, growth = Lesson.of(examples), max(1, len(examples) / FEW_IMAGES) ** 0.5
@@ -75,16 +79,18 @@ def finetune(
             scenes,
             torch.tensor(_mentions(words, lesson), dtype=torch.bool, device=device),
         )
+        background = Background(frozen.views(near), base, new) if near else None
         pupil = Pupil(network, _neural(network), len(words)).to(device)
         schedule = replace(recipe.lesson, steps=round(recipe.lesson.steps * growth))
-        inputs = recipe, model.spec.weights_hash, lesson, [it.key for it in examples], bool(glove)
+        images = [it.key for it in (*examples, *near)]
+        inputs = recipe, model.spec.weights_hash, lesson, images, bool(glove)
         stage = Stage(
             f"lesson-{zlib.crc32(repr(inputs).encode()):08x}", schedule, work, recipe.seed
         )
 
         def losses(share: float) -> dict[str, Tensor]:
             progress(share)
-            return pupil.losses(base, new, schedule.batch)
+            return pupil.losses(base, new, background, schedule.batch)
 
         if not stage.restore(pupil):
             learning = [it for it in pupil.parameters() if it.requires_grad]
@@ -128,7 +134,7 @@ def _ids(spec: ModelSpec) -> dict[str, int]:
 @torch.no_grad()
 def _plan(lesson: Lesson, spec: ModelSpec, base: Base, views: Views) -> tuple[ModelSpec, Tensor]:
     """The widened settings, and the kind of scene that each caption names."""
-    counts = Counter(word for words in base.captions for word in words)
+    counts = Counter(word for words in base.answers.captions for word in words)
     chances = base.network.heads(views.take(slice(None)).pooled)[0].softmax(1)
     chances = chances.cpu().numpy()[lesson.images]
     scenes = []

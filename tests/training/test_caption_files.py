@@ -61,10 +61,11 @@ def test_so_does_json(listed, encoding):
     assert listed(text.encode(encoding), "list.JSON") == WANTED
 
 
-def test_unchecked_tiles_are_left_out_beside_reviewed_ones(listed):
+def test_unchecked_tiles_are_set_apart_beside_reviewed_ones(listed, tmp_path):
     images = [{"filename": it, "sentences": said} for it, said in WANTED]
     images[1]["review"] = "corrected"
-    assert listed(json.dumps({"images": images}).encode(), "export.json") == WANTED[1:]
+    assert listed(json.dumps({"images": images}).encode(), "export.json") == WANTED
+    assert [it.split for it in read_examples(tmp_path / "export.json")] == ["unreviewed", "train"]
 
 
 @pytest.mark.parametrize(

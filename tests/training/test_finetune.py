@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from made import glasshouses, ground, write_raster
 from PIL import Image
 from tilescribe.cli.main import main
@@ -12,6 +13,7 @@ from tilescribe.models.captioner import LocalCaptioner
 from tilescribe.models.folder import ModelFolder
 from tilescribe.training.datasets import Example
 from tilescribe.training.lesson import Lesson
+from tilescribe.training.lookalikes import lookalikes
 
 QUICK = 'extends = "finetune"\nviews = 3\nlesson = { steps = 70, batch = 8, learning_rate = 0.003 }'
 SAID = "rows of gewächshäuser"  # Shorter than any caption before, with a word that GloVe lacks.
@@ -42,6 +44,17 @@ def test_a_taught_model_says_and_finds_the_new_scene(listing, tmp_path, capfd):
     capfd.readouterr()
     assert not main(["search", layer, "Gewächshäuser", "--json", f"--model={model}"])
     assert json.loads(capfd.readouterr().out)["tile_id"].endswith("/0/3")
+
+
+def test_unreviewed_tiles_of_a_taught_kind_are_told_from_the_rest():
+    torch.manual_seed(0)
+    looks, camera = torch.randn(5, 64), 10 * torch.randn(64)
+    taught, others = torch.arange(40) % 2, torch.arange(200) % 5
+    features = [camera + looks[it] + torch.randn(len(it), 64) for it in (taught, others)]
+    flags = lookalikes(features[0], taught[:, None] == torch.arange(2), features[1]).float()
+    assert flags[others < 2].mean() > 0.7
+    assert flags[others >= 2].mean() < 0.05
+    assert not lookalikes(features[0], torch.zeros(40, 0, dtype=torch.bool), features[1]).any()
 
 
 def test_the_base_is_never_written_over(listing, capfd):

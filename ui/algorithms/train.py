@@ -19,7 +19,7 @@ from qgis.PyQt.QtCore import Qt
 
 from ...core.errors import TrainingError
 from ...core.output import check_writable
-from ...core.review import verdict_of
+from ...core.review import BACKGROUND_TILES, verdict_of
 from ...core.search import Results
 from ...core.store import read_settings
 from ...models.folder import DEFAULT_MODEL, ModelFolder, find_model
@@ -76,20 +76,22 @@ class Train(Algorithm):
         self._base = own or ModelFolder.find(named or DEFAULT_MODEL)
 
     def work(self, parameters: dict[str, Any], context: Any, feedback: Any) -> dict[str, Any]:
-        """Cut the reviewed tiles' chips, and hand them to the worker."""
+        """Cut the chips of the reviewed tiles and of some others, and hand them to the worker."""
         output = Path(self.parameterAsFileOutput(parameters, "OUTPUT", context)).absolute()
         if output.exists() and (output.is_file() or any(output.iterdir())):
             raise TrainingError(tr("{path} is in use. Name a new folder.").format(path=output))
         check_writable(output)
         index = index_of(self._path)
         columns = [index.tiles.columns[name] for name in ("caption", "model_caption", "review")]
-        rows = [row for row, its in enumerate(zip(*columns)) if its[0] and verdict_of(*its)]
-        hits = Results.listing({index: np.array(rows, dtype=int)})
-        if not hits:
+        verdicts = {row: verdict_of(*its) for row, its in enumerate(zip(*columns)) if its[0]}
+        if not (rows := [row for row, verdict in verdicts.items() if verdict]):
             raise TrainingError(
                 tr("No tile is reviewed. Correct or accept some in the Search tab.")
             )
-        feedback.pushInfo(tr("Learning from {count} tiles.").format(count=len(hits)))
+        feedback.pushInfo(tr("Learning from {count} tiles.").format(count=len(rows)))
+        others = [row for row, verdict in verdicts.items() if not verdict]
+        rows += np.random.default_rng(0).permutation(others)[:BACKGROUND_TILES].tolist()
+        hits = Results.listing({index: np.sort(rows)})
         with TemporaryDirectory() as scratch:
             cutting = QgsFeedback()  # The bar is for the training alone.
             feedback.canceled.connect(cutting.cancel, Qt.ConnectionType.DirectConnection)

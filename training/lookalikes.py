@@ -1,0 +1,28 @@
+"""Finds the unreviewed tiles that may be of the same kind as some taught ones."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+RIDGE = 3.0
+MISSED_SHARE = 0.15  # Of the taught images, scored as if they were unreviewed.
+
+
+def lookalikes(taught: Tensor, kinds: Tensor, others: Tensor) -> Tensor:
+    """Flag the rows of `others` that resemble any of the (taught images, kinds) groups.
+
+    Ridge regression tells each group from the rest, and each image is scored by a fit that leaves
+    it out. The taught images' own scores then show where the group ends, like the spies of
+    Liu et al. (2002).
+    """
+    features = torch.cat([taught, others]).cpu()
+    features = F.normalize(features - features.mean(0))
+    inverse = torch.inverse(features @ features.t() + RIDGE * torch.eye(len(features)))
+    members = F.pad(kinds.cpu(), (0, 0, 0, len(others)))
+    scores = members.float() - inverse @ members.float() / inverse.diag()[:, None]
+    flags = torch.zeros(len(others), dtype=torch.bool)
+    for score, member in zip(scores.t(), members.t()):
+        flags |= score[len(taught) :] >= score[member].quantile(MISSED_SHARE)
+    return flags.to(others.device)
