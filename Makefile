@@ -3,13 +3,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test check zip bench translations
+.PHONY: demo test test-python test-qgis check zip bench translations
 
 demo: .venv/runtime
 	$(BIN)/python tools/demo.py
 
+# The two suites run side by side, with a thread each.
 test: .venv/dev
+	OMP_NUM_THREADS=1 $(MAKE) --jobs=2 --keep-going test-python test-qgis
+
+test-python: .venv/dev
 	$(BIN)/python -m pytest
+
+test-qgis: .venv/dev
 	$(BIN)/python tools/run_in_qgis.py
 
 check: .venv/dev zip

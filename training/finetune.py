@@ -31,6 +31,7 @@ from .caption_files import UNREVIEWED
 from .corpus import PAD, sentence_table, word_pairs
 from .datasets import Example
 from .lesson import Lesson, grown
+from .lookalikes import FEWEST_OTHERS
 from .loop import Stage, adamw
 from .memory import Memory
 from .publish import write_model
@@ -79,7 +80,8 @@ def finetune(
             scenes,
             torch.tensor(_mentions(words, lesson), dtype=torch.bool, device=device),
         )
-        background = Background(frozen.views(near), base, new) if near else None
+        enough = len(near) >= FEWEST_OTHERS
+        background = Background(frozen.views(near), base, new) if enough else None
         pupil = Pupil(network, _neural(network), len(words)).to(device)
         schedule = replace(recipe.lesson, steps=round(recipe.lesson.steps * growth))
         images = [it.key for it in (*examples, *near)]

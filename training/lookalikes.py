@@ -7,7 +7,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 RIDGE = 3.0
-MISSED_SHARE = 0.15  # Of the taught images, scored as if they were unreviewed.
+MISSED_SHARE = 0.15  # At most, of the taught images, scored as if they were unreviewed.
+FEWEST_OTHERS = 20  # Among fewer, the scores mean little.
 
 
 def lookalikes(taught: Tensor, kinds: Tensor, others: Tensor) -> Tensor:
@@ -24,5 +25,7 @@ def lookalikes(taught: Tensor, kinds: Tensor, others: Tensor) -> Tensor:
     scores = members.float() - inverse @ members.float() / inverse.diag()[:, None]
     flags = torch.zeros(len(others), dtype=torch.bool)
     for score, member in zip(scores.t(), members.t()):
-        flags |= score[len(taught) :] >= score[member].quantile(MISSED_SHARE)
+        # Where a group stands far from the rest, the edge is half way out, and misses none.
+        edge = torch.minimum(score[member].quantile(MISSED_SHARE), score[member].mean() / 2)
+        flags |= score[len(taught) :] >= edge
     return flags.to(others.device)

@@ -52,7 +52,7 @@ def test_unreviewed_tiles_of_a_taught_kind_are_told_from_the_rest():
     taught, others = torch.arange(40) % 2, torch.arange(200) % 5
     features = [camera + looks[it] + torch.randn(len(it), 64) for it in (taught, others)]
     flags = lookalikes(features[0], taught[:, None] == torch.arange(2), features[1]).float()
-    assert flags[others < 2].mean() > 0.7
+    assert flags[others < 2].mean() > 0.95
     assert flags[others >= 2].mean() < 0.05
     assert not lookalikes(features[0], torch.zeros(40, 0, dtype=torch.bool), features[1]).any()
 

@@ -38,7 +38,8 @@ def test_caption_search_and_export(process, imagery, tmp_path):
 
 
 def test_reviewed_tiles_teach_a_model_that_the_dock_offers(process, dock, tmp_path):
-    chips = [*map(glasshouses, range(6)), ground(224, 224).transpose(1, 2, 0)]
+    chips = [*map(glasshouses, range(6))]
+    chips += [ground(224, 224, seed).transpose(1, 2, 0) for seed in range(20)]
     raster = str(write_raster(tmp_path / "farm.tif", np.hstack(chips).transpose(2, 0, 1)))
     layer = QgsVectorLayer(
         process("caption", INPUT=raster, OUTPUT=str(tmp_path / "a.gpkg"))["OUTPUT"]
@@ -54,7 +55,7 @@ def test_reviewed_tiles_teach_a_model_that_the_dock_offers(process, dock, tmp_pa
     process("train", INPUT=layer, OUTPUT=model)
     again = process("caption", INPUT=raster, MODEL=model, OUTPUT=str(tmp_path / "b.gpkg"))["OUTPUT"]
     said = OgrStore(Path(again)).read(["caption"])["caption"]
-    assert [it == "many greenhouses" for it in said] == [True] * 6 + [False]
+    assert [it == "many greenhouses" for it in said] == [True] * 6 + [False] * 20
     assert process("search", INPUT=again, QUERY="greenhouse", OUTPUT="memory:")["COUNT"] == 6
     dock.caption.model.showPopup()
     dock.caption.model.hidePopup()
