@@ -24,7 +24,7 @@ from .views import Views
 
 OLD_FOR_EACH_NEW = 2  # Recalled captions in a batch.
 RECALLED_IMAGES = 512  # In a batch of the heads, which cost little.
-KEEP_WEIGHT, CHOICE_WEIGHT, NEAR_SEARCH_WEIGHT = 8.0, 0.1, 0.2
+KEEP_WEIGHT, CHOICE_WEIGHT, NEAR_SEARCH_WEIGHT = 32.0, 0.1, 0.2
 MOST_COMPARED = 1000  # Taught images, in the search for lookalikes.
 MATCH_COSINE, MATCH_SOFTNESS = 0.3, 0.05  # Where search should draw the line for a new word.
 
