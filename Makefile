@@ -3,13 +3,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-python test-qgis check zip bench translations
+.PHONY: demo setup qgis test test-python test-qgis check zip bench translations
 
 demo: .venv/runtime
 	$(BIN)/python tools/demo.py
 
+setup:
+	$(MAKE) --jobs=2 .venv/dev qgis
+
+qgis:
+	$(PYTHON) tools/run_in_qgis.py --install
+
 # The two suites run side by side, with a thread each.
-test: .venv/dev
+test: setup
 	OMP_NUM_THREADS=1 $(MAKE) --jobs=2 --keep-going test-python test-qgis
 
 test-python: .venv/dev

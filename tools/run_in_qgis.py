@@ -1,7 +1,8 @@
 """Runs the tests that need QGIS inside the real program, with an empty profile.
 
 It uses the `qgis` that the variable QGIS names or that is on the PATH, and otherwise installs
-one: with micromamba or conda if there is one, else with apt. Arguments go to pytest.
+one: with micromamba or conda if there is one, else with apt. `--install` stops there, and other
+arguments go to pytest.
 """
 
 from __future__ import annotations
@@ -90,6 +91,9 @@ def run_script(script: Path, job: dict[str, Any]) -> int | str:
 
 def main() -> None:
     """Exit with pytest's status."""
+    if sys.argv[1:] == ["--install"]:
+        find_qgis()
+        return
     if not PYTEST.is_dir():  # It is pure Python, so QGIS can borrow it and stay as it is.
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", str(PYTEST)]
         subprocess.run([*pip, "pytest<9", "exceptiongroup", "tomli"], check=True)
