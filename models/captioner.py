@@ -13,9 +13,10 @@ from ..core.errors import ModelError, first_line
 from ..core.query_table import to_int8
 from ..core.resample import resize_matrix
 from ..core.store import UNFAMILIAR
-from .confidence import calibrated, evidence, familiarity, likeliest_themes, named_scenes, softmax
+from .confidence import calibrated, evidence, likeliest_themes, named_scenes, softmax
 from .decoding import State, decode, replay
 from .devices import likely_gpu
+from .familiarity import ground_chance
 from .folder import FAMILIARITY_FILE, ModelFolder
 from .runtimes import Runtime, candidates
 from .weights import load_weights, read_tensors
@@ -47,7 +48,7 @@ class LocalCaptioner:
         self.notices: list[str] = []
         options, self._weights = candidates(runtime, device), load_weights(model)
         probe = model.path / FAMILIARITY_FILE
-        self._probe = read_tensors(probe) if probe.exists() else None
+        self._probes = read_tensors(probe) if probe.exists() else None
         if device == "auto" and options[0].device == "cpu" and likely_gpu():
             self.notices.append(
                 "This machine seems to have a GPU. Install the GPU build to use it."
@@ -118,7 +119,9 @@ class LocalCaptioner:
     def _describe_batch(self, chips: np.ndarray) -> list[Description]:
         said, spec = self.infer(chips), self._spec
         log_odds = evidence(said.scenes, named_scenes(said.captions, spec.scenes))
-        familiar = familiarity(said.gist, self._probe) if self._probe else np.ones(len(chips))
+        familiar = np.ones(len(chips))
+        if self._probes:
+            familiar = ground_chance(self._probes, chips, said.gist)
         confidences = calibrated(log_odds, spec.calibration) * familiar
         themes = np.where(familiar < 0.5, UNFAMILIAR, likeliest_themes(said.scenes, spec.scenes))
         return [

@@ -75,6 +75,23 @@ def _weathered(pixels: Tensor) -> Tensor:
     return image.clamp(0, 1) * 255
 
 
+def recolour(pixels: Tensor) -> Tensor:
+    """Go beyond `weather`: to snow, false colour, a hard stretch, dusk or thick haze."""
+    grey = pixels.mean(1, keepdim=True)
+    middle = grey.mean((2, 3), keepdim=True)
+    swapped = pixels[:, torch.randperm(3)] * (1 + 0.15 * torch.randn_like(pixels[:, :, :1, :1]))
+    drifts = ((grey - middle + _uniform(pixels, -10, 30)) / 20).clamp(0, 1)
+    looks = [
+        pixels.lerp(_uniform(pixels, 170, 230) + 0.15 * pixels, drifts),
+        grey.lerp(swapped, _uniform(pixels, 1, 2.5)),
+        middle.lerp(pixels, _uniform(pixels, 1.3, 2.5)),
+        pixels * _uniform(pixels, 0.25, 0.6),
+        pixels.lerp(_uniform(pixels, 170, 240), _uniform(pixels, 0.35, 0.7)),
+    ]
+    chosen = torch.randint(len(looks), (len(pixels),))
+    return torch.stack([looks[look][n] for n, look in enumerate(chosen)]).clamp(0, 255)
+
+
 def _uniform(batch: Tensor, low: float, high: float) -> Tensor:
     return torch.empty(len(batch), 1, 1, 1, device=batch.device).uniform_(low, high)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,16 +14,16 @@ from tqdm import tqdm
 
 from ..models.captioner import Inference, LocalCaptioner
 from ..models.confidence import evidence, named_scenes
+from ..models.familiarity import pixel_statistics
 from ..models.folder import FAMILIARITY_FILE, ModelFolder
-from .augment import reframe, weather
+from .augment import recolour, reframe, weather
 from .corpus import IMAGE_PX
 from .datasets import Example, load_pixels, read_scenes
 from .outliers import OUTLIERS
+from .probes import gist_probe, minimise, pixel_probe
 
 MIN_IMAGES = 20
 OUTLIER_SHARE = 0.12  # Made images of each kind, for each real one.
-STEADINESS = 5.0
-GROUND_WEIGHT = 4.0  # Doubting real ground costs this much more than trusting an outlier.
 
 
 def calibrate(model: ModelFolder, examples: Sequence[Example], close_ups: bool) -> ModelFolder:
@@ -32,19 +32,34 @@ def calibrate(model: ModelFolder, examples: Sequence[Example], close_ups: bool) 
     examples = [example for example in examples if example.label in kinds]
     if len(examples) < MIN_IMAGES:
         return model
-    captioner, rng = LocalCaptioner(model), np.random.default_rng(0)
+    captioner, made = LocalCaptioner(model), made_outliers(len(examples))
     real = _infer(captioner, as_tiles(examples, 0.4, 1.15))
     named = named_scenes(real.captions, model.spec.scenes)
     right = named[np.arange(len(examples)), [kinds[example.label] for example in examples]]
     spec = replace(model.spec, calibration=_platt(evidence(real.scenes, named), right))
-    count = round(OUTLIER_SHARE * len(examples))
-    made = [np.stack([make(rng) for _ in range(count)]) for make in OUTLIERS.values()]
     ground = [real, *([_infer(captioner, as_tiles(examples, 0.08, 0.4))] if close_ups else [])]
     gists = [np.concatenate([it.gist for it in ground])]
     gists += [_infer(captioner, chips).gist for chips in made]
-    (model.path / FAMILIARITY_FILE).write_bytes(save(_probe(gists)))
+    probes = gist_probe(gists) | fit_to_pixels(examples, made)
+    (model.path / FAMILIARITY_FILE).write_bytes(save(probes))
     spec.save(model.path)
     return replace(model, spec=spec)
+
+
+def made_outliers(real_count: int) -> list[np.ndarray]:
+    """A stack of chips for each kind of outlier."""
+    count, rng = round(OUTLIER_SHARE * real_count), np.random.default_rng(0)
+    return [np.stack([make(rng) for _ in range(count)]) for make in OUTLIERS.values()]
+
+
+def fit_to_pixels(examples: Sequence[Example], made: Sequence[np.ndarray]) -> dict[str, Tensor]:
+    """The probe of pixels. Its ground is also close, snowy, hazy and in false colour."""
+    ground = []
+    for crop in ((0.15, 0.5), (0.5, 1.15)):
+        for chips in np.array_split(as_tiles(examples, *crop), -(-len(examples) // 64)):
+            pixels = torch.from_numpy(chips).permute(0, 3, 1, 2).float()
+            ground += [pixel_statistics(it) for it in (chips, _as_chips(recolour(pixels)))]
+    return pixel_probe([np.concatenate(ground), *map(pixel_statistics, made)])
 
 
 def as_tiles(examples: Sequence[Example], smallest: float, largest: float) -> np.ndarray:
@@ -54,10 +69,14 @@ def as_tiles(examples: Sequence[Example], smallest: float, largest: float) -> np
         for start in range(0, len(examples), 64):
             images = torch.from_numpy(load_pixels(examples[start : start + 64], IMAGE_PX))
             pixels = weather(reframe(images.permute(0, 3, 1, 2).float(), smallest, largest), 0.6)
-            yield pixels.permute(0, 2, 3, 1).byte().numpy()
+            yield _as_chips(pixels)
 
     torch.manual_seed(0)
     return np.concatenate(list(batches()))
+
+
+def _as_chips(pixels: Tensor) -> np.ndarray:
+    return pixels.permute(0, 2, 3, 1).byte().numpy()
 
 
 def _infer(captioner: LocalCaptioner, chips: np.ndarray) -> Inference:
@@ -75,48 +94,4 @@ def _platt(log_odds: np.ndarray, right: np.ndarray) -> list[float]:
         misfit = F.binary_cross_entropy_with_logits(line[0] * x + line[1], y, reduction="sum")
         return misfit + (line - identity).square().sum()
 
-    return [round(value, 3) for value in _minimise(loss, identity).tolist()]
-
-
-def _probe(gists: list[np.ndarray]) -> dict[str, Tensor]:
-    """A softmax regression whose first class is real ground."""
-    x = torch.from_numpy(np.concatenate(gists))
-    y = torch.cat([torch.full((len(part),), kind) for kind, part in enumerate(gists)])
-    mean, deviation = x.mean(0), x.std(0) + 1e-6
-    x = F.pad((x - mean) / deviation, (0, 1), value=10.0)  # So the bias is hardly penalised.
-    costs = torch.tensor([GROUND_WEIGHT] + [1.0] * (len(gists) - 1))
-
-    def loss(matrix: Tensor) -> Tensor:
-        return (
-            F.cross_entropy(x @ matrix.t(), y, costs, reduction="sum") + 5 * matrix.square().sum()
-        )
-
-    matrix = _minimise(loss, torch.zeros(len(gists), x.size(1)))
-    weight = matrix[:, :-1] / deviation
-    return {"weight": weight, "bias": 10 * matrix[:, -1] - weight @ mean}
-
-
-def accustom(probe: dict[str, np.ndarray], gists: Tensor) -> dict[str, Tensor]:
-    """The probe, changed as little as will make it take `gists` for real ground."""
-    weight, bias = torch.tensor(probe["weight"]), torch.tensor(probe["bias"])
-    ground = torch.zeros(len(gists), dtype=torch.long)
-
-    def loss(changed: Tensor) -> Tensor:
-        change = (changed - weight).square().sum() / weight.square().sum()
-        return F.cross_entropy(gists @ changed.t() + bias, ground) + STEADINESS * change
-
-    return {"weight": _minimise(loss, weight), "bias": bias}
-
-
-def _minimise(loss: Callable[[Tensor], Tensor], start: Tensor) -> Tensor:
-    point = start.clone().requires_grad_()
-    optimizer = torch.optim.LBFGS([point], max_iter=200, line_search_fn="strong_wolfe")
-
-    def closure() -> Tensor:
-        optimizer.zero_grad()
-        value = loss(point)
-        value.backward()
-        return value
-
-    optimizer.step(closure)
-    return point.detach()
+    return [round(value, 3) for value in minimise(loss, identity).tolist()]

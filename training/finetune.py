@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
-from safetensors.torch import save
+from safetensors.numpy import save
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -22,18 +22,19 @@ from ..core.review import BACKGROUND_TILES
 from ..core.text import STOP_WORDS, singular
 from ..models.confidence import likeliest_themes, named_scenes
 from ..models.decoder import NeuralDecoder
+from ..models.familiarity import layer, probe_inputs
 from ..models.folder import FAMILIARITY_FILE, MEMORY_FILE, QUERY_FILE, ModelFolder, ModelSpec, Scene
 from ..models.network import Network
 from ..models.runtime_torch import load_network
 from ..models.weights import load_weights, read_tensors
-from .calibration import accustom
 from .caption_files import UNREVIEWED
-from .corpus import PAD, sentence_table, word_pairs
-from .datasets import Example
+from .corpus import IMAGE_PX, PAD, sentence_table, word_pairs
+from .datasets import Example, load_pixels
 from .lesson import Lesson, grown
 from .lookalikes import FEWEST_OTHERS
 from .loop import Stage, adamw
 from .memory import Memory
+from .probes import accustom
 from .publish import write_model
 from .recipe import Recipe
 from .rehearsal import Background, Base, Material, Pupil
@@ -101,11 +102,11 @@ def finetune(
     output.mkdir(parents=True, exist_ok=True)
     shown = views.draw(torch.randperm(len(examples), device=device)[:REMEMBERED])
     memory.plus(shown).save(output / MEMORY_FILE)
-    probe = _familiarity(model, base, new)
+    probes = _familiarity(model, base, new, examples)
     table = table.with_rows(words, F.normalize(pupil.rows.detach()).cpu().numpy())
     taught = write_model(spec, network, table, output)
-    if probe:
-        (output / FAMILIARITY_FILE).write_bytes(save(probe))
+    if probes:
+        (output / FAMILIARITY_FILE).write_bytes(save(probes))
     return taught
 
 
@@ -164,11 +165,18 @@ def _mentions(words: Sequence[str], lesson: Lesson) -> list[list[bool]]:
 
 
 @torch.no_grad()
-def _familiarity(model: ModelFolder, base: Base, new: Material) -> dict[str, Tensor] | None:
+def _familiarity(
+    model: ModelFolder, base: Base, new: Material, examples: Sequence[Example]
+) -> dict[str, np.ndarray] | None:
     """The base model's test for unfamiliar imagery, told that the new images are ground."""
     if not (file := model.path / FAMILIARITY_FILE).exists():
         return None
     images = new.images.repeat(4)[torch.randperm(4 * len(new.images))[:1024]]
     state = base.network.from_features(new.views.draw(images), torch.zeros_like(images))
-    with torch.enable_grad():
-        return accustom(read_tensors(file), state[-1][:, 0].cpu())
+    chips = load_pixels(examples[:: 1 + len(examples) // REMEMBERED], IMAGE_PX)
+    probes = read_tensors(file)
+    for prefix, inputs in probe_inputs(probes, chips, state[-1][:, 0].cpu().numpy()).items():
+        with torch.enable_grad():
+            weight = accustom(layer(probes, prefix), torch.from_numpy(inputs))
+        probes[f"{prefix}weight"] = weight.numpy()
+    return probes

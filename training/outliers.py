@@ -100,9 +100,45 @@ def drawn_map(rng: Generator) -> np.ndarray:
         pen.line(road, colour(60, 190), width + 3)
         pen.line(road, colour(225), width)
     for _ in range(rng.integers(0, 7)):
-        label = "".join(rng.choice(list(string.ascii_lowercase), rng.integers(4, 12))).title()
-        pen.text(points(1, 0)[0], label, colour(0, 90), font_size=int(rng.integers(16, 30)))
+        pen.text(points(1, 0)[0], _name(rng), colour(0, 90), font_size=int(rng.integers(16, 30)))
     return np.asarray(image.reduce(2))
+
+
+def pale_map(rng: Generator) -> np.ndarray:
+    """A web basemap: a mesh of thin streets and labels on pastel land and water."""
+    side = 2 * IMAGE_PX
+
+    def pastel(darkest: float) -> tuple[int, ...]:
+        hue = rng.uniform(-1, 1, 3) * rng.choice([0, 10, 35], p=[0.1, 0.4, 0.5])
+        return tuple((rng.uniform(darkest, 245) + hue).clip(0, 255).astype(int).tolist())
+
+    image = Image.new("RGB", (side, side), pastel(220))
+    for _ in range(rng.integers(0, 4)):
+        area = _fractal(rng, rng.uniform(1.1, 2.2)) > rng.uniform(0.3, 0.8)
+        image.paste(pastel(160), mask=Image.fromarray(area).resize(image.size))
+    pen = ImageDraw.Draw(image)
+    for _ in range(rng.integers(0, 5)):
+        ink, width = pastel(rng.choice([100, 180])), int(rng.integers(1, 7))
+        for _ in range(int(rng.uniform(1, 400 / width**2))):
+            path = rng.uniform(0, side, 2) + rng.normal(0, 8 * width, (4, 2)).cumsum(0)
+            pen.line(path.flatten().tolist(), ink, width)
+    ink = (int(rng.integers(0, 170)),) * 3
+    for x, y in rng.uniform(-40, side, (rng.integers(0, 20), 2)):
+        pen.text((x, y), _name(rng), ink, font_size=int(rng.integers(14, 30)))
+    # Map tiles are seldom drawn to scale.
+    size = int(rng.choice([IMAGE_PX, int(rng.integers(100, 300))]))
+    return np.asarray(image.resize((size, size)).resize(SHAPE, Image.Resampling.BILINEAR))
+
+
+def eroded_terrain(rng: Generator) -> np.ndarray:
+    """Part of a grey DEM with branching valleys, stretched as a whole and often enlarged."""
+    height = sum(
+        abs(_fractal(rng, rng.uniform(1.6, 2.4)) - 0.5) * rng.uniform(0.2, 1) for _ in range(3)
+    )
+    side = int(rng.choice([IMAGE_PX, int(rng.integers(40, IMAGE_PX))]))
+    height = _unit(resize(np.asarray(height)[:side, :side], SHAPE)) ** rng.uniform(0.7, 1.6)
+    span = rng.uniform(0.15, 1.15)
+    return _to_chip(255 * (rng.uniform(0, 1) ** 2 * (1 - span) + span * height))
 
 
 OUTLIERS: dict[str, Callable[[Generator], np.ndarray]] = {
@@ -112,7 +148,13 @@ OUTLIERS: dict[str, Callable[[Generator], np.ndarray]] = {
     "noise": noise,
     "small-scale map": small_scale_map,
     "street map": drawn_map,
+    "basemap": pale_map,
+    "eroded terrain": eroded_terrain,
 }
+
+
+def _name(rng: Generator) -> str:
+    return "".join(rng.choice(list(string.ascii_lowercase), rng.integers(4, 12))).title()
 
 
 def _fractal(rng: Generator, smoothness: float) -> np.ndarray:

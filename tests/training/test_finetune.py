@@ -9,11 +9,13 @@ from made import glasshouses, ground, write_raster
 from PIL import Image
 from tilescribe.cli.main import main
 from tilescribe.core.errors import TrainingError
+from tilescribe.core.store import UNFAMILIAR
 from tilescribe.models.captioner import LocalCaptioner
 from tilescribe.models.folder import ModelFolder
 from tilescribe.training.datasets import Example
 from tilescribe.training.lesson import Lesson
 from tilescribe.training.lookalikes import lookalikes
+from tilescribe.training.outliers import drawn_map
 
 QUICK = 'extends = "finetune"\nviews = 3\nlesson = { steps = 70, batch = 8, learning_rate = 0.003 }'
 SAID = "rows of gewächshäuser"  # Shorter than any caption before, with a word that GloVe lacks.
@@ -44,6 +46,23 @@ def test_a_taught_model_says_and_finds_the_new_scene(listing, tmp_path, capfd):
     capfd.readouterr()
     assert not main(["search", layer, "Gewächshäuser", "--json", f"--model={model}"])
     assert json.loads(capfd.readouterr().out)["tile_id"].endswith("/0/3")
+
+
+def test_what_is_taught_becomes_familiar(tmp_path):
+    rng = np.random.default_rng(3)
+    chips = np.stack([drawn_map(rng) for _ in range(4)])
+    for number, chip in enumerate(chips):
+        Image.fromarray(chip).save(tmp_path / f"{number}.png")
+    (tmp_path / "maps.csv").write_text(
+        "image,caption\n" + "".join(f"{n}.png,a plan\n" for n in range(4))
+    )
+    (recipe := tmp_path / "brief.toml").write_text(QUICK.replace("70", "2"))
+    assert not main(["train", str(recipe), f"--data={tmp_path}/maps.csv", f"-o{tmp_path}/mine"])
+    before, after = (
+        {it.theme for it in LocalCaptioner(model).describe(chips)}
+        for model in (ModelFolder.find(), ModelFolder.find(tmp_path / "mine"))
+    )
+    assert (before, UNFAMILIAR in after) == ({UNFAMILIAR}, False)
 
 
 def test_unreviewed_tiles_of_a_taught_kind_are_told_from_the_rest():

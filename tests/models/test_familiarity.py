@@ -1,0 +1,54 @@
+"""The flag for unfamiliar imagery."""
+
+import numpy as np
+import pytest
+from made import ground
+from matplotlib.cbook import get_sample_data
+from PIL import Image
+from tilescribe.core.store import UNFAMILIAR
+from tilescribe.models.captioner import LocalCaptioner
+from tilescribe.models.familiarity import GIST, ground_chance, layer, pixel_statistics
+from tilescribe.models.folder import ModelFolder
+from tilescribe.training.datasets import load_pixels, read_examples
+from tilescribe.training.outliers import OUTLIERS
+from tilescribe.training.probes import gist_probe, pixel_probe
+
+
+@pytest.fixture(scope="module")
+def flagged():
+    captioner = LocalCaptioner(ModelFolder.find(), "onnx", "cpu")
+    return lambda chips: np.mean([it.theme == UNFAMILIAR for it in captioner.describe(chips)])
+
+
+@pytest.mark.parametrize("kind", OUTLIERS)
+def test_fresh_outliers_are_flagged(flagged, kind):
+    rng = np.random.default_rng(99)
+    assert flagged(np.stack([OUTLIERS[kind](rng) for _ in range(8)])) >= 0.75
+
+
+def test_a_real_dem_is_flagged(flagged):
+    height = get_sample_data("jacksboro_fault_dem.npz")["elevation"].astype(float)
+    image = Image.fromarray(np.uint8(255 * (height - height.min()) / np.ptp(height)))
+    pixels = np.asarray(image.resize((896, 896), Image.Resampling.BILINEAR).convert("RGB"))
+    chips = np.stack([it for row in np.split(pixels, 4) for it in np.split(row, 4, axis=1)])
+    assert flagged(chips) >= 0.7
+
+
+def test_ground_is_not_flagged_in_any_light(flagged, data):
+    examples = [it for it in read_examples(data / "ucm") if it.split == "test"]
+    rgb = load_pixels(examples[::10], 256).astype(float)
+    for pixels in (rgb, 0.4 * rgb, 0.5 * rgb + 110, rgb.mean(3, keepdims=True).repeat(3, 3)):
+        assert flagged(pixels.astype(np.uint8)) < 0.1
+
+
+def test_fitted_probes_must_both_agree():
+    rng = np.random.default_rng(0)
+    real = np.stack([ground(224, 224, seed).transpose(1, 2, 0) for seed in range(21)])
+    noise = rng.integers(0, 256, real.shape, dtype=np.uint8)
+    usual, odd = (rng.normal(centre, 1, (21, 8)).astype(np.float32) for centre in (5, 9))
+    fitted = gist_probe([usual[1:], odd[1:]])
+    fitted |= pixel_probe([pixel_statistics(it[1:]) for it in (real, noise)])
+    probes = {name: tensor.numpy() for name, tensor in fitted.items()}
+    chips, gists = np.stack([real[0], noise[0], real[0]]), np.stack([usual[0], usual[0], odd[0]])
+    assert ground_chance(probes, chips, gists).round().tolist() == [1, 0, 0]
+    assert ground_chance(layer(probes, GIST), chips, gists).round().tolist() == [1, 1, 0]

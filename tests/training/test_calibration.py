@@ -1,0 +1,47 @@
+"""Confidence and the flag for unfamiliar imagery, fitted afresh to the bundled model."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from tilescribe.core.store import UNFAMILIAR
+from tilescribe.models.captioner import LocalCaptioner
+from tilescribe.models.folder import FAMILIARITY_FILE, ModelFolder
+from tilescribe.training.calibration import MIN_IMAGES, calibrate
+from tilescribe.training.datasets import load_pixels, read_examples
+from tilescribe.training.outliers import noise
+
+
+@pytest.fixture
+def model(tmp_path):
+    folder = shutil.copytree(ModelFolder.find().path, tmp_path / "model")
+    (folder / FAMILIARITY_FILE).unlink()
+    return ModelFolder.find(str(folder))
+
+
+@pytest.fixture(scope="module")
+def held_out(data):
+    return [it for it in read_examples(data / "ucm") if it.split == "val"]
+
+
+def test_a_calibrated_model_flags_noise_and_not_ground(model, held_out):
+    calibrate(model, held_out[::5], close_ups=False)
+    captioner, rng = LocalCaptioner(ModelFolder.find(str(model.path))), np.random.default_rng(7)
+    ground = captioner.describe(load_pixels(held_out[2::20], 224))
+    static = captioner.describe(np.stack([noise(rng) for _ in range(6)]))
+    assert np.mean([it.theme == UNFAMILIAR for it in ground]) < 0.2
+    assert np.mean([it.theme == UNFAMILIAR for it in static]) > 0.8
+
+
+def test_a_model_that_is_always_wrong_loses_its_confidence(model, held_out):
+    forests = [it for it in held_out if it.label == "forest"]
+    mislabelled = [replace(it, label="airplane") for it in (forests * MIN_IMAGES)[:MIN_IMAGES]]
+    calibrate(model, mislabelled, close_ups=False)
+    captioner = LocalCaptioner(ModelFolder.find(str(model.path)))
+    assert max(it.confidence for it in captioner.describe(load_pixels(forests, 224))) < 0.3
+
+
+def test_too_few_images_leave_a_model_as_it_is(model, held_out):
+    assert calibrate(model, held_out[: MIN_IMAGES - 1], close_ups=False) is model
+    assert not (model.path / FAMILIARITY_FILE).exists()

@@ -1,0 +1,101 @@
+"""Fits the probes of `models.familiarity`. Each is given real ground first, then each outlier."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..models.familiarity import GIST, PIXELS, PIXELS_HIDDEN
+
+GROUND_WEIGHT = 4.0  # Doubting real ground costs this much more than trusting an outlier.
+HIDDEN = 32
+STEADINESS = 5.0
+CONSTANT = 10.0  # An extra input that carries the bias, so large that it is hardly penalised.
+
+
+class _Classes:
+    """Standardised rows of features, and the class of each."""
+
+    def __init__(self, parts: Sequence[np.ndarray]) -> None:
+        rows = torch.from_numpy(np.concatenate(parts))
+        self._mean, self._deviation = rows.mean(0), rows.std(0) + 1e-6
+        self.rows = _with_constant((rows - self._mean) / self._deviation)
+        self._labels = torch.cat([torch.full((len(it),), kind) for kind, it in enumerate(parts)])
+        self._costs = torch.tensor([GROUND_WEIGHT] + [1.0] * (len(parts) - 1))
+
+    def misfit(self, logits: Tensor) -> Tensor:
+        return F.cross_entropy(logits, self._labels, self._costs, reduction="sum")
+
+    def first_layer(self, prefix: str, matrix: Tensor) -> dict[str, Tensor]:
+        """A matrix over `rows`, as a layer over the features as they came."""
+        weight = matrix[:, :-1] / self._deviation
+        return _layer(prefix, weight, CONSTANT * matrix[:, -1] - weight @ self._mean)
+
+
+def gist_probe(gists: Sequence[np.ndarray]) -> dict[str, Tensor]:
+    """A softmax regression."""
+    data = _Classes(gists)
+
+    def loss(matrix: Tensor) -> Tensor:
+        return data.misfit(data.rows @ matrix.t()) + 5 * matrix.square().sum()
+
+    return data.first_layer(GIST, minimise(loss, torch.zeros(len(gists), data.rows.size(1))))
+
+
+def pixel_probe(statistics: Sequence[np.ndarray]) -> dict[str, Tensor]:
+    """A softmax regression with one hidden layer."""
+    data = _Classes(statistics)
+    shapes = (HIDDEN, data.rows.size(1)), (len(statistics), HIDDEN + 1)
+    sizes = [rows * cols for rows, cols in shapes]
+
+    def matrices(numbers: Tensor) -> list[Tensor]:
+        return [part.view(shape) for part, shape in zip(numbers.split(sizes), shapes)]
+
+    def loss(numbers: Tensor) -> Tensor:
+        first, last = matrices(numbers)
+        logits = _with_constant(F.relu(data.rows @ first.t())) @ last.t()
+        return data.misfit(logits) + 3 * numbers.square().sum()
+
+    start = 0.1 * torch.randn(sum(sizes), generator=torch.Generator().manual_seed(0))
+    first, last = matrices(minimise(loss, start))
+    output = _layer(PIXELS, last[:, :-1], CONSTANT * last[:, -1])
+    return data.first_layer(PIXELS_HIDDEN, first) | output
+
+
+def accustom(probe: dict[str, np.ndarray], inputs: Tensor) -> Tensor:
+    """A last layer's weight, changed as little as will make it take `inputs` for real ground."""
+    weight, bias = torch.tensor(probe["weight"]), torch.tensor(probe["bias"])
+    ground = torch.zeros(len(inputs), dtype=torch.long)
+
+    def loss(changed: Tensor) -> Tensor:
+        change = (changed - weight).square().sum() / weight.square().sum()
+        return F.cross_entropy(inputs @ changed.t() + bias, ground) + STEADINESS * change
+
+    return minimise(loss, weight)
+
+
+def minimise(loss: Callable[[Tensor], Tensor], start: Tensor) -> Tensor:
+    """The nearest minimum, by L-BFGS."""
+    point = start.clone().requires_grad_()
+    optimizer = torch.optim.LBFGS([point], max_iter=200, line_search_fn="strong_wolfe")
+
+    def closure() -> Tensor:
+        optimizer.zero_grad()
+        value = loss(point)
+        value.backward()
+        return value
+
+    optimizer.step(closure)
+    return point.detach()
+
+
+def _with_constant(rows: Tensor) -> Tensor:
+    return F.pad(rows, (0, 1), value=CONSTANT)
+
+
+def _layer(prefix: str, weight: Tensor, bias: Tensor) -> dict[str, Tensor]:
+    return {f"{prefix}weight": weight.contiguous(), f"{prefix}bias": bias}
