@@ -10,8 +10,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim import Optimizer
 
+from ..core.errors import TrainingError
 from ..models.dinov2 import Dinov2
 from ..models.encoder import EfficientNetTrunk, Encoder, Features
+from ..models.folder import ModelFolder
+from ..models.runtime_torch import load_network
+from ..models.weights import load_weights
 from .augment import draw_frames, resize, splice, warp, weather
 from .corpus import Corpus
 from .loop import Stage, adamw
@@ -34,7 +38,9 @@ def train_encoder(
     finetune: Stage,
 ) -> None:
     """Run, resume or restore both stages. `tune` serves early stopping."""
-    if recipe.imagenet:
+    if recipe.encoder_from:
+        _go_on_from(ModelFolder.find(recipe.encoder_from), encoder, recipe)
+    elif recipe.imagenet:
         encoder.backbone.load_pretrained()
     elif isinstance(encoder.backbone, EfficientNetTrunk):
         _start_quietly(encoder.backbone)
@@ -70,6 +76,9 @@ class _Student(nn.Module):
         self.to_grid = nn.Linear(encoder.backbone.grid_channels, Dinov2.grid_channels)
         self.to_pooled = nn.Linear(encoder.backbone.pooled_channels, Dinov2.pooled_channels)
         self.to_scene = nn.Linear(encoder.backbone.pooled_channels, len(corpus.scenes))
+        if recipe.encoder_from:  # Random maps would unsettle an encoder that has already learnt.
+            for layer in (self.to_grid, self.to_pooled, self.to_scene):
+                nn.init.zeros_(layer.weight)
         self._corpus, self._live, self._cache = corpus, recipe.live_teacher, cache
 
     def losses(self, settings: EncoderTraining, progress: float) -> dict[str, Tensor]:
@@ -139,6 +148,17 @@ def _optimizers(learner: nn.Module, settings: EncoderTraining) -> list[Optimizer
     kernels = [named.pop(n) for n in list(named) if settings.muon_rate and n.endswith(pointwise)]
     others = adamw(list(named.values()), settings)
     return [others, Muon(kernels, settings.muon_rate)] if kernels else [others]
+
+
+def _go_on_from(model: ModelFolder, encoder: Encoder, recipe: Recipe) -> None:
+    """Take a finished model's encoder."""
+    theirs, ours = model.spec.architecture, recipe.architecture
+    if (theirs.backbone, theirs.word_dim) != (ours.backbone, encoder.head.out_features):
+        raise TrainingError(
+            f"{model.spec.name} has the backbone {theirs.backbone}, and word vectors of "
+            f"{theirs.word_dim} numbers. Train with the same, or drop encoder_from."
+        )
+    encoder.load_state_dict(load_network(model, load_weights(model)).encoder.state_dict())
 
 
 def _start_quietly(trunk: EfficientNetTrunk) -> None:

@@ -76,7 +76,8 @@ class Stage:
         module.train()
         for step in progress:
             torch.manual_seed(self.seed * 10**9 + step)
-            terms = losses(step / steps)
+            if not (terms := losses(step / steps)):
+                raise TrainingError(f"{self.name} has no loss. Set one of its weights above 0.")
             rate = plateau.rate * (_rate(step, steps) if schedule.anneal else 1)
             _descend(module, optimizers, torch.stack(list(terms.values())).sum(), rate)
             last, checked = step == steps - 1, {}

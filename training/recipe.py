@@ -87,6 +87,7 @@ class Recipe:
     dataset: str = ""  # Train on this data set alone.
     leave_out: str = ""  # A kind of scene whose images, and all that mention it, go unused.
     imagenet: bool = False  # Start the backbone from its ImageNet weights.
+    encoder_from: str = ""  # Or start the encoder from a finished model's, to train it further.
     live_teacher: bool = False  # DINOv2 looks at each altered image. That needs a GPU.
     min_word_count: int = 5
     min_pair_count: int = 1  # A caption may use only pairs of words seen this often.

@@ -14,7 +14,7 @@ import torch
 from ..core.errors import TrainingError
 from ..models.decoder import NeuralDecoder
 from ..models.dinov2 import Dinov2
-from ..models.folder import ModelSpec
+from ..models.folder import ModelFolder, ModelSpec
 from ..models.network import Network
 from ..models.scripted import Retrieval, Template
 from .corpus import Corpus
@@ -105,6 +105,8 @@ class Trainer:
         recipe, corpus, encoder = self.recipe, self.corpus, self.network.encoder
         published = f"{recipe.architecture.backbone}-{encoder.input_px}"
         start = [published, recipe.imagenet, recipe.live_teacher, recipe.seed, corpus.digest]
+        if recipe.encoder_from:
+            start.append(ModelFolder.find(recipe.encoder_from).spec.weights_hash)
         distil = self._stage("distil", recipe.distil, *start, corpus.bags.tolist())
         finetune = self._stage("finetune", recipe.finetune, encoder.region_side)
         if isinstance(encoder.backbone, Dinov2):
@@ -115,7 +117,9 @@ class Trainer:
             return
         tune = self._tune_corpus if recipe.finetune.patience or recipe.distil.patience else None
         train_encoder(encoder, corpus, tune, recipe, distil, finetune)
-        untouched = recipe.imagenet and not (recipe.distil.runs or recipe.finetune.runs)
+        untouched = recipe.imagenet and not (
+            recipe.encoder_from or recipe.distil.runs or recipe.finetune.runs
+        )
         self.frozen = FrozenEncoder(
             encoder, self._work / (published if untouched else finetune.name)
         )

@@ -76,6 +76,13 @@ def test_a_resumed_stage_equals_an_unbroken_one(tmp_path, monkeypatch):
     assert steps_run.count("broken") == 6
 
 
+def test_a_stage_with_every_loss_switched_off_is_explained(tmp_path):
+    with pytest.raises(TrainingError, match="decoder has no loss"):
+        loop.Stage("decoder", Schedule(steps=1), tmp_path, 0).fit(
+            torch.nn.Linear(1, 1), [], lambda _: {}
+        )
+
+
 @pytest.mark.parametrize(
     ("name", "layout"), [("chips", "rsicd"), ("chips", "coco"), ("ucm.json", "coco")]
 )

@@ -1,0 +1,38 @@
+"""Training further the encoder of a finished model."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from tilescribe.core.errors import TrainingError
+from tilescribe.models.folder import Architecture, ModelFolder
+from tilescribe.models.weights import load_weights
+from tilescribe.training.datasets import read_examples
+from tilescribe.training.recipe import DecoderTraining, EncoderTraining, Recipe
+from tilescribe.training.trainer import Trainer
+from tilescribe.training.words import WordVectors
+
+RECIPE = Recipe(
+    encoder_from="efficientnet",
+    views=1,
+    min_word_count=1,
+    architecture=Architecture(input_px=64, hidden=8),
+    finetune=EncoderTraining(steps=1, batch=2, learning_rate=1e-5, caption_weight=1.0),
+    decoder=DecoderTraining(steps=1, batch=2),
+)
+STEM = "encoder.backbone.net._conv_stem.weight"
+
+
+def test_training_goes_on_from_a_models_encoder(dataset, glove, tmp_path):
+    words = WordVectors.read(glove)
+    wide = replace(words, vectors=words.vectors.repeat(19, axis=1)[:, :300])
+    trainer = Trainer(RECIPE, read_examples(dataset), wide, tmp_path, "cpu")
+    trainer.run()
+    theirs = torch.as_tensor(load_weights(ModelFolder.find("efficientnet"))[STEM]).float()
+    assert 0 < (trainer.network.state_dict()[STEM] - theirs).abs().max() < 1e-3
+
+
+def test_an_encoder_that_does_not_fit_is_explained(dataset, glove, tmp_path):
+    trainer = Trainer(RECIPE, read_examples(dataset), WordVectors.read(glove), tmp_path, "cpu")
+    with pytest.raises(TrainingError, match="word vectors of 300 numbers"):
+        trainer.run()
