@@ -18,6 +18,7 @@ from ..models.runtime_torch import load_network
 from ..models.weights import load_weights
 from .augment import draw_frames, resize, splice, warp, weather
 from .corpus import Corpus
+from .depthwise import QuickGradients
 from .loop import Stage, adamw
 from .losses import mean_word_loss, neighbour_loss, scene_loss
 from .muon import Muon
@@ -63,7 +64,7 @@ def _tuning_loss(encoder: Encoder, tune: Corpus) -> float:
 def encode(encoder: Encoder, pixels: Tensor, side_px: int = 0) -> Features:
     """Encode images of any size."""
     pixels = resize(pixels, side_px or encoder.input_px)
-    with mixed_precision(pixels):
+    with mixed_precision(pixels), QuickGradients():
         return Features(*(part.float() for part in encoder(pixels)))
 
 

@@ -1,6 +1,6 @@
 """Muon (Jordan et al. 2024) for 1x1 convolutions that feed a batch norm.
 
-PyTorch's own works in bfloat16, which takes seconds a step on a CPU that lacks it.
+PyTorch's own always works in bfloat16, which takes seconds a step on a CPU that lacks it.
 """
 
 from __future__ import annotations
@@ -9,6 +9,8 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor
+
+from .precision import mixed_precision
 
 MOMENTUM = 0.9
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -44,7 +46,9 @@ def orthogonalise(matrix: Tensor) -> Tensor:
         return orthogonalise(matrix.t()).t().contiguous()
     a, b, c = NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-9)
-    for _ in range(5):
-        gram = matrix @ matrix.t()
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
-    return matrix
+    with mixed_precision(matrix):
+        for _ in range(5):
+            gram = matrix @ matrix.t()
+            polynomial = torch.addmm(gram, gram, gram, beta=b, alpha=c)
+            matrix = torch.addmm(matrix, polynomial, matrix, beta=a)
+    return matrix.float()

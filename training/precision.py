@@ -1,4 +1,4 @@
-"""Mixed precision for the encoders, on hardware where it is the faster choice."""
+"""Mixed precision on hardware where it is the faster choice."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 
-def mixed_precision(pixels: Tensor) -> torch.autocast:
+def mixed_precision(data: Tensor, wanted: bool = True) -> torch.autocast:
     """Work in bfloat16 on CUDA, and on a CPU that has instructions for it."""
-    if pixels.is_cuda:
-        return torch.autocast("cuda", torch.bfloat16)
+    if data.is_cuda:
+        return torch.autocast("cuda", torch.bfloat16, wanted)
     # Older PyTorch cannot tell.
     capabilities: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
-    return torch.autocast("cpu", torch.bfloat16, capabilities.get("avx512_bf16", False))
+    return torch.autocast("cpu", torch.bfloat16, wanted and capabilities.get("avx512_bf16", False))
