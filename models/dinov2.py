@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -81,8 +83,9 @@ class Dinov2(nn.Module):
 
     grid_channels, pooled_channels = WIDTH, 2 * WIDTH
 
-    def __init__(self, input_px: int, pool: int = 1) -> None:
+    def __init__(self, input_px: int, pool: int = 1, early_layers: Collection[int] = ()) -> None:
         super().__init__()
+        self.early_layers, self.pooled_channels = early_layers, (2 + len({*early_layers})) * WIDTH
         self.grid, self.pool = input_px // PATCH_PX, pool
         self.embeddings = _Embeddings(self.grid)
         self.encoder = _named(layer=nn.Sequential(*(_Block() for _ in range(DEPTH))))
@@ -95,7 +98,17 @@ class Dinov2(nn.Module):
         self.load_state_dict({name: weights[name] for name in self.state_dict()})
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the (batch, channels, side, side) grid, and the class token with its mean."""
-        tokens = self.layernorm(self.encoder["layer"](self.embeddings(pixels)))
+        """Return the (batch, channels, side, side) grid, and the class token with its mean.
+
+        The mean patches of `early_layers`, counted from 1, follow those two. They keep the colours
+        and textures that captions name, and that the last layer has learnt to ignore.
+        """
+        tokens, early = self.embeddings(pixels), []
+        for number, block in enumerate(self.encoder["layer"].children(), 1):
+            tokens = block(tokens)
+            if number in self.early_layers:
+                early.append(self.layernorm(tokens[:, 1:]).mean(1))
+        tokens = self.layernorm(tokens)
         grid = tokens[:, 1:].transpose(1, 2).reshape(-1, WIDTH, self.grid, self.grid)
-        return F.avg_pool2d(grid, self.pool), torch.cat([tokens[:, 0], grid.mean((2, 3))], dim=1)
+        pooled = torch.cat([tokens[:, 0], grid.mean((2, 3)), *early], dim=1)
+        return F.avg_pool2d(grid, self.pool), pooled

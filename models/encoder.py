@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..core.errors import ModelError, first_line
-from .dinov2 import Dinov2
+from .dinov2 import DEPTH, Dinov2
 from .folder import Architecture
 from .hub import DINOV2, RESNET18
 from .resnet import ResNet18
@@ -115,11 +115,16 @@ class Encoder(nn.Module):
         name, self.input_px = architecture.backbone, architecture.input_px
         if name not in BACKBONES:
             raise ModelError(f"There is no backbone {name}. Choose from {', '.join(BACKBONES)}.")
+        if not set(architecture.early_layers) <= set(range(1, DEPTH if name == DINOV2 else 1)):
+            raise ModelError(
+                f"{name} has no early layers {architecture.early_layers}. "
+                f"Give numbers from 1 to {DEPTH - 1}, and only with {DINOV2}."
+            )
         self.scale = ImageNetScale()
         self.region_side = architecture.region_side
         self.backbone: Dinov2 | ResNet18 | EfficientNetTrunk
         if name == DINOV2:
-            self.backbone = Dinov2(self.input_px, pool=2)
+            self.backbone = Dinov2(self.input_px, pool=2, early_layers=architecture.early_layers)
         elif name == RESNET18:
             self.backbone = ResNet18()
         else:
