@@ -132,13 +132,23 @@ def pale_map(rng: Generator) -> np.ndarray:
 
 def eroded_terrain(rng: Generator) -> np.ndarray:
     """Part of a grey DEM with branching valleys, stretched as a whole and often enlarged."""
-    height = sum(
-        abs(_fractal(rng, rng.uniform(1.6, 2.4)) - 0.5) * rng.uniform(0.2, 1) for _ in range(3)
-    )
+    height = _valleys(rng)
     side = int(rng.choice([IMAGE_PX, int(rng.integers(40, IMAGE_PX))]))
-    height = _unit(resize(np.asarray(height)[:side, :side], SHAPE)) ** rng.uniform(0.7, 1.6)
+    height = _unit(resize(height[:side, :side], SHAPE)) ** rng.uniform(0.7, 1.6)
     span = rng.uniform(0.15, 1.15)
     return _to_chip(255 * (rng.uniform(0, 1) ** 2 * (1 - span) + span * height))
+
+
+def hillshade(rng: Generator) -> np.ndarray:
+    """Branching valleys under a slanting sun, with gentle or steep slopes."""
+    slopes = np.stack(np.gradient(_valleys(rng)))
+    slopes *= rng.uniform(0.15, 1.2) / slopes.std()
+    azimuth, altitude = rng.uniform(0, 2 * np.pi), rng.uniform(0.5, 1.0)
+    facing = np.cos(azimuth) * slopes[0] + np.sin(azimuth) * slopes[1]
+    light = (np.sin(altitude) + np.cos(altitude) * facing) / np.sqrt(1 + (slopes**2).sum(0))
+    side = int(rng.choice([IMAGE_PX, int(rng.integers(70, IMAGE_PX))]))
+    light = resize(light[:side, :side].clip(0), SHAPE)
+    return _to_chip(255 * (_unit(light) if rng.random() < 0.5 else light))
 
 
 OUTLIERS: dict[str, Callable[[Generator], np.ndarray]] = {
@@ -150,11 +160,17 @@ OUTLIERS: dict[str, Callable[[Generator], np.ndarray]] = {
     "street map": drawn_map,
     "basemap": pale_map,
     "eroded terrain": eroded_terrain,
+    "hillshade": hillshade,
 }
 
 
 def _name(rng: Generator) -> str:
     return "".join(rng.choice(list(string.ascii_lowercase), rng.integers(4, 12))).title()
+
+
+def _valleys(rng: Generator) -> np.ndarray:
+    folds = [abs(_fractal(rng, rng.uniform(1.6, 2.4)) - 0.5) for _ in range(3)]
+    return np.tensordot(rng.uniform(0.2, 1, 3), folds, 1)
 
 
 def _fractal(rng: Generator, smoothness: float) -> np.ndarray:
