@@ -7,10 +7,13 @@ Libraries that work image by image on the CPU cannot feed a GPU at this rate.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+
+CLOSE_UP_WIDTH = 1.6  # Close-ups are framed so much wider, so that some are as sharp as any tile.
 
 
 def resize(pixels: Tensor, side_px: int) -> Tensor:
@@ -22,14 +25,18 @@ def resize(pixels: Tensor, side_px: int) -> Tensor:
     return F.interpolate(pixels, side_px, mode="bilinear", antialias=True)
 
 
-def reframe(pixels: Tensor, smallest: float, largest: float) -> Tensor:
+def reframe(pixels: Tensor, smallest: float, largest: float, close: Tensor | None = None) -> Tensor:
     """Flip, turn and crop off centre. The crop's side is a share of the image's side."""
-    return warp(pixels, draw_frames(pixels, smallest, largest))
+    return warp(pixels, draw_frames(pixels, smallest, largest, close))
 
 
-def draw_frames(pixels: Tensor, smallest: float, largest: float) -> Tensor:
-    """The (batch, 2, 3) affine maps behind `reframe`."""
+def draw_frames(
+    pixels: Tensor, smallest: float, largest: float, close: Tensor | None = None
+) -> Tensor:
+    """The (batch, 2, 3) affine maps behind `reframe`. `close` flags the close-ups."""
     side = _uniform(pixels, math.log(smallest), math.log(largest)).exp()
+    if close is not None:
+        side = torch.where(close.view_as(side), CLOSE_UP_WIDTH * side, side)
     side = torch.where(_chance(pixels, 0.2), 1.0, side)
     turns = _uniform(pixels, 0, 4)
     angle = torch.where(_chance(pixels, 0.3), turns, turns.floor()) * math.pi / 2
@@ -57,8 +64,23 @@ def splice(pixels: Tensor, share: float) -> Tensor:
 
 def weather(pixels: Tensor, share: float) -> Tensor:
     """Make some images darker, hazier, greyer, tinted, blurred, sharpened or noisy."""
+    return _alter_some(pixels, share, _weathered)
+
+
+def harshen(pixels: Tensor, share: float) -> Tensor:
+    """Recolour some images, and make as many as soft as a close-up, so that softness is no clue."""
+    if not share:
+        return pixels
+    return _alter_some(_alter_some(pixels, share, recolour), share, _softened)
+
+
+def _alter_some(pixels: Tensor, share: float, alter: Callable[[Tensor], Tensor]) -> Tensor:
     chosen = _chance(pixels, share).flatten().nonzero()[:, 0]
-    return pixels.index_copy(0, chosen, _weathered(pixels[chosen])) if len(chosen) else pixels
+    return pixels.index_copy(0, chosen, alter(pixels[chosen])) if len(chosen) else pixels
+
+
+def _softened(pixels: Tensor) -> Tensor:
+    return resize(resize(pixels, int(torch.randint(56, 96, ()))), pixels.size(-1))
 
 
 def _weathered(pixels: Tensor) -> Tensor:

@@ -27,20 +27,24 @@ OUTLIER_SHARE = 0.12  # Made images of each kind, for each real one.
 
 
 def calibrate(model: ModelFolder, examples: Sequence[Example], close_ups: bool) -> ModelFolder:
-    """Fit both on the examples, cropped and weathered like real tiles."""
+    """Fit both on the examples, cropped and weathered like real tiles.
+
+    With `close_ups`, small and soft crops count as familiar too, such as those of open water.
+    """
     _, kinds = read_scenes()
     examples = [example for example in examples if example.label in kinds]
     if len(examples) < MIN_IMAGES:
         return model
-    captioner, made = LocalCaptioner(model), made_outliers(len(examples))
+    wholes = [example for example in examples if example.box is None]
+    captioner, made = LocalCaptioner(model), made_outliers(len(wholes))
     real = _infer(captioner, as_tiles(examples, 0.4, 1.15))
     named = named_scenes(real.captions, model.spec.scenes)
     right = named[np.arange(len(examples)), [kinds[example.label] for example in examples]]
     spec = replace(model.spec, calibration=_platt(evidence(real.scenes, named), right))
-    ground = [real, *([_infer(captioner, as_tiles(examples, 0.08, 0.4))] if close_ups else [])]
+    ground = [real, *([_infer(captioner, as_tiles(wholes[::2], 0.08, 0.4))] if close_ups else [])]
     gists = [np.concatenate([it.gist for it in ground])]
     gists += [_infer(captioner, chips).gist for chips in made]
-    probes = gist_probe(gists) | fit_to_pixels(examples, made)
+    probes = gist_probe(gists) | fit_to_pixels(wholes, made)
     (model.path / FAMILIARITY_FILE).write_bytes(save(probes))
     spec.save(model.path)
     return replace(model, spec=spec)
@@ -67,9 +71,10 @@ def as_tiles(examples: Sequence[Example], smallest: float, largest: float) -> np
 
     def batches() -> Iterator[np.ndarray]:
         for start in range(0, len(examples), 64):
-            images = torch.from_numpy(load_pixels(examples[start : start + 64], IMAGE_PX))
-            pixels = weather(reframe(images.permute(0, 3, 1, 2).float(), smallest, largest), 0.6)
-            yield _as_chips(pixels)
+            some = examples[start : start + 64]
+            pixels = torch.from_numpy(load_pixels(some, IMAGE_PX)).permute(0, 3, 1, 2).float()
+            close = torch.tensor([example.box is not None for example in some])
+            yield _as_chips(weather(reframe(pixels, smallest, largest, close), 0.6))
 
     torch.manual_seed(0)
     return np.concatenate(list(batches()))

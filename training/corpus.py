@@ -16,13 +16,12 @@ from ..core.errors import TrainingError
 from ..models.confidence import named_scenes
 from ..models.folder import BOS, BOS_ID, EOS, EOS_ID
 from .cider import Cider, Sentence
-from .datasets import Example, load_pixels, read_scenes
+from .datasets import MIXED_STYLE, Example, load_pixels, read_scenes
 from .recipe import Recipe
 from .words import Speller, WordVectors
 
 IMAGE_PX = 224
 PAD = -1
-MIXED_STYLE = "mixed"  # Any data set's wording, in captions that name their kind of scene.
 
 
 class Corpus:
@@ -48,13 +47,14 @@ class Corpus:
         counts = Counter(word for _, words in captions for word in words if word in glove.index)
         frequent = sorted(w for w, count in counts.items() if count >= recipe.min_word_count)
         self.vocabulary: list[str] = like.vocabulary if like else [BOS, EOS, *frequent]
-        datasets = sorted({example.dataset for example in examples})
+        datasets = sorted({example.dataset for example in examples} - {MIXED_STYLE})
         self.styles: list[str] = like.styles if like else [MIXED_STYLE, *datasets]
         self.scenes, kinds = read_scenes(recipe.leave_out)
 
-        # For each image: its kind of scene (PAD where unknown) and its data set's style.
+        # For each image: its kind of scene (PAD where unknown), its style, and if it is a close-up.
         self.scene = self._tensor([kinds.get(example.label, PAD) for example in examples])
         self.style = self._tensor([self.styles.index(example.dataset) for example in examples])
+        self.close = self._tensor([example.box is not None for example in examples])
 
         # The captions that the decoder can say whole, so that it learns no gap and no cut.
         ids = {word: i for i, word in enumerate(self.vocabulary)}

@@ -47,6 +47,7 @@ UCM_CLASSES = [
 # These carry farmland captions and show something else.
 UCM_MISCAPTIONED = {148, 189, 606, 607, 651, 1085, 1180, 1277, 1450, 1451, 1452}
 TUNE_SHARE = 0.1
+MIXED_STYLE = "mixed"  # Any data set's wording, in captions that name their kind of scene.
 
 
 @dataclass(frozen=True)
@@ -58,12 +59,13 @@ class Example:
     path: Path
     label: str  # The data set's class, or "" where it gives none.
     captions: tuple[str, ...]
+    box: tuple[int, int, int, int] | None = None  # Left, top, right and bottom of a close-up.
 
     @cached_property
     def key(self) -> str:
         """By which caches know the image again, wherever it is moved."""
         try:
-            return f"{self.path.name}:{zlib.crc32(self.path.read_bytes()):08x}"
+            return f"{self.path.name}:{zlib.crc32(self.path.read_bytes()):08x}{self.box or ''}"
         except OSError as error:
             raise _unreadable(self.path, error) from error
 
@@ -108,7 +110,8 @@ def load_pixels(examples: Sequence[Example], side_px: int) -> np.ndarray:
     def load(example: Example) -> np.ndarray:
         try:
             with Image.open(example.path) as image:
-                square = _to_rgb(image).resize((side_px, side_px), Image.Resampling.BILINEAR)
+                part = _to_rgb(image).crop(example.box)
+                square = part.resize((side_px, side_px), Image.Resampling.BILINEAR)
         except OSError as error:
             raise _unreadable(example.path, error) from error
         return np.asarray(square)

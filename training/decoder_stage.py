@@ -10,10 +10,12 @@ from torch import Tensor, nn
 from ..models.decoder import NeuralDecoder, Prompt
 from ..models.encoder import Features
 from ..models.network import Heads
-from .corpus import MIXED_STYLE, PAD, Corpus
+from .corpus import PAD, Corpus
+from .datasets import MIXED_STYLE
 from .gradnorm import GradNorm
 from .loop import Stage, adamw
 from .losses import caption_losses, word_choice_loss
+from .precision import mixed_precision
 from .recipe import DecoderTraining
 from .views import Views
 
@@ -66,6 +68,28 @@ def weighted(terms: dict[str, Tensor], settings: DecoderTraining) -> dict[str, T
     return {name: weight * terms[name] for name, weight in weights.items() if weight}
 
 
+class TeacherForcing:
+    """Draws batches of the training captions, in varied styles and views, for their losses."""
+
+    def __init__(
+        self, decoder: NeuralDecoder, heads: Heads, train: Split, settings: DecoderTraining
+    ) -> None:
+        self._decoder, self._heads, self._train, self._settings = decoder, heads, train, settings
+        self.chances = _chances(train.corpus, settings)
+        decoder.dropout.p, decoder.feature_dropout.p = settings.dropout, settings.feature_dropout
+
+    def terms(self, batch: int) -> dict[str, Tensor]:
+        """The unweighted terms of the loss on so many captions."""
+        train, corpus, settings = self._train, self._train.corpus, self._settings
+        rows = self.chances.multinomial(batch, replacement=True)
+        images = corpus.sentence_image[rows]
+        mixed = _into_mixed_style(corpus, rows, settings.mixed_style_share)
+        features = train.views.draw(images, settings.unaltered_share * ~mixed)
+        prompt = _varied(train.prompt(images, features, self._heads), mixed, corpus, settings)
+        choice = settings.choice_weight > 0
+        return teacher_forcing(self._decoder, features, prompt, corpus.sentences[rows], choice)
+
+
 class DecoderLearner(nn.Module):
     """A decoder, and GradNorm's weights for the terms of its loss."""
 
@@ -84,15 +108,14 @@ class DecoderLearner(nn.Module):
         """Run or resume the stage. With `gradnorm`, the weights of the terms learn too."""
         decoder, corpus = self.decoder, train.corpus
         decoder.scale_regions.fit(train.views.sample().regions)
-        decoder.dropout.p, decoder.feature_dropout.p = settings.dropout, settings.feature_dropout
-        chances, choice = _chances(corpus, settings), settings.choice_weight > 0
+        forcing, choice = (
+            TeacherForcing(decoder, heads, train, settings),
+            settings.choice_weight > 0,
+        )
 
+        @mixed_precision(forcing.chances, settings.half)
         def losses(_progress: float) -> dict[str, Tensor]:
-            rows = chances.multinomial(settings.batch, replacement=True)
-            images = corpus.sentence_image[rows]
-            features = train.views.draw(images)
-            prompt = _varied(train.prompt(images, features, heads), corpus, rows, settings)
-            terms = teacher_forcing(decoder, features, prompt, corpus.sentences[rows], choice)
+            terms = forcing.terms(settings.batch)
             return self._balanced(terms) if settings.gradnorm else weighted(terms, settings)
 
         def tuning_loss(split: Split) -> float:
@@ -117,16 +140,21 @@ class DecoderLearner(nn.Module):
 
 
 def _chances(corpus: Corpus, settings: DecoderTraining) -> Tensor:
-    """How often to draw each sentence."""
+    """How often to draw each sentence. Those of close-ups are quickly learnt, and get no boost."""
     style = corpus.style[corpus.sentence_image]
-    return style.bincount()[style].float() ** -settings.balance_datasets
+    chances = style.bincount()[style].float() ** -settings.balance_datasets
+    return torch.where(corpus.close[corpus.sentence_image], chances.min(), chances)
 
 
-def _varied(prompt: Prompt, corpus: Corpus, rows: Tensor, settings: DecoderTraining) -> Prompt:
+def _into_mixed_style(corpus: Corpus, rows: Tensor, share: float) -> Tensor:
+    """Flag every close-up's sentence, and a share of the others that name their kind of scene."""
+    lucky = torch.rand(len(rows), device=rows.device) < share
+    return (lucky & corpus.names_scene[rows]) | corpus.close[corpus.sentence_image[rows]]
+
+
+def _varied(prompt: Prompt, mixed: Tensor, corpus: Corpus, settings: DecoderTraining) -> Prompt:
     """Move some captions into the mixed style, and give some of the others a wrong hint."""
-    luck = torch.rand(2, len(rows), device=rows.device)
-    mixed = (luck[0] < settings.mixed_style_share) & corpus.names_scene[rows]
-    misled = (luck[1] < settings.wrong_hint_share) & ~mixed
+    misled = (torch.rand(len(mixed), device=mixed.device) < settings.wrong_hint_share) & ~mixed
     return Prompt(
         torch.where(mixed, corpus.styles.index(MIXED_STYLE), prompt.style),
         torch.where(misled, prompt.scene.roll(1), prompt.scene),

@@ -16,7 +16,7 @@ from ..models.encoder import EfficientNetTrunk, Encoder, Features
 from ..models.folder import ModelFolder
 from ..models.runtime_torch import load_network
 from ..models.weights import load_weights
-from .augment import draw_frames, resize, splice, warp, weather
+from .augment import draw_frames, harshen, resize, splice, warp, weather
 from .corpus import Corpus
 from .depthwise import QuickGradients
 from .loop import Stage, adamw
@@ -94,7 +94,8 @@ class _Student(nn.Module):
         pixels = corpus.pixels[images]
         if not self._live:  # Only the student looks at them, so shrinking first saves time.
             pixels = resize(pixels, min(pixels.size(-1), side_px * 5 // 4))
-        frames = draw_frames(pixels, settings.smallest_crop, settings.largest_crop)
+        crops = settings.smallest_crop, settings.largest_crop
+        frames = draw_frames(pixels, *crops, corpus.close[images])
         if settings.paper_augment:
             seen = paper_augment(pixels.byte())
         else:
@@ -102,7 +103,7 @@ class _Student(nn.Module):
             if settings.splice_share:
                 pixels = weather(splice(pixels, settings.splice_share), 0.25)
             # The teacher never sees this weather, so the student learns to see through it.
-            seen = weather(pixels, settings.weather_share)
+            seen = harshen(weather(pixels, settings.weather_share), settings.harsh_share)
         features = encode(self.encoder, seen, side_px)
 
         terms = {}

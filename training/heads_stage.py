@@ -10,9 +10,11 @@ from ..core.query_table import QueryTable, to_int8
 from ..core.text import STOP_WORDS
 from ..models.encoder import Encoder
 from ..models.network import Heads
-from .corpus import MIXED_STYLE, PAD, Corpus
+from .corpus import PAD, Corpus
+from .datasets import MIXED_STYLE
 from .loop import Stage, adamw
 from .losses import contrastive_loss, mean_word_loss, scene_loss
+from .precision import mixed_precision
 from .recipe import HeadsTraining
 from .views import Views
 
@@ -62,10 +64,11 @@ def train_heads(
         swapped = neighbours[bags, torch.randint_like(bags, neighbours.size(1))]
         bags = torch.where(torch.rand_like(bags, dtype=torch.float) < SWAP_SHARE, swapped, bags)
         distinct, places = bags[keep].unique(return_inverse=True)  # Each word is mapped once.
-        rows = towers.rows(corpus.glove_vectors[distinct])[places]
+        rows = towers.rows(corpus.glove_vectors[distinct]).float()[places]
         summed = rows.new_zeros(len(bags), rows.size(1)).index_add(0, keep.nonzero()[:, 0], rows)
         return F.normalize(summed, dim=-1)
 
+    @mixed_precision(chances, settings.half)
     def losses(_progress: float) -> dict[str, Tensor]:
         images = corpus.draw(corpus.scene, stage.schedule.batch // 2)
         logits, _ = towers.heads(views.pooled(images))

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from ..core.errors import TrainingError
 from ..models.folder import Architecture, Decoding
+from .close_ups import close_ups
 from .datasets import Example, without_scene
 from .tables import HERE, read_toml
 
@@ -45,10 +46,11 @@ class EncoderTraining(Schedule):
     scene_weight: float = 0.0  # To tell the kind of scene.
     muon_rate: float = 0.0  # Above 0, Muon trains the 1x1 convolutions at this rate.
     start_px: int = 0  # Above 0, the input grows from this size in steps of 32.
-    paper_augment: bool = False  # The paper's flips and colours, in place of the next four.
+    paper_augment: bool = False  # The paper's flips and colours, in place of the next five.
     smallest_crop: float = 0.5  # As a share of the image's side.
     largest_crop: float = 1.15
     weather_share: float = 0.5
+    harsh_share: float = 0.0  # Images in snow, false colour or dusk, and as many very soft ones.
     splice_share: float = 0.0  # Images joined to another. Only a live teacher can label those.
 
 
@@ -59,6 +61,7 @@ class HeadsTraining(Schedule):
     temperature: float = 0.07
     unaltered_share: float = 0.0  # Of the images for search, since captions name true colours.
     rarity: float = 0.0  # Draw a sentence that n images share n to this power less often.
+    half: bool = False  # Multiply in bfloat16, on hardware where that is faster.
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,8 @@ class DecoderTraining(Schedule):
     mixed_style_share: float = 0.3  # Of the captions that name their kind of scene.
     wrong_hint_share: float = 0.0  # With `scene_hint`, so that the decoder still looks.
     balance_datasets: float = 0.0  # 0 draws each caption equally often; 1, each data set.
+    unaltered_share: float = 0.0  # Of the images in a data set's style, as for the heads.
+    half: bool = False
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,8 @@ class Recipe:
     min_word_count: int = 5
     min_pair_count: int = 1  # A caption may use only pairs of words seen this often.
     views: int = 4  # Encodings of each image for the decoder and the heads; one is unaltered.
-    close_ups: bool = False  # Count small, soft crops as familiar too, such as open water.
+    harsh_share: float = 0.0  # Of the altered views. See `EncoderTraining`.
+    close_ups: bool = False  # Also learn from the captioned parts of images in `close_ups.toml`.
     default_style: str = "mixed"
     resolution_m: list[float] = field(default_factory=lambda: [0.3, 2.0])
     architecture: Architecture = field(default_factory=Architecture)
@@ -102,6 +108,7 @@ class Recipe:
     heads: HeadsTraining = HeadsTraining()
     decoder: DecoderTraining = DecoderTraining()
     scst: Schedule = Schedule()
+    risk: Schedule = Schedule()
     lesson: Schedule = Schedule()
 
     def __post_init__(self) -> None:
@@ -110,6 +117,8 @@ class Recipe:
             raise TrainingError(f"The recipe {self.name} starts anew. Use finetune with a base.")
         if self.scst.runs and not softmax:
             raise TrainingError("scst samples words by their chances. Set softmax, or drop scst.")
+        if self.risk.runs and softmax:
+            raise TrainingError("risk needs continuous outputs. Drop softmax, or use scst instead.")
         if any(it.paper_augment and it.teacher_weight for it in (self.distil, self.finetune)):
             raise TrainingError("The teacher cannot follow paper_augment. Set teacher_weight to 0.")
         if softmax and self.decoder.gradnorm:
@@ -144,6 +153,8 @@ class Recipe:
             raise TrainingError(
                 f"The data holds no {self.dataset}. Give its folder, or the parent."
             )
+        if self.close_ups:
+            chosen += close_ups(chosen)
         return without_scene(chosen, self.leave_out) if self.leave_out else chosen
 
 

@@ -24,6 +24,7 @@ from .encoder_stages import train_encoder
 from .heads_stage import SearchTowers, style_priors, train_heads, train_word_head
 from .loop import Stage
 from .recipe import DecoderTraining, Recipe, Schedule
+from .risk import train_risk
 from .scripted_stage import fill_retrieval, train_template
 from .scst import train_scst
 from .views import FrozenEncoder
@@ -89,6 +90,7 @@ class Trainer:
         self._decode()
         if self.recipe.min_pair_count:
             self.network.decoder.may_follow.copy_(self.corpus.grammar(self.recipe.min_pair_count))
+        self._lower_risk()
         self.network.eval()
 
     @cached_property
@@ -111,7 +113,8 @@ class Trainer:
         finetune = self._stage("finetune", recipe.finetune, encoder.region_side)
         if isinstance(encoder.backbone, Dinov2):
             encoder.backbone.load_pretrained()
-            self.frozen = FrozenEncoder(encoder, self._work / published)
+            name = "+".join(map(str, [published, *recipe.architecture.early_layers]))
+            self.frozen = FrozenEncoder(encoder, self._work / name, recipe.harsh_share)
             if not finetune.restore(encoder.head):
                 train_word_head(encoder, corpus, self.frozen.views(corpus.examples), finetune)
             return
@@ -121,7 +124,7 @@ class Trainer:
             recipe.encoder_from or recipe.distil.runs or recipe.finetune.runs
         )
         self.frozen = FrozenEncoder(
-            encoder, self._work / (published if untouched else finetune.name)
+            encoder, self._work / (published if untouched else finetune.name), recipe.harsh_share
         )
 
     def _decode(self) -> None:
@@ -146,6 +149,14 @@ class Trainer:
                 longest = self.spec.decoding.max_words
                 train_scst(decoder, self.network.heads, self.train, longest, stage)
 
+    def _lower_risk(self) -> None:
+        """This stage runs the beam search, so it comes after the grammar is set."""
+        recipe, decoder = self.recipe, self.network.decoder
+        if recipe.risk.runs and isinstance(decoder, NeuralDecoder):
+            stage = self._stage("risk", recipe.risk, asdict(recipe.decoding), recipe.min_pair_count)
+            if not stage.restore(decoder):
+                train_risk(self.network, decoder, self.train, recipe.decoder, stage)
+
     def _teach(
         self, decoder: NeuralDecoder, name: str, settings: DecoderTraining
     ) -> DecoderLearner:
@@ -166,7 +177,8 @@ class Trainer:
     def _stage(self, name: str, schedule: Schedule, *inputs: object) -> Stage:
         """The next stage. Those after the encoder's depend on the whole architecture."""
         if name not in ("distil", "finetune"):
-            inputs = (*inputs, asdict(self.spec.architecture), self.recipe.views)
+            views = self.recipe.views, self.recipe.harsh_share
+            inputs = (*inputs, asdict(self.spec.architecture), views)
         before = [stage.name for stage in self.stages]
         digest = zlib.crc32(json.dumps([asdict(schedule), before, inputs]).encode())
         self.stages.append(Stage(f"{name}-{digest:08x}", schedule, self._work, self.recipe.seed))

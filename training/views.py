@@ -15,7 +15,7 @@ from ..models.decoding import decode
 from ..models.encoder import Encoder, Features
 from ..models.folder import ModelSpec
 from ..models.network import Network
-from .augment import draw_frames, resize, warp, weather
+from .augment import draw_frames, harshen, resize, warp, weather
 from .corpus import IMAGE_PX
 from .datasets import Example, load_pixels
 from .feature_cache import Pair, cached_features
@@ -28,10 +28,12 @@ class FrozenEncoder:
 
     encoder: Encoder
     cache: Path  # Named after all that decides the backbone's weights.
+    harsh_share: float = 0.0
 
     def grids(self, examples: Sequence[Example], view: int = 0) -> Pair:
         """The backbone's (images, channels, side, side) grids and pooled features, on the CPU."""
-        folder = self.cache.with_name(f"{self.cache.name}-{view}")
+        harsh = f"-harsh-{self.harsh_share}" if view and self.harsh_share else ""
+        folder = self.cache.with_name(f"{self.cache.name}-{view}{harsh}")
         regions, pooled = cached_features(folder, examples, partial(self._look, view > 0))
         side = math.isqrt(regions.size(1))
         return regions.transpose(1, 2).unflatten(2, (side, side)), pooled
@@ -46,12 +48,13 @@ class FrozenEncoder:
     def _look(self, altered: bool, examples: Sequence[Example]) -> Pair:
         encoder, found = self.encoder.eval(), []
         images = torch.from_numpy(load_pixels(examples, IMAGE_PX)).to(encoder.head.weight.device)
-        for pixels in images.permute(0, 3, 1, 2).split(256 if images.is_cuda else 8):
+        flags = torch.tensor([it.box is not None for it in examples], device=images.device)
+        batch = 256 if images.is_cuda else 8
+        for pixels, close in zip(images.permute(0, 3, 1, 2).split(batch), flags.split(batch)):
             if altered:
                 pixels = resize(pixels, min(IMAGE_PX, encoder.input_px * 5 // 4)).float()
-                pixels = weather(
-                    warp(pixels, draw_frames(pixels, 0.55, 1.15), encoder.input_px), 0.7
-                )
+                pixels = warp(pixels, draw_frames(pixels, 0.55, 1.15, close), encoder.input_px)
+                pixels = harshen(weather(pixels, 0.7), self.harsh_share)
             pixels = encoder.scale(resize(pixels.float(), encoder.input_px))
             with mixed_precision(pixels):
                 found.append(encoder.backbone(pixels))
@@ -68,12 +71,15 @@ class Views:
 
     def pooled(self, images: Tensor, unaltered_share: float = 0.0) -> Tensor:
         """The pooled features of each of `images`: unaltered for a share, else of any view."""
-        free = torch.rand(len(images), device=images.device) >= unaltered_share
-        return self._pooled[free * torch.randint_like(images, len(self._pooled)), images].float()
+        return self._pooled[self._any_view(images, unaltered_share), images].float()
 
-    def draw(self, images: Tensor) -> Features:
-        """A random view of each of `images`."""
-        return self.take(images, torch.randint_like(images, len(self._pooled)))
+    def draw(self, images: Tensor, unaltered_share: Tensor | float = 0.0) -> Features:
+        """All the features, chosen in the same way."""
+        return self.take(images, self._any_view(images, unaltered_share))
+
+    def _any_view(self, images: Tensor, unaltered_share: Tensor | float) -> Tensor:
+        free = torch.rand(len(images), device=images.device) >= unaltered_share
+        return free * torch.randint_like(images, len(self._pooled))
 
     @torch.no_grad()
     def take(self, images: Tensor | slice, view: Tensor | int = 0) -> Features:

@@ -25,6 +25,7 @@ distil = { steps = 2, batch = 4, muon_rate = 0.03, scene_weight = 0.3, start_px 
 finetune = { steps = 25, batch = 6, weather_share = 0.0, learning_rate = 0.003 }
 decoder = { steps = 120, batch = 8, learning_rate = 0.02, dropout = 0.0, choice_weight = 0.1 }
 heads = { steps = 30, batch = 8, learning_rate = 0.01 }
+risk = { steps = 3, batch = 4, learning_rate = 0.001 }
 """
 
 
@@ -114,6 +115,7 @@ def test_each_recipe_trains_something(path):
         ("views = 0", "a larger number"),
         ('extends = "papr"', "extends papr. Choose from"),
         ("scst.steps = 5", "Set softmax"),
+        ("risk.steps = 5\narchitecture.softmax = true", "Drop softmax"),
     ],
 )
 def test_a_bad_recipe_is_explained(tmp_path, text, cause):

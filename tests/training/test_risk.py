@@ -1,0 +1,39 @@
+"""Minimum-risk training."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from tilescribe.models.decoder import Prompt
+from tilescribe.models.folder import Decoding, ModelFolder
+from tilescribe.models.runtime_torch import load_network
+from tilescribe.models.weights import load_weights
+from tilescribe.training.risk import beam_costs, risk, search_beams
+
+
+def test_the_best_beam_gets_cheaper_and_the_worst_dearer():
+    costs = torch.ones(1, 3, requires_grad=True)
+    loss = risk(costs, torch.tensor([[2.0, 4.0, 0.0]]))
+    loss.backward()
+    assert loss.item() == pytest.approx(2)
+    assert (-costs.grad).round(decimals=4).sign().tolist() == [[0, -1, 1]]
+
+
+def test_no_risk_is_left_once_the_best_beam_leads():
+    assert risk(torch.tensor([[1.0, 5.0]]), torch.tensor([[4.0, 0.0]])) < 1e-6
+
+
+def test_the_costs_that_learn_are_those_that_the_search_paid():
+    model = ModelFolder.find()
+    model = replace(model, spec=replace(model.spec, decoding=Decoding(image_weight=0)))
+    network = load_network(model, load_weights(model)).eval()
+    torch.manual_seed(0)
+    features = network.encoder(255 * torch.rand(3, 3, 1, 1) * torch.rand(3, 3, 128, 128))
+    prompt = Prompt(torch.arange(3), torch.arange(3))
+    beams = search_beams(network, features, prompt)
+    state, step = network.first_state(features, prompt), network.beam_step()
+    for _ in range(max(len(it) for its in beams for it in its)):
+        state = (*state[:2], *step(*state))
+    costs = beam_costs(network, features, prompt, beams)
+    assert costs.requires_grad
+    torch.testing.assert_close(costs, state[3], atol=0.01, rtol=0)
