@@ -16,11 +16,12 @@ from ..models.captioner import Inference, LocalCaptioner
 from ..models.confidence import evidence, named_scenes
 from ..models.familiarity import pixel_statistics
 from ..models.folder import FAMILIARITY_FILE, ModelFolder
+from ..models.hub import DINOV2
 from .augment import recolour, reframe, weather
 from .corpus import IMAGE_PX
 from .datasets import Example, load_pixels, read_scenes
 from .outliers import OUTLIERS
-from .probes import gist_probe, minimise, pixel_probe
+from .probes import GROUND_WEIGHT, gist_probe, minimise, pixel_probe
 
 MIN_IMAGES = 20
 OUTLIER_SHARE = 0.12  # Made images of each kind, for each real one.
@@ -41,10 +42,14 @@ def calibrate(model: ModelFolder, examples: Sequence[Example], close_ups: bool) 
     named = named_scenes(real.captions, model.spec.scenes)
     right = named[np.arange(len(examples)), [kinds[example.label] for example in examples]]
     spec = replace(model.spec, calibration=_platt(evidence(real.scenes, named), right))
-    ground = [real, *([_infer(captioner, as_tiles(wholes[::2], 0.08, 0.4))] if close_ups else [])]
-    gists = [np.concatenate([it.gist for it in ground])]
+    ground, weight = [as_tiles(wholes[::2], 0.08, 0.4)] if close_ups else [], GROUND_WEIGHT
+    if spec.architecture.backbone != DINOV2:
+        # An encoder that has seen only the data sets is far quicker to doubt real ground.
+        ground += [load_pixels(examples, IMAGE_PX), _recoloured(as_tiles(wholes, 0.5, 1.15))]
+        weight *= 4
+    gists = [np.concatenate([real.gist, *(_infer(captioner, chips).gist for chips in ground)])]
     gists += [_infer(captioner, chips).gist for chips in made]
-    probes = gist_probe(gists) | fit_to_pixels(wholes, made)
+    probes = gist_probe(gists, weight) | fit_to_pixels(wholes, made)
     (model.path / FAMILIARITY_FILE).write_bytes(save(probes))
     spec.save(model.path)
     return replace(model, spec=spec)
@@ -61,8 +66,7 @@ def fit_to_pixels(examples: Sequence[Example], made: Sequence[np.ndarray]) -> di
     ground = []
     for crop in ((0.15, 0.5), (0.5, 1.15)):
         for chips in np.array_split(as_tiles(examples, *crop), -(-len(examples) // 64)):
-            pixels = torch.from_numpy(chips).permute(0, 3, 1, 2).float()
-            ground += [pixel_statistics(it) for it in (chips, _as_chips(recolour(pixels)))]
+            ground += [pixel_statistics(it) for it in (chips, _recoloured(chips))]
     return pixel_probe([np.concatenate(ground), *map(pixel_statistics, made)])
 
 
@@ -78,6 +82,11 @@ def as_tiles(examples: Sequence[Example], smallest: float, largest: float) -> np
 
     torch.manual_seed(0)
     return np.concatenate(list(batches()))
+
+
+def _recoloured(chips: np.ndarray) -> np.ndarray:
+    batches = torch.from_numpy(chips).permute(0, 3, 1, 2).split(64)
+    return np.concatenate([_as_chips(recolour(pixels.float())) for pixels in batches])
 
 
 def _as_chips(pixels: Tensor) -> np.ndarray:

@@ -20,12 +20,12 @@ CONSTANT = 10.0  # An extra input that carries the bias, so large that it is har
 class _Classes:
     """Standardised rows of features, and the class of each."""
 
-    def __init__(self, parts: Sequence[np.ndarray]) -> None:
+    def __init__(self, parts: Sequence[np.ndarray], ground_weight: float = GROUND_WEIGHT) -> None:
         rows = torch.from_numpy(np.concatenate(parts))
         self._mean, self._deviation = rows.mean(0), rows.std(0) + 1e-6
         self.rows = _with_constant((rows - self._mean) / self._deviation)
         self._labels = torch.cat([torch.full((len(it),), kind) for kind, it in enumerate(parts)])
-        self._costs = torch.tensor([GROUND_WEIGHT] + [1.0] * (len(parts) - 1))
+        self._costs = torch.tensor([ground_weight] + [1.0] * (len(parts) - 1))
 
     def misfit(self, logits: Tensor) -> Tensor:
         return F.cross_entropy(logits, self._labels, self._costs, reduction="sum")
@@ -36,9 +36,11 @@ class _Classes:
         return _layer(prefix, weight, CONSTANT * matrix[:, -1] - weight @ self._mean)
 
 
-def gist_probe(gists: Sequence[np.ndarray]) -> dict[str, Tensor]:
+def gist_probe(
+    gists: Sequence[np.ndarray], ground_weight: float = GROUND_WEIGHT
+) -> dict[str, Tensor]:
     """A softmax regression."""
-    data = _Classes(gists)
+    data = _Classes(gists, ground_weight)
 
     def loss(matrix: Tensor) -> Tensor:
         return data.misfit(data.rows @ matrix.t()) + 5 * matrix.square().sum()
