@@ -30,7 +30,7 @@ OUTLIER_SHARE = 0.12  # Made images of each kind, for each real one.
 def calibrate(model: ModelFolder, examples: Sequence[Example], close_ups: bool) -> ModelFolder:
     """Fit both on the examples, cropped and weathered like real tiles.
 
-    With `close_ups`, small and soft crops count as familiar too, such as those of open water.
+    With `close_ups`, DINOv2 too learns that small, soft crops are ground, such as open water.
     """
     _, kinds = read_scenes()
     examples = [example for example in examples if example.label in kinds]
@@ -42,8 +42,9 @@ def calibrate(model: ModelFolder, examples: Sequence[Example], close_ups: bool) 
     named = named_scenes(real.captions, model.spec.scenes)
     right = named[np.arange(len(examples)), [kinds[example.label] for example in examples]]
     spec = replace(model.spec, calibration=_platt(evidence(real.scenes, named), right))
-    ground, weight = [as_tiles(wholes[::2], 0.08, 0.4)] if close_ups else [], GROUND_WEIGHT
-    if spec.architecture.backbone != DINOV2:
+    distilled, weight = spec.architecture.backbone != DINOV2, GROUND_WEIGHT
+    ground = [as_tiles(wholes[::2], 0.08, 0.4)] if close_ups or distilled else []
+    if distilled:
         # An encoder that has seen only the data sets is far quicker to doubt real ground.
         ground += [load_pixels(examples, IMAGE_PX), _recoloured(as_tiles(wholes, 0.5, 1.15))]
         weight *= 4
