@@ -114,6 +114,15 @@ class Corpus:
         scores = [self.cider(image, tuple(words)) for image, words in self._whole]
         return torch.tensor(scores, device=self.device)
 
+    def rewards(self, images: Tensor, captions: Sequence[Sequence[Sequence[int]]]) -> Tensor:
+        """The CIDEr of several captions of each image, which are given as word numbers."""
+
+        def score(image: int, ids: Sequence[int]) -> float:
+            return self.cider(image, tuple(self.vocabulary[i] for i in ids if i > EOS_ID))
+
+        scores = [[score(image, it) for it in its] for image, its in zip(images.tolist(), captions)]
+        return torch.tensor(scores, device=self.device)
+
     def word_vectors(self) -> Tensor:
         """The vocabulary's vectors. That of BOS is zero."""
         rows = [self.glove.index[word] for word in self.vocabulary[1:]]

@@ -108,10 +108,8 @@ class DecoderLearner(nn.Module):
         """Run or resume the stage. With `gradnorm`, the weights of the terms learn too."""
         decoder, corpus = self.decoder, train.corpus
         decoder.scale_regions.fit(train.views.sample().regions)
-        forcing, choice = (
-            TeacherForcing(decoder, heads, train, settings),
-            settings.choice_weight > 0,
-        )
+        forcing = TeacherForcing(decoder, heads, train, settings)
+        choice = settings.choice_weight > 0
 
         @mixed_precision(forcing.chances, settings.half)
         def losses(_progress: float) -> dict[str, Tensor]:

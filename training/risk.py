@@ -41,15 +41,8 @@ def train_risk(
         features = train.views.draw(images, UNALTERED_SHARE)
         prompt = train.prompt(images, features, network.heads)
         beams = search_beams(network, features, prompt)
-        rewards = [
-            [
-                corpus.cider(image, tuple(corpus.vocabulary[i] for i in it if i > EOS_ID))
-                for it in its
-            ]
-            for image, its in zip(images.tolist(), beams)
-        ]
         costs = beam_costs(network, features, prompt, beams)
-        return terms | {"risk": WEIGHT * risk(costs, costs.new_tensor(rewards))}
+        return terms | {"risk": WEIGHT * risk(costs, corpus.rewards(images, beams))}
 
     stage.fit(decoder, [adamw(list(decoder.parameters()), stage.schedule)], losses)
 

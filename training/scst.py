@@ -26,13 +26,7 @@ def train_scst(
         features = train.views.draw(images)
         state = decoder.start(features, train.prompt(images, features, heads))
         words, log_chance = _roll_out(decoder, *state, max_words=max_words)
-        said = [
-            [tuple(corpus.vocabulary[i] for i in ids if i > EOS_ID) for ids in beams]
-            for beams in words.tolist()
-        ]
-        rewards = log_chance.new_tensor(
-            [[corpus.cider(image, it) for it in its] for image, its in zip(images.tolist(), said)]
-        )
+        rewards = corpus.rewards(images, words.tolist())
         return {"policy": policy_loss(rewards, log_chance) / max_words}
 
     optimizer = adamw(list(decoder.parameters()), stage.schedule)
