@@ -92,6 +92,10 @@ class LocalCaptioner:
         arrays = map(self._runtime.to_numpy, (scenes, embeddings, state[-1][:, 0]))
         return Inference._make([*arrays, captions])
 
+    def gist(self, chips: np.ndarray) -> np.ndarray:
+        """That part of `infer`'s result alone, which needs no beam search."""
+        return self._runtime.to_numpy(self.encode(chips)[-1][:, 0])
+
     def attention(self, chip: np.ndarray, caption: str) -> np.ndarray:
         """(words, side, side) weights: where the decoder looks as it says each word."""
         if self._spec.architecture.decoder != "attention":

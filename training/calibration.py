@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,29 +27,26 @@ MIN_IMAGES = 20
 OUTLIER_SHARE = 0.12  # Made images of each kind, for each real one.
 
 
-def calibrate(model: ModelFolder, examples: Sequence[Example], close_ups: bool) -> ModelFolder:
-    """Fit both on the examples, cropped and weathered like real tiles.
-
-    With `close_ups`, DINOv2 too learns that small, soft crops are ground, such as open water.
-    """
+def calibrate(model: ModelFolder, examples: Sequence[Example]) -> ModelFolder:
+    """Fit both on the examples, cropped and weathered like real tiles."""
     _, kinds = read_scenes()
     examples = [example for example in examples if example.label in kinds]
     if len(examples) < MIN_IMAGES:
         return model
-    wholes = [example for example in examples if example.box is None]
+    wholes = [example for example in examples if not example.is_close_up]
     captioner, made = LocalCaptioner(model), made_outliers(len(wholes))
     real = _infer(captioner, as_tiles(examples, 0.4, 1.15))
     named = named_scenes(real.captions, model.spec.scenes)
     right = named[np.arange(len(examples)), [kinds[example.label] for example in examples]]
     spec = replace(model.spec, calibration=_platt(evidence(real.scenes, named), right))
-    distilled, weight = spec.architecture.backbone != DINOV2, GROUND_WEIGHT
-    ground = [as_tiles(wholes[::2], 0.08, 0.4)] if close_ups or distilled else []
-    if distilled:
+    # Small, soft crops are ground too, such as open water.
+    ground, weight = [as_tiles(wholes[::2], 0.08, 0.4)], GROUND_WEIGHT
+    if spec.architecture.backbone != DINOV2:
         # An encoder that has seen only the data sets is far quicker to doubt real ground.
         ground += [load_pixels(examples, IMAGE_PX), _recoloured(as_tiles(wholes, 0.5, 1.15))]
         weight *= 4
-    gists = [np.concatenate([real.gist, *(_infer(captioner, chips).gist for chips in ground)])]
-    gists += [_infer(captioner, chips).gist for chips in made]
+    gists = [np.concatenate([real.gist, *(_gists(captioner, chips) for chips in ground)])]
+    gists += [_gists(captioner, chips) for chips in made]
     probes = gist_probe(gists, weight) | fit_to_pixels(wholes, made)
     (model.path / FAMILIARITY_FILE).write_bytes(save(probes))
     spec.save(model.path)
@@ -78,7 +75,7 @@ def as_tiles(examples: Sequence[Example], smallest: float, largest: float) -> np
         for start in range(0, len(examples), 64):
             some = examples[start : start + 64]
             pixels = torch.from_numpy(load_pixels(some, IMAGE_PX)).permute(0, 3, 1, 2).float()
-            close = torch.tensor([example.box is not None for example in some])
+            close = torch.tensor([example.is_close_up for example in some])
             yield _as_chips(weather(reframe(pixels, smallest, largest, close), 0.6))
 
     torch.manual_seed(0)
@@ -95,9 +92,17 @@ def _as_chips(pixels: Tensor) -> np.ndarray:
 
 
 def _infer(captioner: LocalCaptioner, chips: np.ndarray) -> Inference:
-    batches = np.array_split(chips, -(-len(chips) // captioner.batch_size))
-    *arrays, captions = zip(*map(captioner.infer, tqdm(batches, "calibration", mininterval=2)))
+    *arrays, captions = zip(*map(captioner.infer, _batches(captioner, chips)))
     return Inference._make([*map(np.concatenate, arrays), [it for part in captions for it in part]])
+
+
+def _gists(captioner: LocalCaptioner, chips: np.ndarray) -> np.ndarray:
+    return np.concatenate([captioner.gist(batch) for batch in _batches(captioner, chips)])
+
+
+def _batches(captioner: LocalCaptioner, chips: np.ndarray) -> Iterable[np.ndarray]:
+    batches = np.array_split(chips, -(-len(chips) // captioner.batch_size))
+    return tqdm(batches, "calibration", mininterval=2)
 
 
 def _platt(log_odds: np.ndarray, right: np.ndarray) -> list[float]:

@@ -54,7 +54,7 @@ class Corpus:
         # For each image: its kind of scene (PAD where unknown), its style, and if it is a close-up.
         self.scene = self._tensor([kinds.get(example.label, PAD) for example in examples])
         self.style = self._tensor([self.styles.index(example.dataset) for example in examples])
-        self.close = self._tensor([example.box is not None for example in examples])
+        self.close = self._tensor([example.is_close_up for example in examples])
 
         # The captions that the decoder can say whole, so that it learns no gap and no cut.
         ids = {word: i for i, word in enumerate(self.vocabulary)}
@@ -92,6 +92,11 @@ class Corpus:
     def glove_vectors(self) -> Tensor:
         """The vector of every GloVe word."""
         return torch.from_numpy(self.glove.vectors).to(self.device)
+
+    @cached_property
+    def stock(self) -> Tensor:
+        """For each sentence: whether it is one of the few that close-ups and drawn tiles share."""
+        return self.style[self.sentence_image] == self.styles.index(MIXED_STYLE)
 
     @cached_property
     def names_scene(self) -> Tensor:

@@ -61,6 +61,11 @@ class Example:
     captions: tuple[str, ...]
     box: tuple[int, int, int, int] | None = None  # Left, top, right and bottom of a close-up.
 
+    @property
+    def is_close_up(self) -> bool:
+        """Whether it is only a part of its image."""
+        return self.box is not None
+
     @cached_property
     def key(self) -> str:
         """By which caches know the image again, wherever it is moved."""

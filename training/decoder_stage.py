@@ -36,11 +36,16 @@ class Split:
         return Prompt(self.corpus.style[images], torch.where(known == PAD, guess, known))
 
 
+def longest_first(sentences: Tensor) -> Tensor:
+    """The order in which `predictions` returns the sentences."""
+    return (sentences != PAD).sum(1).argsort(descending=True, stable=True)
+
+
 def predictions(
     decoder: nn.Module, features: Features, prompt: Prompt, sentences: Tensor
 ) -> tuple[Tensor, Tensor, Features]:
     """What follows each word of the sentences, the right words, and the images: longest first."""
-    order = (sentences != PAD).sum(1).argsort(descending=True, stable=True)
+    order = longest_first(sentences)
     features = Features(*(part[order] for part in features))
     going = [count for count in (sentences[:, 1:] != PAD).sum(0).tolist() if count]
     sentences = sentences[order, : len(going) + 1]
@@ -84,7 +89,9 @@ class TeacherForcing:
         rows = self.chances.multinomial(batch, replacement=True)
         images = corpus.sentence_image[rows]
         mixed = _into_mixed_style(corpus, rows, settings.mixed_style_share)
-        features = train.views.draw(images, settings.unaltered_share * ~mixed)
+        swapped = mixed & (torch.rand(batch, device=rows.device) < settings.wrong_image_share)
+        shown = torch.where(swapped, images.roll(1), images)
+        features = train.views.draw(shown, settings.unaltered_share * ~mixed)
         prompt = _varied(train.prompt(images, features, self._heads), mixed, corpus, settings)
         choice = settings.choice_weight > 0
         return teacher_forcing(self._decoder, features, prompt, corpus.sentences[rows], choice)
@@ -138,16 +145,16 @@ class DecoderLearner(nn.Module):
 
 
 def _chances(corpus: Corpus, settings: DecoderTraining) -> Tensor:
-    """How often to draw each sentence. Those of close-ups are quickly learnt, and get no boost."""
+    """How often to draw each sentence. Stock ones are quickly learnt, and get no boost."""
     style = corpus.style[corpus.sentence_image]
     chances = style.bincount()[style].float() ** -settings.balance_datasets
-    return torch.where(corpus.close[corpus.sentence_image], chances.min(), chances)
+    return torch.where(corpus.stock, chances.min(), chances)
 
 
 def _into_mixed_style(corpus: Corpus, rows: Tensor, share: float) -> Tensor:
-    """Flag every close-up's sentence, and a share of the others that name their kind of scene."""
+    """Flag every stock sentence, and a share of the others that name their kind of scene."""
     lucky = torch.rand(len(rows), device=rows.device) < share
-    return (lucky & corpus.names_scene[rows]) | corpus.close[corpus.sentence_image[rows]]
+    return (lucky & corpus.names_scene[rows]) | corpus.stock[rows]
 
 
 def _varied(prompt: Prompt, mixed: Tensor, corpus: Corpus, settings: DecoderTraining) -> Prompt:

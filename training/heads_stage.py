@@ -20,7 +20,8 @@ from .views import Views
 
 NEIGHBOURS = 8
 ORDINARY = ("farmland", "forest", "meadow", "residential area", "road", "river", "industrial area")
-ORDINARY_ODDS = 4.0
+USES = ("resort", "school")  # What buildings are for, which one tile seldom shows.
+MIXED_ODDS = dict.fromkeys(ORDINARY, 4.0) | dict.fromkeys(USES, 0.2)
 SWAP_SHARE = 0.15
 WORD_NOISE = 0.4
 COMMON_COUNT, KIN_TEMPERATURE = 20, 0.05
@@ -102,7 +103,7 @@ def style_priors(corpus: Corpus) -> Tensor:
     counts.index_put_((corpus.style[known], corpus.scene[known]), counts.new_ones(()), True)
     overall = counts.sum(0)
     counts[corpus.styles.index(MIXED_STYLE)] = counts.new_tensor(
-        [ORDINARY_ODDS if scene.name in ORDINARY else 1.0 for scene in corpus.scenes]
+        [MIXED_ODDS.get(scene.name, 1.0) for scene in corpus.scenes]
     )
     return (counts / overall).log().log_softmax(1)
 

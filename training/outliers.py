@@ -11,19 +11,18 @@ from PIL import Image, ImageDraw
 
 from ..core.resample import resize
 from .corpus import IMAGE_PX
-
-SHAPE = IMAGE_PX, IMAGE_PX
+from .fractals import SHAPE, fractal, unit
 
 
 def terrain(rng: Generator) -> np.ndarray:
     """A DEM: stretched grey, a hillshade, or a colour ramp."""
-    height = _fractal(rng, rng.uniform(1.7, 2.3))
-    height = _unit(abs(height - 0.5) if rng.random() < 0.5 else height)  # Folds make valleys.
+    height = fractal(rng, rng.uniform(1.7, 2.3))
+    height = unit(abs(height - 0.5) if rng.random() < 0.5 else height)  # Folds make valleys.
     style = rng.random()
     if style < 0.55:
         return _to_chip(255 * (rng.uniform(0, 0.4) + rng.uniform(0.3, 0.7) * height))
     if style < 0.8:
-        return _to_chip(60 + 180 * _unit(np.add(*np.gradient(height))))
+        return _to_chip(60 + 180 * unit(np.add(*np.gradient(height))))
     stops = rng.uniform(0, 255, (3, 4))
     return _to_chip(
         np.stack([np.interp(height, np.linspace(0, 1, 4), it) for it in stops], axis=-1)
@@ -32,9 +31,9 @@ def terrain(rng: Generator) -> np.ndarray:
 
 def cloud(rng: Generator) -> np.ndarray:
     """Bright billows, with at most a little dim ground between them."""
-    density = _fractal(rng, rng.uniform(1.4, 1.9))
+    density = fractal(rng, rng.uniform(1.4, 1.9))
     cover = ((density - rng.uniform(-0.4, 0.25)) * rng.uniform(2, 4)).clip(0, 1)[..., None]
-    light = rng.uniform(215, 260) - rng.uniform(10, 70) * _fractal(rng, 1.7)[..., None]
+    light = rng.uniform(215, 260) - rng.uniform(10, 70) * fractal(rng, 1.7)[..., None]
     ground = rng.uniform(50, 130) + rng.uniform(-20, 20, 3)
     return _to_chip(cover * (light + rng.uniform(-4, 4, 3)) + (1 - cover) * ground)
 
@@ -53,18 +52,18 @@ def noise(rng: Generator) -> np.ndarray:
 
 def broken_cloud(rng: Generator) -> np.ndarray:
     """Small bright clouds over a blue sea, as seen from orbit."""
-    density = _unit(_fractal(rng, rng.uniform(1.0, 1.5)) + rng.uniform(0, 1) * _fractal(rng, 2.2))
+    density = unit(fractal(rng, rng.uniform(1.0, 1.5)) + rng.uniform(0, 1) * fractal(rng, 2.2))
     cover = ((density - rng.uniform(0.2, 0.5)) * rng.uniform(3, 9)).clip(0, 1)[..., None]
     sea = rng.uniform(0.5, 1.5) * np.array([60, 90, 140]) + rng.uniform(-15, 15, 3)
-    light = rng.uniform(190, 255) - 50 * _fractal(rng, 1.4)[..., None] + [-8, -3, 0]
+    light = rng.uniform(190, 255) - 50 * fractal(rng, 1.4)[..., None] + [-8, -3, 0]
     return _to_chip(cover * light + (1 - cover) * sea)
 
 
 def small_scale_map(rng: Generator) -> np.ndarray:
     """Ragged land beside a plain sea, coloured by class or shaded by height."""
     side = int(rng.choice([IMAGE_PX, IMAGE_PX, 112, 56]))
-    height = _fractal(rng, rng.uniform(1.5, 2.0))
-    values = _unit(_fractal(rng, rng.uniform(0.9, 1.7)) + height)
+    height = fractal(rng, rng.uniform(1.5, 2.0))
+    values = unit(fractal(rng, rng.uniform(0.9, 1.7)) + height)
     if rng.random() < 0.5:
         palette = rng.uniform(0, 255, (rng.integers(3, 14), 3))
         land = palette[(values * (len(palette) - 1)).round().astype(int)]
@@ -114,7 +113,7 @@ def pale_map(rng: Generator) -> np.ndarray:
 
     image = Image.new("RGB", (side, side), pastel(220))
     for _ in range(rng.integers(0, 4)):
-        area = _fractal(rng, rng.uniform(1.1, 2.2)) > rng.uniform(0.3, 0.8)
+        area = fractal(rng, rng.uniform(1.1, 2.2)) > rng.uniform(0.3, 0.8)
         image.paste(pastel(160), mask=Image.fromarray(area).resize(image.size))
     pen = ImageDraw.Draw(image)
     for _ in range(rng.integers(0, 5)):
@@ -134,7 +133,7 @@ def eroded_terrain(rng: Generator) -> np.ndarray:
     """Part of a grey DEM with branching valleys, stretched as a whole and often enlarged."""
     height = _valleys(rng)
     side = int(rng.choice([IMAGE_PX, int(rng.integers(40, IMAGE_PX))]))
-    height = _unit(resize(height[:side, :side], SHAPE)) ** rng.uniform(0.7, 1.6)
+    height = unit(resize(height[:side, :side], SHAPE)) ** rng.uniform(0.7, 1.6)
     span = rng.uniform(0.15, 1.15)
     return _to_chip(255 * (rng.uniform(0, 1) ** 2 * (1 - span) + span * height))
 
@@ -148,7 +147,7 @@ def hillshade(rng: Generator) -> np.ndarray:
     light = (np.sin(altitude) + np.cos(altitude) * facing) / np.sqrt(1 + (slopes**2).sum(0))
     side = int(rng.choice([IMAGE_PX, int(rng.integers(70, IMAGE_PX))]))
     light = resize(light[:side, :side].clip(0), SHAPE)
-    return _to_chip(255 * (_unit(light) if rng.random() < 0.5 else light))
+    return _to_chip(255 * (unit(light) if rng.random() < 0.5 else light))
 
 
 OUTLIERS: dict[str, Callable[[Generator], np.ndarray]] = {
@@ -169,19 +168,8 @@ def _name(rng: Generator) -> str:
 
 
 def _valleys(rng: Generator) -> np.ndarray:
-    folds = [abs(_fractal(rng, rng.uniform(1.6, 2.4)) - 0.5) for _ in range(3)]
+    folds = [abs(fractal(rng, rng.uniform(1.6, 2.4)) - 0.5) for _ in range(3)]
     return np.tensordot(rng.uniform(0.2, 1, 3), folds, 1)
-
-
-def _fractal(rng: Generator, smoothness: float) -> np.ndarray:
-    """Values from 0 to 1 whose amplitude falls with frequency to the power `smoothness`."""
-    frequency = np.hypot(np.fft.fftfreq(IMAGE_PX)[:, None], np.fft.rfftfreq(IMAGE_PX))
-    spectrum = np.fft.rfft2(rng.normal(size=SHAPE)) / (frequency + 0.002) ** smoothness
-    return _unit(np.fft.irfft2(spectrum, SHAPE))
-
-
-def _unit(values: np.ndarray) -> np.ndarray:
-    return (values - values.min()) / np.ptp(values)
 
 
 def _to_chip(values: np.ndarray) -> np.ndarray:

@@ -77,6 +77,7 @@ class DecoderTraining(Schedule):
     feature_dropout: float = 0.2
     mixed_style_share: float = 0.3  # Of the captions that name their kind of scene.
     wrong_hint_share: float = 0.0  # With `scene_hint`, so that the decoder still looks.
+    wrong_image_share: float = 0.0  # In the mixed style, so that it names the hinted kind of scene.
     balance_datasets: float = 0.0  # 0 draws each caption equally often; 1, each data set.
     unaltered_share: float = 0.0  # Of the images in a data set's style, as for the heads.
     half: bool = False
@@ -99,6 +100,7 @@ class Recipe:
     views: int = 4  # Encodings of each image for the decoder and the heads; one is unaltered.
     harsh_share: float = 0.0  # Of the altered views. See `EncoderTraining`.
     close_ups: bool = False  # Also learn from the captioned parts of images in `close_ups.toml`.
+    drawn: int = 0  # And from so many tiles of each drawing in `drawn/`.
     default_style: str = "mixed"
     resolution_m: list[float] = field(default_factory=lambda: [0.3, 2.0])
     architecture: Architecture = field(default_factory=Architecture)

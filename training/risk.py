@@ -14,7 +14,7 @@ from ..models.encoder import Features
 from ..models.folder import EOS_ID
 from ..models.network import Network
 from .corpus import PAD, padded
-from .decoder_stage import Split, TeacherForcing, predictions, weighted
+from .decoder_stage import Split, TeacherForcing, longest_first, predictions, weighted
 from .loop import Stage, adamw
 from .precision import mixed_precision
 from .recipe import DecoderTraining
@@ -30,7 +30,7 @@ def train_risk(
     """Run or resume the stage, on the network's decoder, which `settings` has trained."""
     corpus, batch = train.corpus, stage.schedule.batch
     forcing = TeacherForcing(decoder, network.heads, train, settings)
-    chances = forcing.chances * ~corpus.close[corpus.sentence_image]
+    chances = forcing.chances * ~corpus.stock
 
     @mixed_precision(chances, settings.half)
     def losses(_progress: float) -> dict[str, Tensor]:
@@ -69,13 +69,12 @@ def beam_costs(
 ) -> Tensor:
     """What the search paid for each beam's words, with gradients."""
     sentences = padded([it for its in beams for it in its]).to(prompt.style.device)
-    # `predictions` wants the longest first. Sorting here keeps the way back.
-    order = (sentences != PAD).sum(1).argsort(descending=True, stable=True)
-    images = order // len(beams[0])
+    images = torch.arange(len(sentences), device=sentences.device) // len(beams[0])
     features, prompt = (
         Features(*(it[images] for it in features)),
         Prompt(*(it[images] for it in prompt)),
     )
-    predicted, words, _ = predictions(network.decoder, features, prompt, sentences[order])
+    predicted, words, _ = predictions(network.decoder, features, prompt, sentences)
     distances = 1 - (predicted.float() * network.decoder.word_vectors[words]).sum(-1)
-    return (distances * (words != PAD)).sum(1)[order.argsort()].view(len(beams), -1)
+    costs = (distances * (words != PAD)).sum(1)
+    return costs[longest_first(sentences).argsort()].view(len(beams), -1)

@@ -45,7 +45,7 @@ def train(
     trainer = Trainer(recipe, examples, vectors, work, device)
     output.mkdir(parents=True, exist_ok=True)
     tune = [example for example in trainer.examples if example.split == "tune"]
-    return calibrate(train_into(trainer, output), tune, recipe.close_ups)
+    return calibrate(train_into(trainer, output), tune)
 
 
 def train_into(trainer: Trainer, output: Path) -> ModelFolder:

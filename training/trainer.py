@@ -18,8 +18,9 @@ from ..models.folder import ModelFolder, ModelSpec
 from ..models.network import Network
 from ..models.scripted import Retrieval, Template
 from .corpus import Corpus
-from .datasets import Example
+from .datasets import Example, without_scene
 from .decoder_stage import TERMS, DecoderLearner, Split
+from .drawn import drawn_tiles
 from .encoder_stages import train_encoder
 from .heads_stage import SearchTowers, style_priors, train_heads, train_word_head
 from .loop import Stage
@@ -47,6 +48,8 @@ class Trainer:
         device: str,
     ) -> None:
         self.recipe, self._work, self.examples = recipe, work, recipe.select(examples)
+        drawn = drawn_tiles(self.examples, recipe.drawn, work)
+        self.examples += without_scene(drawn, recipe.leave_out) if recipe.leave_out else drawn
         self.corpus = corpus = Corpus(self.split("train"), glove, recipe, device)
         if recipe.default_style not in corpus.styles:
             raise TrainingError(

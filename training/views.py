@@ -48,7 +48,7 @@ class FrozenEncoder:
     def _look(self, altered: bool, examples: Sequence[Example]) -> Pair:
         encoder, found = self.encoder.eval(), []
         images = torch.from_numpy(load_pixels(examples, IMAGE_PX)).to(encoder.head.weight.device)
-        flags = torch.tensor([it.box is not None for it in examples], device=images.device)
+        flags = torch.tensor([it.is_close_up for it in examples], device=images.device)
         batch = 256 if images.is_cuda else 8
         for pixels, close in zip(images.permute(0, 3, 1, 2).split(batch), flags.split(batch)):
             if altered:

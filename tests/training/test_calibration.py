@@ -26,7 +26,7 @@ def held_out(data):
 
 
 def test_a_calibrated_model_flags_noise_and_not_ground(model, held_out):
-    calibrate(model, held_out[::5], close_ups=False)
+    calibrate(model, held_out[::5])
     captioner, rng = LocalCaptioner(ModelFolder.find(str(model.path))), np.random.default_rng(7)
     ground = captioner.describe(load_pixels(held_out[2::20], 224))
     static = captioner.describe(np.stack([noise(rng) for _ in range(6)]))
@@ -37,11 +37,11 @@ def test_a_calibrated_model_flags_noise_and_not_ground(model, held_out):
 def test_a_model_that_is_always_wrong_loses_its_confidence(model, held_out):
     forests = [it for it in held_out if it.label == "forest"]
     mislabelled = [replace(it, label="airplane") for it in (forests * MIN_IMAGES)[:MIN_IMAGES]]
-    calibrate(model, mislabelled, close_ups=False)
+    calibrate(model, mislabelled)
     captioner = LocalCaptioner(ModelFolder.find(str(model.path)))
     assert max(it.confidence for it in captioner.describe(load_pixels(forests, 224))) < 0.3
 
 
 def test_too_few_images_leave_a_model_as_it_is(model, held_out):
-    assert calibrate(model, held_out[: MIN_IMAGES - 1], close_ups=False) is model
+    assert calibrate(model, held_out[: MIN_IMAGES - 1]) is model
     assert not (model.path / FAMILIARITY_FILE).exists()
