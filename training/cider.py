@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
 
+import torch
+from torch import Tensor
+
 ORDERS, SIGMA = range(1, 5), 6.0
+CHUNK = 128  # Captions that are scored against all images at once.
 Sentence = tuple[Hashable, ...]
 
 
@@ -38,6 +42,39 @@ class Cider:
             total += repeats * overlap * math.exp(-(gap**2) / (2 * SIGMA**2))
         return 10 * total / len(ORDERS) / max(1, self._references[image].total())
 
+    def against_all(self, captions: Sequence[Sentence]) -> Iterator[Tensor]:
+        """The same scores for every image, as (images, captions) tables of a few captions each."""
+        texts = list(dict.fromkeys(text for texts in self._references for text in texts))
+        columns: dict[tuple[Sentence, int], int] = {}
+        theirs, ours = self._terms(texts, columns, True), self._terms(captions, columns, False)
+        numbers, lengths = {text: n for n, text in enumerate(texts)}, _lengths(texts)[:, None]
+        shares = [
+            {numbers[text]: repeats / its.total() for text, repeats in its.items()}
+            for its in self._references
+        ]
+        means, references = _sparse(shares, len(texts)), _sparse(theirs, len(columns))
+        for start in range(0, len(captions), CHUNK):
+            some = slice(start, start + CHUNK)
+            overlaps = references @ _sparse(ours[some], len(columns)).t().to_dense()
+            gaps = lengths - _lengths(captions[some])
+            yield means @ (overlaps * (-(gaps**2) / (2 * SIGMA**2)).exp()) * 10 / len(ORDERS)
+
+    def _terms(
+        self, texts: Sequence[Sentence], columns: dict[tuple[Sentence, int], int], reference: bool
+    ) -> list[dict[int, float]]:
+        """Each repeat of an n-gram has a column, so that a product takes the smaller count."""
+        return [
+            {
+                columns.setdefault((gram, repeat), len(columns)): (
+                    vector[gram] / norm / (1 if reference else count)
+                )
+                for n, (vector, norm) in zip(ORDERS, self._reference_vectors(text))
+                for gram, count in Counter(_grams(text, n)).items()
+                for repeat in range(count)
+            }
+            for text in texts
+        ]
+
     def _vectors(self, text: Sentence) -> list[tuple[dict[Sentence, float], float]]:
         """For each order: the TF-IDF of each n-gram, and their norm."""
         images = len(self._references)
@@ -49,6 +86,17 @@ class Cider:
             for n in ORDERS
         ]
         return [(vector, math.hypot(*vector.values()) or 1.0) for vector in vectors]
+
+
+def _sparse(rows: Sequence[dict[int, float]], width: int) -> Tensor:
+    places = [(number, column) for number, row in enumerate(rows) for column in row]
+    values = [value for row in rows for value in row.values()]
+    indices, size = torch.tensor(places).t(), (len(rows), width)
+    return torch.sparse_coo_tensor(indices, values, size, check_invariants=True).coalesce()
+
+
+def _lengths(texts: Sequence[Sentence]) -> Tensor:
+    return torch.tensor([len(text) for text in texts])
 
 
 def _grams(text: Sentence, n: int) -> list[Sentence]:

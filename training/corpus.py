@@ -106,6 +106,11 @@ class Corpus:
         return named.to(self.device).gather(1, kinds.clamp(min=0)[:, None])[:, 0] & (kinds != PAD)
 
     @cached_property
+    def texts(self) -> list[Sentence]:
+        """For each sentence: its words."""
+        return [tuple(words) for _, words in self._whole]
+
+    @cached_property
     def cider(self) -> Cider:
         """Scores a tuple of words against an image's sentences."""
         references: list[list[Sentence]] = [[] for _ in self.examples]

@@ -17,6 +17,7 @@ from .loop import Stage, adamw
 from .losses import caption_losses, word_choice_loss
 from .precision import mixed_precision
 from .recipe import DecoderTraining
+from .typical import typical_sentences
 from .views import Views
 
 TERMS = ("token", "sentence", "image")
@@ -81,6 +82,8 @@ class TeacherForcing:
     ) -> None:
         self._decoder, self._heads, self._train, self._settings = decoder, heads, train, settings
         self.chances = _chances(train.corpus, settings)
+        if settings.typical_share:
+            self._typical = typical_sentences(train.corpus, train.views, heads)
         decoder.dropout.p, decoder.feature_dropout.p = settings.dropout, settings.feature_dropout
 
     def terms(self, batch: int) -> dict[str, Tensor]:
@@ -93,6 +96,9 @@ class TeacherForcing:
         shown = torch.where(swapped, images.roll(1), images)
         features = train.views.draw(shown, settings.unaltered_share * ~mixed)
         prompt = _varied(train.prompt(images, features, self._heads), mixed, corpus, settings)
+        if settings.typical_share:
+            replaced = ~mixed & (torch.rand(batch, device=rows.device) < settings.typical_share)
+            rows = torch.where(replaced, self._typical[images], rows)
         choice = settings.choice_weight > 0
         return teacher_forcing(self._decoder, features, prompt, corpus.sentences[rows], choice)
 

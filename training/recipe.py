@@ -78,6 +78,7 @@ class DecoderTraining(Schedule):
     mixed_style_share: float = 0.3  # Of the captions that name their kind of scene.
     wrong_hint_share: float = 0.0  # With `scene_hint`, so that the decoder still looks.
     wrong_image_share: float = 0.0  # In the mixed style, so that it names the hinted kind of scene.
+    typical_share: float = 0.0  # Of the captions in a data set's style: see `typical.py`.
     balance_datasets: float = 0.0  # 0 draws each caption equally often; 1, each data set.
     unaltered_share: float = 0.0  # Of the images in a data set's style, as for the heads.
     half: bool = False

@@ -21,6 +21,14 @@ def test_the_training_cider_equals_pycocoevalcaps():
     assert ours == pytest.approx(overlap.cider_by_image(CAPTIONS, REFERENCES))
 
 
+def test_scoring_all_at_once_equals_scoring_one_by_one(monkeypatch):
+    monkeypatch.setattr("tilescribe.training.cider.CHUNK", 16)
+    cider = Cider([*([tuple(text.split()) for text in texts] for texts in REFERENCES), []])
+    captions = [tuple(text.split()) for text in (*CAPTIONS, "never seen")]
+    each = [[cider(image, caption) for caption in captions] for image in range(41)]
+    assert np.hstack(list(cider.against_all(captions))) == pytest.approx(np.array(each), abs=1e-5)
+
+
 def test_a_draw_of_every_image_gives_pycocoevalcaps_bleu(monkeypatch):
     assert all(
         low < it < high for it, low, high in overlap.overlap_scores(CAPTIONS, REFERENCES).values()

@@ -82,6 +82,6 @@ def _photograph(grounds: Mapping[str, Sequence[Example]], rng: Generator, kind: 
     """Part of a random image of that kind, since most are wider than a tile."""
     side = int(IMAGE_PX * rng.uniform(0.55, 1))
     left, top = rng.integers(0, IMAGE_PX - side + 1, 2).tolist()
-    whole = grounds[kind][rng.integers(len(grounds[kind]))]
+    whole = grounds[kind][int(rng.integers(len(grounds[kind])))]
     part = replace(whole, box=(left, top, left + side, top + side))
     return np.rot90(load_pixels([part], IMAGE_PX)[0], int(rng.integers(4))).astype(float)

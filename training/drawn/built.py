@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from .canvas import Canvas
+from .canvas import Canvas, Colour
 
 PAVING = [(75, 77, 82), (110, 110, 112), (145, 142, 138), (175, 170, 162)]
 PAINT = [(235, 235, 230), (235, 235, 230), (225, 205, 120)]
 CARS = [(230, 230, 230), (170, 175, 180), (35, 38, 45), (70, 75, 85), (150, 45, 45), (50, 75, 130)]
 TURF = [(70, 115, 65), (55, 95, 70), (100, 130, 75), (120, 130, 90)]
 BALLAST = [(115, 100, 88), (130, 125, 120), (85, 75, 70)]
+RAILS = -0.72, 0.72  # Standard gauge.
 FLAT_ROOFS = [(220, 220, 218), (175, 172, 168), (135, 135, 138), (95, 97, 102), (180, 165, 145)]
 TOWN_ROOFS = [*FLAT_ROOFS, (160, 95, 75), (125, 85, 70), (185, 135, 110), (85, 125, 175)]
 
@@ -107,12 +110,12 @@ def railway(canvas: Canvas) -> None:
     tracks = middle + spacing * (np.arange(count) - (count - 1) / 2)
     for y in tracks:
         canvas.stripe(y, 2.6, canvas.colour(ballast * 0.9, light=0.18))
-        for offset in (-0.72, 0.72):
+        for offset in RAILS:
             canvas.stripe(y + offset, 0.25, rail)
     for y in tracks[1:][rng.random(count - 1) < 0.3]:
         points = complex(rng.choice(canvas.steps(5)), y) + np.array([0, 40 - 1j * spacing])
-        for offset in (-0.72j, 0.72j):
-            canvas.line(points + offset, 0.25, rail)
+        for offset in RAILS:
+            canvas.line(points + 1j * offset, 0.25, rail)
     for y in tracks[rng.random(count) < 0.15]:
         length, livery = rng.uniform(12, 25), canvas.colour(*TOWN_ROOFS)
         for x in canvas.steps(length + 1)[rng.integers(0, 4) :]:
@@ -159,7 +162,7 @@ def crowded_town(canvas: Canvas) -> None:
     canvas.plant_trees(rng.uniform(0, 0.35) ** 2)
 
 
-def _house(canvas: Canvas, corner: complex, size: complex, palette: list) -> None:
+def _house(canvas: Canvas, corner: complex, size: complex, palette: Sequence[Colour]) -> None:
     rng, roof = canvas.rng, canvas.colour(*palette, light=0.2)
     canvas.block(corner, size, roof, rng.uniform(2, 8))
     if rng.random() < 0.4:  # The shaded slope of a pitched roof

@@ -119,5 +119,6 @@ class Canvas:
 
 
 def _soft(mask: np.ndarray, radius_px: float, shift: complex = 0) -> np.ndarray:
-    image = Image.fromarray(mask).convert("L").rotate(0, translate=(shift.real, shift.imag))
+    offset = round(shift.real), round(shift.imag)
+    image = Image.fromarray(mask).convert("L").rotate(0, translate=offset)
     return np.asarray(image.filter(ImageFilter.GaussianBlur(radius_px)))[..., None] / 255

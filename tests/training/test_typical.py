@@ -1,0 +1,71 @@
+"""Which sentence, and which image, teacher forcing is given."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from tilescribe.models.folder import Architecture, ModelSpec
+from tilescribe.models.network import Network
+from tilescribe.training import decoder_stage, typical
+from tilescribe.training.corpus import PAD, Corpus
+from tilescribe.training.datasets import Example
+from tilescribe.training.decoder_stage import Split, TeacherForcing
+from tilescribe.training.recipe import DecoderTraining, Recipe
+from tilescribe.training.views import Views
+from tilescribe.training.words import WordVectors
+
+RIVER, FOREST, ODD, OTHER = "a wide river", "some green forest", "one odd bend", "flowing river"
+IMAGES = [
+    *[("rsicd", "river", RIVER)] * 5,
+    ("rsicd", "river", ODD),
+    *[("rsicd", "forest", FOREST)] * 6,
+    ("ucm", "river", OTHER),
+]
+
+
+@pytest.fixture
+def taught(monkeypatch):
+    """Gives the (style, kind of scene shown, caption) triples that some settings draw."""
+    words = [".", *dict.fromkeys(" ".join(text for *_, text in IMAGES).split())]
+    examples = [Example(name, "train", Path(), label, (text,)) for name, label, text in IMAGES]
+    glove = WordVectors(words, np.eye(len(words), dtype=np.float32))
+    corpus = Corpus(examples, glove, Recipe(min_word_count=1), "cpu")
+    torch.manual_seed(0)
+    shapes = Architecture(hidden=32, word_dim=len(words))
+    known = {"vocabulary": corpus.vocabulary, "styles": corpus.styles, "scenes": corpus.scenes}
+    spec = ModelSpec(
+        "made", shapes, Recipe().decoding, default_style="mixed", resolution_m=[1, 1], **known
+    )
+    network = Network(spec)
+    looks = {"river": torch.randn(1280), "forest": torch.randn(1280)}
+    pooled = torch.stack([looks[label] + 0.01 * torch.randn(1280) for _, label, _ in IMAGES])
+    train = Split(corpus, Views(network.encoder, pooled[None, :, None], pooled[None]))
+    monkeypatch.setattr(typical, "NEIGHBOURS", 6)
+    monkeypatch.setattr(decoder_stage, "teacher_forcing", lambda _, *batch: batch[:3])
+
+    def draw(**settings):
+        forcing = TeacherForcing(network.decoder, network.heads, train, DecoderTraining(**settings))
+        return {
+            (
+                corpus.styles[style],
+                min(looks, key=lambda label: (looks[label] - seen).norm()),
+                " ".join(corpus.vocabulary[word] for word in sentence[sentence != PAD][1:-1]),
+            )
+            for features, prompt, sentences in [forcing.terms(300)]
+            for seen, style, sentence in zip(features.pooled, prompt.style, sentences)
+        }
+
+    return draw
+
+
+def test_an_odd_caption_gives_way_to_its_neighbours_in_its_own_style(taught):
+    usual = {("rsicd", "river", RIVER), ("rsicd", "forest", FOREST), ("ucm", "river", OTHER)}
+    assert taught(mixed_style_share=0) == usual | {("rsicd", "river", ODD)}
+    assert taught(mixed_style_share=0, typical_share=1) == usual
+
+
+def test_only_the_mixed_style_is_shown_wrong_images(taught):
+    wrong = taught(mixed_style_share=0.5, wrong_image_share=0.5) - taught(mixed_style_share=0.5)
+    assert {style for style, *_ in wrong} == {"mixed"}
+    assert ("mixed", "forest", RIVER) in wrong

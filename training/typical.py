@@ -1,0 +1,40 @@
+"""For each image, the training sentence that best suits the images like it (Devlin et al. 2015).
+
+An image's own captions are one draw from all that its labellers might have said. A decoder that
+predicts vectors averages those draws, and the mean of several sentences is not the best of them.
+"""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+from ..models.network import Heads
+from .corpus import Corpus
+from .views import Views
+
+NEIGHBOURS, TEMPERATURE = 100, 0.1
+
+
+@torch.no_grad()
+def typical_sentences(corpus: Corpus, views: Views, heads: Heads) -> Tensor:
+    """For each image: a row of `corpus.sentences`, in the image's own style."""
+    images = torch.arange(len(corpus.examples), device=corpus.device)
+    embeddings = heads.eval()(views.pooled(images, unaltered_share=1))[1].cpu()
+    typical, styles = torch.zeros(len(images), dtype=torch.long), corpus.style.cpu()
+    for style in styles[corpus.sentence_image.cpu()].unique():
+        members = (styles == style).nonzero()[:, 0]
+        rows = (styles[corpus.sentence_image.cpu()] == style).nonzero()[:, 0]
+        distinct = {corpus.texts[row]: row for row in rows.tolist()}
+        weights = _neighbour_weights(embeddings[members])
+        tables = corpus.cider.against_all(list(distinct))
+        expected = torch.cat([weights @ scores[members] for scores in tables], dim=1)
+        typical[members] = torch.tensor(list(distinct.values()))[expected.argmax(1)]
+    return typical.to(corpus.device)
+
+
+def _neighbour_weights(embeddings: Tensor) -> Tensor:
+    """A sparse square table whose rows sum to 1."""
+    likeness = embeddings @ embeddings.t()
+    nearest, places = likeness.topk(min(NEIGHBOURS, len(likeness)))
+    return likeness.zero_().scatter(1, places, (nearest / TEMPERATURE).softmax(1)).to_sparse()
