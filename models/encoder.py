@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import torch
-from efficientnet_pytorch import EfficientNet
-from efficientnet_pytorch.utils import Conv2dStaticSamePadding
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..core.errors import ModelError, first_line
+from ..core.errors import ModelError
 from .dinov2 import DEPTH, Dinov2
+from .efficientnet import EfficientNetTrunk
 from .folder import Architecture
 from .hub import DINOV2, RESNET18
 from .resnet import ResNet18
@@ -25,46 +24,6 @@ class Features(NamedTuple):
     regions: Tensor  # (batch, regions, channels)
     pooled: Tensor  # (batch, channels)
     image: Tensor  # (batch, word_dim), unit length: the predicted mean word vector
-
-
-class EfficientNetTrunk(nn.Module):
-    """EfficientNet without its classifier."""
-
-    def __init__(self, name: str, input_px: int) -> None:
-        super().__init__()
-        self._name = name
-        self.net = EfficientNet.from_name(
-            name, image_size=input_px, batch_norm_momentum=0.9, drop_connect_rate=0.1
-        )
-        self.grid_channels = self.pooled_channels = self.net._fc.in_features
-        del self.net._fc
-        self.net.to(memory_format=torch.channels_last)
-        # The same arithmetic with fewer passes over memory: one fused activation, and even
-        # padding done inside the convolution. That would slow the training of 5x5 kernels on
-        # small maps tenfold on a CPU.
-        for module in list(self.net.modules()):
-            if hasattr(module, "_swish"):
-                module._swish = nn.SiLU()
-            if isinstance(module, Conv2dStaticSamePadding):
-                sides = set(getattr(module.static_padding, "padding", ()))
-                if len(sides) == 1 and module.kernel_size != (5, 5):
-                    module.padding, module.static_padding = (sides.pop(),) * 2, nn.Identity()
-
-    def load_pretrained(self) -> None:
-        """Take the published ImageNet weights."""
-        try:
-            weights = EfficientNet.from_pretrained(self._name).state_dict()
-        except OSError as error:
-            raise ModelError(
-                f"The ImageNet weights of {self._name} cannot be downloaded ({first_line(error)}). "
-                "Check the network, or use a recipe that distils instead."
-            ) from error
-        self.net.load_state_dict({name: weights[name] for name in self.net.state_dict()})
-
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the (batch, channels, side, side) grid and its mean."""
-        grid = self.net.extract_features(pixels)
-        return grid, grid.mean((2, 3))
 
 
 class Standardise(nn.Module):

@@ -13,6 +13,9 @@ DINOV2_REPOSITORY = "facebook/dinov2-small"
 DINOV2_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 DINOV2_VARIABLE = "TILESCRIBE_DINOV2"
 DINOV2_FILE = "model.safetensors"
+B0 = "efficientnet-b0"
+B0_REPOSITORY = "timm/efficientnet_b0.ra_in1k"
+B0_REVISION = "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a"
 RESNET18 = "resnet18"
 RESNET18_REPOSITORY = "timm/resnet18.a1_in1k"
 RESNET18_REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
@@ -31,6 +34,12 @@ def dinov2_weights() -> Path:
 def download_dinov2(**options: Any) -> Path:
     """Fetch the weights unless the hub's client has them. `options` go to that client."""
     return _download("DINOv2", DINOV2_REPOSITORY, _REMEDY, revision=DINOV2_REVISION, **options)
+
+
+def b0_weights() -> Path:
+    """EfficientNet-B0's ImageNet weights."""
+    remedy = "set imagenet to false in the recipe"
+    return _download("EfficientNet-B0", B0_REPOSITORY, remedy, revision=B0_REVISION)
 
 
 def resnet18_weights() -> Path:

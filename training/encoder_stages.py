@@ -12,7 +12,8 @@ from torch.optim import Optimizer
 
 from ..core.errors import TrainingError
 from ..models.dinov2 import Dinov2
-from ..models.encoder import EfficientNetTrunk, Encoder, Features
+from ..models.efficientnet import EfficientNetTrunk
+from ..models.encoder import Encoder, Features
 from ..models.folder import ModelFolder
 from ..models.runtime_torch import load_network
 from ..models.weights import load_weights
@@ -77,7 +78,7 @@ class _Student(nn.Module):
         self.to_grid = nn.Linear(encoder.backbone.grid_channels, Dinov2.grid_channels)
         self.to_pooled = nn.Linear(encoder.backbone.pooled_channels, Dinov2.pooled_channels)
         self.to_scene = nn.Linear(encoder.backbone.pooled_channels, len(corpus.scenes))
-        if recipe.encoder_from:  # Random maps would unsettle an encoder that has already learnt.
+        if recipe.encoder_from or recipe.imagenet:  # Random maps would unsettle what it has learnt.
             for layer in (self.to_grid, self.to_pooled, self.to_scene):
                 nn.init.zeros_(layer.weight)
         self._corpus, self._live, self._cache = corpus, recipe.live_teacher, cache
