@@ -84,17 +84,11 @@ def reliability_plot(right: np.ndarray, confidence: np.ndarray, title: str) -> I
     return image.reduce(2)
 
 
-def main(scenes: str, model: str = DEFAULT_MODEL, plot: str = "") -> None:
-    """Print the scores as JSON."""
-    indexes, folder = [], ModelFolder.find(model)
-    with tempfile.TemporaryDirectory() as layers:
-        for name in TRUTH["scenes"]:
-            layer = Path(layers, f"{name}.gpkg")
-            tilescribe(["caption", str(Path(scenes, name)), "-o", str(layer), f"--model={model}"])
-            indexes.append(open_index(layer, model))
-    (right, confidence), precisions = judge_captions(indexes, folder), judge_search(indexes)
+def scores(indexes: list[TileIndex], model: ModelFolder) -> dict[str, float]:
+    """All the figures for some scenes."""
+    (right, confidence), precisions = judge_captions(indexes, model), judge_search(indexes)
     themes = [theme for index in indexes for theme in index.tiles.columns["theme"]]
-    scores: dict[str, Any] = {
+    figures: dict[str, Any] = {
         "labelled tiles": len(right),
         "names the scene": right.mean(),
         "names the scene, surer half": right[np.argsort(-confidence)[: len(right) // 2]].mean(),
@@ -104,9 +98,22 @@ def main(scenes: str, model: str = DEFAULT_MODEL, plot: str = "") -> None:
         f"precision@{TOP}": np.mean(list(precisions.values())),
         **precisions,
     }
-    print(json.dumps({name: round(value, 3) for name, value in scores.items()}, indent=1))
+    return {name: round(value, 3) for name, value in figures.items()}
+
+
+def main(scenes: str, model: str = DEFAULT_MODEL, plot: str = "") -> None:
+    """Print the scores as JSON. The plot is of the scenes that are held out."""
+    parts: dict[str, list[TileIndex]] = {"held out": [], "tuning": []}
+    folder = ModelFolder.find(model)
+    with tempfile.TemporaryDirectory() as layers:
+        for name in TRUTH["scenes"]:
+            layer = Path(layers, f"{name}.gpkg")
+            tilescribe(["caption", str(Path(scenes, name)), "-o", str(layer), f"--model={model}"])
+            part = "tuning" if name in TRUTH["tuning"] else "held out"
+            parts[part].append(open_index(layer, model))
+    print(json.dumps({part: scores(indexes, folder) for part, indexes in parts.items()}, indent=1))
     if plot:
-        reliability_plot(right, confidence, folder.spec.name).save(plot)
+        reliability_plot(*judge_captions(parts["held out"], folder), folder.spec.name).save(plot)
 
 
 if __name__ == "__main__":
