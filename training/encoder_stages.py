@@ -40,12 +40,8 @@ def train_encoder(
     finetune: Stage,
 ) -> None:
     """Run, resume or restore both stages. `tune` serves early stopping."""
-    if recipe.encoder_from:
-        _go_on_from(ModelFolder.find(recipe.encoder_from), encoder, recipe)
-    elif recipe.imagenet:
-        encoder.backbone.load_pretrained()
-    elif isinstance(encoder.backbone, EfficientNetTrunk):
-        _start_quietly(encoder.backbone)
+    if not (distil.result.exists() or finetune.result.exists()):  # Else no download is needed.
+        _start(encoder, recipe)
     student = _Student(encoder, corpus, recipe, distil.folder).to(corpus.device)
     stages = [(distil, recipe.distil), (finetune, recipe.finetune)]
     check = partial(_tuning_loss, encoder, tune) if tune else None
@@ -151,6 +147,15 @@ def _optimizers(learner: nn.Module, settings: EncoderTraining) -> list[Optimizer
     kernels = [named.pop(n) for n in list(named) if settings.muon_rate and n.endswith(pointwise)]
     others = adamw(list(named.values()), settings)
     return [others, Muon(kernels, settings.muon_rate)] if kernels else [others]
+
+
+def _start(encoder: Encoder, recipe: Recipe) -> None:
+    if recipe.encoder_from:
+        _go_on_from(ModelFolder.find(recipe.encoder_from), encoder, recipe)
+    elif recipe.imagenet:
+        encoder.backbone.load_pretrained()
+    elif isinstance(encoder.backbone, EfficientNetTrunk):
+        _start_quietly(encoder.backbone)
 
 
 def _go_on_from(model: ModelFolder, encoder: Encoder, recipe: Recipe) -> None:

@@ -1,10 +1,11 @@
-"""Training further the encoder of a finished model."""
+"""Where an encoder's training starts: a finished model, or published weights."""
 
 from dataclasses import replace
 
 import pytest
 import torch
 from tilescribe.core.errors import TrainingError
+from tilescribe.models.efficientnet import EfficientNetTrunk
 from tilescribe.models.folder import Architecture, ModelFolder
 from tilescribe.models.weights import load_weights
 from tilescribe.training.datasets import read_examples
@@ -30,6 +31,14 @@ def test_training_goes_on_from_a_models_encoder(dataset, glove, tmp_path):
     trainer.run()
     theirs = torch.as_tensor(load_weights(ModelFolder.find("efficientnet"))[STEM]).float()
     assert 0 < (trainer.network.state_dict()[STEM] - theirs).abs().max() < 1e-3
+
+
+def test_a_finished_encoder_does_not_fetch_its_start_again(dataset, glove, tmp_path, monkeypatch):
+    fetched, recipe = [], replace(RECIPE, encoder_from="", imagenet=True)
+    monkeypatch.setattr(EfficientNetTrunk, "load_pretrained", lambda trunk: fetched.append(trunk))
+    for _ in range(2):
+        Trainer(recipe, read_examples(dataset), WordVectors.read(glove), tmp_path, "cpu").run()
+    assert len(fetched) == 1
 
 
 def test_an_encoder_that_does_not_fit_is_explained(dataset, glove, tmp_path):
