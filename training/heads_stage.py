@@ -57,8 +57,7 @@ def train_heads(
     """Run or resume the stage."""
     towers.heads.scale.fit(views.sample().pooled)
     stop, neighbours = _stop_words(corpus), _unseen_neighbours(corpus)
-    _, sentence, repeats = corpus.bags.unique(dim=0, return_inverse=True, return_counts=True)
-    chances = repeats[sentence].float() ** -settings.rarity
+    chances = caption_chances(corpus, settings)
 
     def query(bags: Tensor, keep: Tensor) -> Tensor:
         # Swapping in near words that no caption uses teaches synonyms such as "marina".
@@ -90,6 +89,14 @@ def train_heads(
         }
 
     stage.fit(towers, [adamw(list(towers.parameters()), stage.schedule)], losses, len(corpus.bags))
+
+
+def caption_chances(corpus: Corpus, settings: HeadsTraining) -> Tensor:
+    """How often search draws each caption, relative to the others."""
+    _, sentence, repeats = corpus.bags.unique(dim=0, return_inverse=True, return_counts=True)
+    stock = corpus.style[corpus.bag_image] == corpus.styles.index(MIXED_STYLE)
+    chances = repeats[sentence].float() ** -settings.rarity
+    return torch.where(stock, settings.stock_weight * chances, chances)
 
 
 def style_priors(corpus: Corpus) -> Tensor:

@@ -61,6 +61,7 @@ class HeadsTraining(Schedule):
     temperature: float = 0.07
     unaltered_share: float = 0.0  # Of the images for search, since captions name true colours.
     rarity: float = 0.0  # Draw a sentence that n images share n to this power less often.
+    stock_weight: float = 1.0  # Search draws close-ups and drawn tiles so many times as often.
     half: bool = False  # Multiply in bfloat16, on hardware where that is faster.
 
 

@@ -10,7 +10,8 @@ from tilescribe.training.augment import CLOSE_UP_WIDTH, draw_frames, harshen
 from tilescribe.training.close_ups import close_ups
 from tilescribe.training.corpus import Corpus
 from tilescribe.training.datasets import Example, load_pixels, read_examples, read_scenes
-from tilescribe.training.recipe import Recipe
+from tilescribe.training.heads_stage import caption_chances
+from tilescribe.training.recipe import HeadsTraining, Recipe
 from tilescribe.training.tables import HERE, read_toml
 from tilescribe.training.words import WordVectors
 
@@ -54,11 +55,21 @@ def test_a_close_up_keeps_its_split_and_none_is_cut_from_a_reported_one(tmp_path
     assert close_ups([replace(whole(tmp_path), dataset="mine")]) == []
 
 
-def test_close_ups_teach_the_mixed_style_and_add_no_other(tmp_path):
+def corpus_with_close_ups(image):
     words = [".", *{w for it in ("an airport", *GROUPS[0]["captions"]) for w in it.split()}]
     glove = WordVectors(words, np.eye(len(words), dtype=np.float32))
-    recipe, image = Recipe(close_ups=True, min_word_count=1), whole(tmp_path)
-    corpus = Corpus(recipe.select([image]), glove, recipe, "cpu")
+    recipe = Recipe(close_ups=True, min_word_count=1)
+    return Corpus(recipe.select([image]), glove, recipe, "cpu")
+
+
+def test_search_can_draw_close_ups_more_often(tmp_path):
+    corpus = corpus_with_close_ups(whole(tmp_path))
+    first, *others = caption_chances(corpus, HeadsTraining(stock_weight=3.0)).tolist()
+    assert (first, set(others)) == (1, {3})
+
+
+def test_close_ups_teach_the_mixed_style_and_add_no_other(tmp_path):
+    corpus = corpus_with_close_ups(image := whole(tmp_path))
     assert corpus.styles == ["mixed", "rsicd"]
     assert (corpus.style[:2].tolist(), corpus.close[:2].tolist()) == ([1, 0], [False, True])
     assert Recipe().select([image]) == [image]
