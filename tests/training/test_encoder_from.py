@@ -35,7 +35,7 @@ def test_training_goes_on_from_a_models_encoder(dataset, glove, tmp_path):
 
 def test_a_finished_encoder_does_not_fetch_its_start_again(dataset, glove, tmp_path, monkeypatch):
     fetched, recipe = [], replace(RECIPE, encoder_from="", imagenet=True)
-    monkeypatch.setattr(EfficientNetTrunk, "load_pretrained", lambda trunk: fetched.append(trunk))
+    monkeypatch.setattr(EfficientNetTrunk, "load_pretrained", lambda _trunk: fetched.append(True))
     for _ in range(2):
         Trainer(recipe, read_examples(dataset), WordVectors.read(glove), tmp_path, "cpu").run()
     assert len(fetched) == 1
