@@ -94,9 +94,14 @@ class Corpus:
         return torch.from_numpy(self.glove.vectors).to(self.device)
 
     @cached_property
+    def has_stock_captions(self) -> Tensor:
+        """For each image: whether it has the few captions that close-ups and drawn tiles share."""
+        return self.style == self.styles.index(MIXED_STYLE)
+
+    @cached_property
     def stock(self) -> Tensor:
-        """For each sentence: whether it is one of the few that close-ups and drawn tiles share."""
-        return self.style[self.sentence_image] == self.styles.index(MIXED_STYLE)
+        """For each sentence: whether it is such a caption."""
+        return self.has_stock_captions[self.sentence_image]
 
     @cached_property
     def names_scene(self) -> Tensor:

@@ -94,7 +94,7 @@ def train_heads(
 def caption_chances(corpus: Corpus, settings: HeadsTraining) -> Tensor:
     """How often search draws each caption, relative to the others."""
     _, sentence, repeats = corpus.bags.unique(dim=0, return_inverse=True, return_counts=True)
-    stock = corpus.style[corpus.bag_image] == corpus.styles.index(MIXED_STYLE)
+    stock = corpus.has_stock_captions[corpus.bag_image]
     chances = repeats[sentence].float() ** -settings.rarity
     return torch.where(stock, settings.stock_weight * chances, chances)
 
