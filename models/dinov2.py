@@ -83,9 +83,16 @@ class Dinov2(nn.Module):
 
     grid_channels, pooled_channels = WIDTH, 2 * WIDTH
 
-    def __init__(self, input_px: int, pool: int = 1, early_layers: Collection[int] = ()) -> None:
+    def __init__(
+        self,
+        input_px: int,
+        pool: int = 1,
+        early_layers: Collection[int] = (),
+        spread_layers: Collection[int] = (),
+    ) -> None:
         super().__init__()
-        self.early_layers, self.pooled_channels = early_layers, (2 + len({*early_layers})) * WIDTH
+        self.early_layers, self.spread_layers = {*early_layers}, {*spread_layers}
+        self.pooled_channels = (2 + len(self.early_layers) + len(self.spread_layers)) * WIDTH
         self.grid, self.pool = input_px // PATCH_PX, pool
         self.embeddings = _Embeddings(self.grid)
         self.encoder = _named(layer=nn.Sequential(*(_Block() for _ in range(DEPTH))))
@@ -102,13 +109,18 @@ class Dinov2(nn.Module):
 
         The mean patches of `early_layers`, counted from 1, follow those two. They keep the colours
         and textures that captions name, and that the last layer has learnt to ignore.
+
+        Last come the deviations among the patches of `spread_layers`. A mean cannot tell ground
+        that is all alike from a mix, such as a lawn from a river between fields.
         """
-        tokens, early = self.embeddings(pixels), []
+        tokens, early, spreads = self.embeddings(pixels), [], []
         for number, block in enumerate(self.encoder["layer"].children(), 1):
             tokens = block(tokens)
             if number in self.early_layers:
                 early.append(self.layernorm(tokens[:, 1:]).mean(1))
+            if number in self.spread_layers:
+                spreads.append(self.layernorm(tokens[:, 1:]).std(1, correction=0))
         tokens = self.layernorm(tokens)
         grid = tokens[:, 1:].transpose(1, 2).reshape(-1, WIDTH, self.grid, self.grid)
-        pooled = torch.cat([tokens[:, 0], grid.mean((2, 3)), *early], dim=1)
+        pooled = torch.cat([tokens[:, 0], grid.mean((2, 3)), *early, *spreads], dim=1)
         return F.avg_pool2d(grid, self.pool), pooled

@@ -74,16 +74,18 @@ class Encoder(nn.Module):
         name, self.input_px = architecture.backbone, architecture.input_px
         if name not in BACKBONES:
             raise ModelError(f"There is no backbone {name}. Choose from {', '.join(BACKBONES)}.")
-        if not set(architecture.early_layers) <= set(range(1, DEPTH if name == DINOV2 else 1)):
-            raise ModelError(
-                f"{name} has no early layers {architecture.early_layers}. "
-                f"Give numbers from 1 to {DEPTH - 1}, and only with {DINOV2}."
-            )
+        early, spread = architecture.early_layers, architecture.spread_layers
+        for kind, layers, last in (("early", early, DEPTH - 1), ("spread", spread, DEPTH)):
+            if layers and (name != DINOV2 or any(it not in range(1, last + 1) for it in layers)):
+                raise ModelError(
+                    f"{name} has no {kind} layers {layers}. "
+                    f"Give numbers from 1 to {last}, and only with {DINOV2}."
+                )
         self.scale = ImageNetScale()
         self.region_side = architecture.region_side
         self.backbone: Dinov2 | ResNet18 | EfficientNetTrunk
         if name == DINOV2:
-            self.backbone = Dinov2(self.input_px, pool=2, early_layers=architecture.early_layers)
+            self.backbone = Dinov2(self.input_px, pool=2, early_layers=early, spread_layers=spread)
         elif name == RESNET18:
             self.backbone = ResNet18()
         else:

@@ -51,6 +51,7 @@ class Architecture:
     heads_hidden: int = 0  # Above 0, the heads' width in place of `hidden`.
     region_side: int = 0  # Above 0, the backbone's grid is averaged down to this side.
     early_layers: list[int] = field(default_factory=list)  # Of DINOv2: see `Dinov2.forward`.
+    spread_layers: list[int] = field(default_factory=list)  # Likewise.
     decoder: str = "attention"  # A key of `network.DECODERS`.
     softmax: bool = False  # Score every word, instead of predicting a word's vector.
     scene_hint: bool = False  # Tell the decoder which kind of scene the scene head sees.

@@ -116,7 +116,8 @@ class Trainer:
         finetune = self._stage("finetune", recipe.finetune, encoder.region_side)
         if isinstance(encoder.backbone, Dinov2):
             encoder.backbone.load_pretrained()
-            name = "+".join(map(str, [published, *recipe.architecture.early_layers]))
+            spreads = [f"spread{layer}" for layer in recipe.architecture.spread_layers]
+            name = "+".join(map(str, [published, *recipe.architecture.early_layers, *spreads]))
             self.frozen = FrozenEncoder(encoder, self._work / name, recipe.harsh_share)
             if not finetune.restore(encoder.head):
                 train_word_head(encoder, corpus, self.frozen.views(corpus.examples), finetune)
