@@ -37,7 +37,8 @@ class _Compressed:
         rows = features.flatten(0, -2)
         mean = rows.mean(0)
         rows = rows - mean
-        basis = torch.linalg.eigh(rows.t() @ rows)[1][:, -rank:].t()
+        # In single precision, features that hardly vary can give a basis of NaNs.
+        basis = torch.linalg.eigh((rows.t() @ rows).double())[1][:, -rank:].t().float()
         noise = (rows - rows @ basis.t() @ basis).std(0, correction=0)
         return cls(mean, basis, (features - mean) @ basis.t(), noise)
 
