@@ -44,6 +44,10 @@ class Heads(nn.Module):
         priors = torch.zeros(len(spec.styles), len(spec.scenes))
         self.register_buffer("priors", priors, persistent=spec.architecture.scene_hint)
 
+    def set_dropout(self, features: float, hidden: float) -> None:
+        """The shares of the inputs and of the hidden units that training leaves out."""
+        self.trunk[0], self.trunk[-1] = nn.Dropout(features), nn.Dropout(hidden)
+
     def forward(self, pooled: Tensor) -> tuple[Tensor, Tensor]:
         """Return the scene logits and the unit search vector."""
         hidden = self.trunk(self.scale(pooled))

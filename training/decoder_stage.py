@@ -83,7 +83,8 @@ class TeacherForcing:
         self._decoder, self._heads, self._train, self._settings = decoder, heads, train, settings
         self.chances = _chances(train.corpus, settings)
         if settings.typical_share:
-            self._typical = typical_sentences(train.corpus, train.views, heads)
+            share = settings.regression_share
+            self._typical = typical_sentences(train.corpus, train.views, heads, share)
         decoder.dropout.p, decoder.feature_dropout.p = settings.dropout, settings.feature_dropout
 
     def terms(self, batch: int) -> dict[str, Tensor]:

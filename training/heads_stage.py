@@ -56,6 +56,7 @@ def train_heads(
 ) -> None:
     """Run or resume the stage."""
     towers.heads.scale.fit(views.sample().pooled)
+    towers.heads.set_dropout(settings.feature_dropout, settings.dropout)
     stop, neighbours = _stop_words(corpus), _unseen_neighbours(corpus)
     chances = caption_chances(corpus, settings)
 
@@ -80,12 +81,14 @@ def train_heads(
         picks = (torch.rand_like(bags, dtype=torch.float) + content).topk(min(2, bags.size(1)))[1]
         keep = content.gather(1, picks)
         keep[::2, 1:] = False
+        caption, keywords = (
+            contrastive_loss(embeddings, queries, settings.temperature, settings.query_share)
+            for queries in (query(bags, content), query(bags.gather(1, picks), keep))
+        )
         return {
             "scene": scene_loss(logits, corpus.scene[images]),
-            "caption": contrastive_loss(embeddings, query(bags, content), settings.temperature),
-            "keywords": contrastive_loss(
-                embeddings, query(bags.gather(1, picks), keep), settings.temperature
-            ),
+            "caption": caption,
+            "keywords": settings.keyword_weight * keywords,
         }
 
     stage.fit(towers, [adamw(list(towers.parameters()), stage.schedule)], losses, len(corpus.bags))

@@ -67,8 +67,13 @@ def scene_loss(logits: Tensor, scenes: Tensor) -> Tensor:
     ).mean()
 
 
-def contrastive_loss(images: Tensor, queries: Tensor, temperature: float) -> Tensor:
-    """InfoNCE in both directions between unit vectors whose rows match."""
+def contrastive_loss(
+    images: Tensor, queries: Tensor, temperature: float, query_share: float = 0.5
+) -> Tensor:
+    """InfoNCE between unit vectors whose rows match.
+
+    `query_share` of it has each query pick its image, and the rest has each image pick its query.
+    """
     logits = images @ queries.t() / temperature
     pairs = torch.arange(len(logits), device=logits.device)
-    return (F.cross_entropy(logits, pairs) + F.cross_entropy(logits.t(), pairs)) / 2
+    return F.cross_entropy(logits, pairs).lerp(F.cross_entropy(logits.t(), pairs), query_share)

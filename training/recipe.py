@@ -59,6 +59,10 @@ class HeadsTraining(Schedule):
     """The heads learn kinds of scene, and to match each image with its captions."""
 
     temperature: float = 0.07
+    query_share: float = 0.5  # Of the loss, for queries to pick images and not the reverse.
+    keyword_weight: float = 1.0  # Of queries of a word or two, beside whole captions.
+    dropout: float = 0.2
+    feature_dropout: float = 0.3
     unaltered_share: float = 0.0  # Of the images for search, since captions name true colours.
     rarity: float = 0.0  # Draw a sentence that n images share n to this power less often.
     stock_weight: float = 1.0  # Search draws close-ups and drawn tiles so many times as often.
@@ -80,6 +84,7 @@ class DecoderTraining(Schedule):
     wrong_hint_share: float = 0.0  # With `scene_hint`, so that the decoder still looks.
     wrong_image_share: float = 0.0  # In the mixed style, so that it names the hinted kind of scene.
     typical_share: float = 0.0  # Of the captions in a data set's style: see `typical.py`.
+    regression_share: float = 0.0  # Of the estimate that picks those typical sentences.
     balance_datasets: float = 0.0  # 0 draws each caption equally often; 1, each data set.
     unaltered_share: float = 0.0  # Of the images in a data set's style, as for the heads.
     half: bool = False

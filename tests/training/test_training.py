@@ -13,6 +13,7 @@ from tilescribe.models.captioner import LocalCaptioner
 from tilescribe.models.folder import ModelFolder
 from tilescribe.training import loop
 from tilescribe.training.datasets import load_pixels, read_examples
+from tilescribe.training.losses import contrastive_loss
 from tilescribe.training.recipe import RECIPES, Recipe, Schedule
 from tilescribe.training.words import Speller, WordVectors
 
@@ -136,3 +137,11 @@ def test_reported_splits_are_never_trained_or_tuned_on(data):
 def test_a_kind_that_is_left_out_is_never_seen_or_named(dataset):
     kept = Recipe(leave_out="river").select(read_examples(dataset))
     assert {(example.label, *example.captions) for example in kept} == {("forest", SAID["forest"])}
+
+
+@pytest.mark.parametrize(("query_share", "wanted"), [(0.0, 0.6931), (0.5, 0.7532), (1.0, 0.8133)])
+def test_the_contrastive_loss_leans_to_either_side(query_share, wanted):
+    """Both queries lie on the first image: images cannot choose, and one query chooses wrongly."""
+    images = torch.eye(2)
+    loss = contrastive_loss(images, images[[0, 0]], 1.0, query_share)
+    assert loss.item() == pytest.approx(wanted, abs=1e-4)

@@ -1,4 +1,4 @@
-"""Which sentence, and which image, teacher forcing is given."""
+"""What the decoder and the heads are shown as they train."""
 
 from pathlib import Path
 
@@ -11,7 +11,9 @@ from tilescribe.training import decoder_stage, typical
 from tilescribe.training.corpus import PAD, Corpus
 from tilescribe.training.datasets import Example
 from tilescribe.training.decoder_stage import Split, TeacherForcing
-from tilescribe.training.recipe import DecoderTraining, Recipe
+from tilescribe.training.heads_stage import SearchTowers, train_heads
+from tilescribe.training.loop import Stage
+from tilescribe.training.recipe import DecoderTraining, HeadsTraining, Recipe
 from tilescribe.training.views import Views
 from tilescribe.training.words import WordVectors
 
@@ -22,11 +24,12 @@ IMAGES = [
     *[("rsicd", "forest", FOREST)] * 6,
     ("ucm", "river", OTHER),
 ]
+USUAL = {("rsicd", "river", RIVER), ("rsicd", "forest", FOREST), ("ucm", "river", OTHER)}
 
 
 @pytest.fixture
-def taught(monkeypatch):
-    """Gives the (style, kind of scene shown, caption) triples that some settings draw."""
+def made():
+    """An untrained network, the images' features, and how each kind of scene looks."""
     words = [".", *dict.fromkeys(" ".join(text for *_, text in IMAGES).split())]
     examples = [Example(name, "train", Path(), label, (text,)) for name, label, text in IMAGES]
     glove = WordVectors(words, np.eye(len(words), dtype=np.float32))
@@ -40,7 +43,18 @@ def taught(monkeypatch):
     network = Network(spec)
     looks = {"river": torch.randn(1280), "forest": torch.randn(1280)}
     pooled = torch.stack([looks[label] + 0.01 * torch.randn(1280) for _, label, _ in IMAGES])
-    train = Split(corpus, Views(network.encoder, pooled[None, :, None], pooled[None]))
+    return (
+        network,
+        Split(corpus, Views(network.encoder, pooled[None, :, None], pooled[None])),
+        looks,
+    )
+
+
+@pytest.fixture
+def taught(made, monkeypatch):
+    """Gives the (style, kind of scene shown, caption) triples that some settings draw."""
+    network, train, looks = made
+    corpus = train.corpus
     monkeypatch.setattr(typical, "NEIGHBOURS", 6)
     monkeypatch.setattr(decoder_stage, "teacher_forcing", lambda _, *batch: batch[:3])
 
@@ -60,12 +74,36 @@ def taught(monkeypatch):
 
 
 def test_an_odd_caption_gives_way_to_its_neighbours_in_its_own_style(taught):
-    usual = {("rsicd", "river", RIVER), ("rsicd", "forest", FOREST), ("ucm", "river", OTHER)}
-    assert taught(mixed_style_share=0) == usual | {("rsicd", "river", ODD)}
-    assert taught(mixed_style_share=0, typical_share=1) == usual
+    assert taught(mixed_style_share=0) == USUAL | {("rsicd", "river", ODD)}
+    assert taught(mixed_style_share=0, typical_share=1) == USUAL
 
 
 def test_only_the_mixed_style_is_shown_wrong_images(taught):
     wrong = taught(mixed_style_share=0.5, wrong_image_share=0.5) - taught(mixed_style_share=0.5)
     assert {style for style, *_ in wrong} == {"mixed"}
     assert ("mixed", "forest", RIVER) in wrong
+
+
+def test_the_regression_finds_the_same_typical_captions_with_no_neighbours(taught, monkeypatch):
+    monkeypatch.setattr(typical, "NEIGHBOURS", 1)
+    settings = {"mixed_style_share": 0, "typical_share": 1}
+    assert taught(**settings) == USUAL | {("rsicd", "river", ODD)}
+    assert taught(**settings, regression_share=1) == USUAL
+
+
+@pytest.mark.parametrize(
+    ("setting", "still"),
+    [
+        ({}, set()),
+        ({"feature_dropout": 1.0}, {"trunk.1.weight"}),
+        ({"dropout": 1.0}, {"trunk.1.weight", "scene.weight", "search.weight"}),
+    ],
+)
+def test_the_heads_learn_nothing_from_what_is_all_dropped(made, tmp_path, setting, still):
+    network, train, _ = made
+    settings = HeadsTraining(steps=3, batch=8, weight_decay=0, **setting)
+    weights = {name: it for name, it in network.heads.named_parameters() if it.ndim == 2}
+    before = {name: it.clone() for name, it in weights.items()}
+    towers = SearchTowers(network.heads, len(train.corpus.glove.words))
+    train_heads(towers, train.corpus, train.views, settings, Stage("heads", settings, tmp_path, 0))
+    assert {name for name, it in weights.items() if it.equal(before[name])} == still
