@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from ..models.decoder import NeuralDecoder, Prompt
 from ..models.encoder import Features
@@ -16,7 +17,7 @@ from .gradnorm import GradNorm
 from .loop import Stage, adamw
 from .losses import caption_losses, word_choice_loss
 from .precision import mixed_precision
-from .recipe import DecoderTraining
+from .recipe import DecoderTraining, Schedule
 from .typical import typical_sentences
 from .views import Views
 
@@ -74,6 +75,20 @@ def weighted(terms: dict[str, Tensor], settings: DecoderTraining) -> dict[str, T
     return {name: weight * terms[name] for name, weight in weights.items() if weight}
 
 
+def paced_optimizers(decoder: NeuralDecoder, schedule: Schedule, pace: float) -> list[Optimizer]:
+    """AdamW, at `pace` times the rate for the layer that makes the first state.
+
+    Adam moves all of that layer's many, correlated inputs together. At the rate that suits an
+    LSTM, the state grows until its tanh is saturated.
+    """
+    if pace == 1:
+        return [adamw(list(decoder.parameters()), schedule)]
+    slow = list(decoder.project_pooled.parameters())
+    others = [it for it in decoder.parameters() if all(it is not one for one in slow)]
+    slower = replace(schedule, learning_rate=pace * schedule.learning_rate)
+    return [adamw(others, schedule), adamw(slow, slower)]
+
+
 class TeacherForcing:
     """Draws batches of the training captions, in varied styles and views, for their losses."""
 
@@ -122,6 +137,9 @@ class DecoderLearner(nn.Module):
         """Run or resume the stage. With `gradnorm`, the weights of the terms learn too."""
         decoder, corpus = self.decoder, train.corpus
         decoder.scale_regions.fit(train.views.sample().regions)
+        if settings.start_from_heads:
+            layer = heads.trunk[1].state_dict()
+            decoder.project_pooled.load_state_dict({name: it / 2 for name, it in layer.items()})
         forcing = TeacherForcing(decoder, heads, train, settings)
         choice = settings.choice_weight > 0
 
@@ -141,7 +159,8 @@ class DecoderLearner(nn.Module):
                 total += len(rows) * float(sum(weighted(terms, settings).values()))
             return total / len(split.corpus.sentences)
 
-        optimizers = [adamw(list(decoder.parameters()), settings), self.balance.optimizer()]
+        optimizers = paced_optimizers(decoder, settings, settings.pooled_pace)
+        optimizers.append(self.balance.optimizer())
         check = (lambda: tuning_loss(tune)) if tune else None
         stage.fit(self, optimizers, losses, len(corpus.sentences), check)
 

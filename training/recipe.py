@@ -78,6 +78,8 @@ class DecoderTraining(Schedule):
     image_weight: float = 0.1
     choice_weight: float = 0.0  # To lie nearer the right word than the others. Not in the paper.
     gradnorm: bool = False  # Train once to find the first three weights, then again with them.
+    start_from_heads: bool = False  # The first state begins as the heads' hidden layer.
+    pooled_pace: float = 1.0  # The share of the learning rate at which that state's layer learns.
     dropout: float = 0.5
     feature_dropout: float = 0.2
     mixed_style_share: float = 0.3  # Of the captions that name their kind of scene.
@@ -134,6 +136,8 @@ class Recipe:
             raise TrainingError(
                 "A softmax decoder has one loss to weigh. Drop gradnorm or softmax."
             )
+        if self.decoder.start_from_heads and self.architecture.heads_hidden:
+            raise TrainingError("start_from_heads needs one hidden size. Drop it, or heads_hidden.")
         if softmax and self.architecture.decoder in ("retrieval", "template"):
             raise TrainingError(f"A {self.architecture.decoder} decoder has no softmax. Drop it.")
 

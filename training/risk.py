@@ -14,8 +14,15 @@ from ..models.encoder import Features
 from ..models.folder import EOS_ID
 from ..models.network import Network
 from .corpus import PAD, padded
-from .decoder_stage import Split, TeacherForcing, longest_first, predictions, weighted
-from .loop import Stage, adamw
+from .decoder_stage import (
+    Split,
+    TeacherForcing,
+    longest_first,
+    paced_optimizers,
+    predictions,
+    weighted,
+)
+from .loop import Stage
 from .precision import mixed_precision
 from .recipe import DecoderTraining
 
@@ -44,7 +51,7 @@ def train_risk(
         costs = beam_costs(network, features, prompt, beams)
         return terms | {"risk": WEIGHT * risk(costs, corpus.rewards(images, beams))}
 
-    stage.fit(decoder, [adamw(list(decoder.parameters()), stage.schedule)], losses)
+    stage.fit(decoder, paced_optimizers(decoder, stage.schedule, settings.pooled_pace), losses)
 
 
 def risk(costs: Tensor, rewards: Tensor) -> Tensor:

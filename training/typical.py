@@ -52,7 +52,12 @@ def _neighbour_weights(embeddings: Tensor) -> Tensor:
 
 
 def _ridge_weights(features: Tensor) -> Tensor:
-    """The square table that turns any values into their fit by kernel ridge regression."""
+    """The square table that predicts each image's value from the others', by kernel ridge.
+
+    With the image left in, half of its fit would be its own captions, which is the noise to lose.
+    """
     directions = F.normalize(features - features.mean(0))
     kernel = (SHARPNESS * (directions @ directions.t() - 1)).exp()
-    return torch.linalg.solve(kernel + RIDGE * torch.eye(len(kernel)), kernel)
+    fit = torch.linalg.solve(kernel + RIDGE * torch.eye(len(kernel)), kernel)
+    others = 1 - fit.diagonal()
+    return fit.fill_diagonal_(0) / others[:, None]

@@ -10,7 +10,7 @@ from tilescribe.models.network import Network
 from tilescribe.training import decoder_stage, typical
 from tilescribe.training.corpus import PAD, Corpus
 from tilescribe.training.datasets import Example
-from tilescribe.training.decoder_stage import Split, TeacherForcing
+from tilescribe.training.decoder_stage import DecoderLearner, Split, TeacherForcing
 from tilescribe.training.heads_stage import SearchTowers, train_heads
 from tilescribe.training.loop import Stage
 from tilescribe.training.recipe import DecoderTraining, HeadsTraining, Recipe
@@ -89,6 +89,32 @@ def test_the_regression_finds_the_same_typical_captions_with_no_neighbours(taugh
     settings = {"mixed_style_share": 0, "typical_share": 1}
     assert taught(**settings) == USUAL | {("rsicd", "river", ODD)}
     assert taught(**settings, regression_share=1) == USUAL
+
+
+def test_the_regression_predicts_an_image_as_if_it_had_never_seen_it():
+    torch.manual_seed(0)
+    features, values = torch.randn(9, 4), torch.randn(9)
+    directions = torch.nn.functional.normalize(features - features.mean(0))
+    kernel = (typical.SHARPNESS * (directions @ directions.t() - 1)).exp()
+    refitted = torch.linalg.solve(kernel[1:, 1:] + typical.RIDGE * torch.eye(8), values[1:])
+    predicted = typical._ridge_weights(features)[0] @ values
+    assert predicted.item() == pytest.approx((kernel[0, 1:] @ refitted).item(), abs=1e-5)
+
+
+def test_the_first_state_starts_from_the_heads_and_learns_at_its_own_pace(made, tmp_path):
+    network, train, _ = made
+    decoder, rate = network.decoder, 0.01
+    decoder.word_vectors.copy_(train.corpus.word_vectors())
+    settings = DecoderTraining(
+        steps=1, learning_rate=rate, weight_decay=0, start_from_heads=True, pooled_pace=0.1
+    )
+    starts = {"project_pooled": network.heads.trunk[1].weight / 2}
+    starts["output"] = decoder.output.weight.clone()
+    stage = Stage("decoder", settings, tmp_path, 0)
+    DecoderLearner(decoder).fit(network.heads, train, None, settings, stage)
+    # Adam's first step is as long as its learning rate.
+    moved = [(getattr(decoder, name).weight - it).abs().max().item() for name, it in starts.items()]
+    assert moved == pytest.approx([0.1 * rate, rate], rel=0.01)
 
 
 @pytest.mark.parametrize(
