@@ -81,8 +81,6 @@ def paced_optimizers(decoder: NeuralDecoder, schedule: Schedule, pace: float) ->
     Adam moves all of that layer's many, correlated inputs together. At the rate that suits an
     LSTM, the state grows until its tanh is saturated.
     """
-    if pace == 1:
-        return [adamw(list(decoder.parameters()), schedule)]
     slow = list(decoder.project_pooled.parameters())
     others = [it for it in decoder.parameters() if all(it is not one for one in slow)]
     slower = replace(schedule, learning_rate=pace * schedule.learning_rate)
