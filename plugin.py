@@ -8,12 +8,12 @@ from qgis.core import QgsApplication
 from qgis.PyQt.QtCore import QCoreApplication, Qt
 from qgis.PyQt.QtWidgets import QAction
 
+from .ui.algorithms.provider import Provider
 from .ui.locator import TileLocator
-from .ui.provider import Provider
 from .ui.text import NAME, icon, load_translator, tr
 
 if TYPE_CHECKING:
-    from .ui.dock import Dock
+    from .ui.dock.dock import Dock
 
 
 class TileScribePlugin:
@@ -65,7 +65,7 @@ class TileScribePlugin:
     def open_dock(self) -> Dock:
         """Show the dock, building it the first time."""
         if self.dock is None:
-            from .ui.dock import Dock
+            from .ui.dock.dock import Dock
 
             self.dock = Dock(self._iface)
             area = Qt.DockWidgetArea.RightDockWidgetArea

@@ -11,20 +11,20 @@ import click
 import numpy as np
 from tqdm import tqdm
 
+from ..api.backend.area import choose_area
+from ..api.backend.cluster import ClusterEngine
+from ..api.backend.rasters import open_rasters
+from ..api.backend.store import PyogrioStore
 from ..core.addresses import redact
-from ..core.blocks import Engine, LocalEngine
-from ..core.captioner import CHIP_SIZES
-from ..core.output import IfExists, check_output
-from ..core.pipeline import run
-from ..core.plan import MAX_TILES, Request, make_plans
-from ..models.captioner import LocalCaptioner
+from ..core.captioning.blocks import Engine, LocalEngine
+from ..core.captioning.captioner import CHIP_SIZES
+from ..core.captioning.output import IfExists, check_output
+from ..core.captioning.pipeline import run
+from ..core.captioning.plan import MAX_TILES, Request, make_plans
 from ..models.folder import ModelFolder
+from ..models.inference.captioner import LocalCaptioner
 from . import options
-from .area import choose_area
-from .cluster import ClusterEngine
 from .images import read_as_chip
-from .rasters import open_rasters
-from .store import PyogrioStore
 
 
 @click.command()

@@ -14,17 +14,17 @@ from PIL import Image
 from rasterio import warp
 from tqdm import tqdm
 
+from ..api.backend.source import open_raster
+from ..api.backend.store import write_vectors
 from ..core.export import formats
 from ..core.export.job import Job
 from ..core.geometry import Point
-from ..core.imagery import check_same_ground, locate
-from ..core.search import Results, Scope, search
-from ..core.source import Source
-from ..core.tiles import Tiles
+from ..core.imagery.source import Source
+from ..core.layer.pictures import check_same_ground, locate
+from ..core.layer.tiles import Tiles
+from ..core.search.ranking import Results, Scope, search
 from . import options
 from .searching import echo_notices, find_tiles, open_index
-from .source import open_raster
-from .store import write_vectors
 
 
 @click.command()

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..core.captioner import CHIP_SIZES
-from ..core.chips import MAX_READ_SCALE
+from ..api.backend.source import open_raster
+from ..core.captioning.captioner import CHIP_SIZES
 from ..core.errors import RasterError
-from ..core.rendering import Rendering
-from ..core.resample import fill_gaps, resize
-from .source import open_raster
+from ..core.imagery.chips import MAX_READ_SCALE
+from ..core.imagery.rendering import Rendering
+from ..core.imagery.resample import fill_gaps, resize
 
 
 def read_as_chip(address: str) -> np.ndarray:

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
+from ..core.captioning.plan import parse_numbers
 from ..core.errors import RasterError
-from ..core.index import CUT
-from ..core.plan import parse_numbers
+from ..core.search.index import CUT
 from ..models.devices import DEVICES, RUNTIMES
 from ..models.folder import DEFAULT_MODEL
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from ..models.captioner import LocalCaptioner
 from ..models.folder import ModelFolder
+from ..models.inference.captioner import LocalCaptioner
 from . import options
 from .training import checkpoints_option, data_option, glove_option, train_extra
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import click
 
+from ..api.backend.area import choose_area
+from ..api.backend.store import PyogrioStore
 from ..core.errors import QueryError
-from ..core.index import TileIndex
-from ..core.search import Hit, Results, Scope, more_like
-from ..core.search import search as search_words
+from ..core.search.index import TileIndex
+from ..core.search.ranking import Hit, Results, Scope, more_like
+from ..core.search.ranking import search as search_words
 from ..models.folder import find_query_table
 from . import options
-from .area import choose_area
-from .store import PyogrioStore
 
 
 # A query may start with a minus, and is then no option.

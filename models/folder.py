@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from ..core.captioner import ModelInfo
+from ..core.captioning.captioner import ModelInfo
 from ..core.errors import ModelError, first_line
-from ..core.query_table import QueryTable
+from ..core.search.query_table import QueryTable
 
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parent / "bundled"

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 from made import IN_QGIS, FakeCaptioner
-from tilescribe.core.blocks import LocalEngine
-from tilescribe.core.output import IfExists
-from tilescribe.core.pipeline import run
-from tilescribe.core.plan import Request, make_plan
+from tilescribe.core.captioning.blocks import LocalEngine
+from tilescribe.core.captioning.output import IfExists
+from tilescribe.core.captioning.pipeline import run
+from tilescribe.core.captioning.plan import Request, make_plan
 
 collect_ignore = [] if IN_QGIS else ["ui"]
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -31,10 +31,10 @@ def stack():
 def open_source(stack):
     if IN_QGIS:
         from qgis.core import QgsRasterLayer
-        from tilescribe.ui.layer_source import LayerSource
+        from tilescribe.ui.backend.source import LayerSource
 
         return lambda path: LayerSource(QgsRasterLayer(str(path), path.name, "gdal"))
-    from tilescribe.cli.source import open_raster
+    from tilescribe.api.backend.source import open_raster
 
     return lambda path: stack.enter_context(open_raster(str(path)))
 
@@ -42,16 +42,16 @@ def open_source(stack):
 @pytest.fixture
 def store(tmp_path):
     if IN_QGIS:
-        from tilescribe.ui.ogr_store import OgrStore as Store
+        from tilescribe.ui.backend.store import OgrStore as Store
     else:
-        from tilescribe.cli.store import PyogrioStore as Store
+        from tilescribe.api.backend.store import PyogrioStore as Store
     return Store(tmp_path / "tiles é 地.gpkg")
 
 
 @pytest.fixture
 def toolkit(stack):
     if IN_QGIS:
-        from tilescribe.ui.toolkit import QgisToolkit
+        from tilescribe.ui.backend.toolkit import QgisToolkit
 
         return QgisToolkit([])
     from tilescribe.cli.exporting import RasterioToolkit

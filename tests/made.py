@@ -5,8 +5,8 @@ import warnings
 import zlib
 
 import numpy as np
-from tilescribe.core.captioner import Description, ModelInfo
-from tilescribe.core.resample import resize
+from tilescribe.core.captioning.captioner import Description, ModelInfo
+from tilescribe.core.imagery.resample import resize
 
 IN_QGIS = "qgis.utils" in sys.modules
 UTM = "EPSG:32633"

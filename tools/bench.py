@@ -16,16 +16,16 @@ from typing import Any
 import click
 import numpy as np
 import rasterio
+from tilescribe.api.backend.source import open_raster
+from tilescribe.api.backend.store import PyogrioStore
 from tilescribe.cli import options
-from tilescribe.cli.source import open_raster
-from tilescribe.cli.store import PyogrioStore
-from tilescribe.core.blocks import Block, cut_block
-from tilescribe.core.index import TileIndex
-from tilescribe.core.plan import Request, make_plan
-from tilescribe.core.search import Scope, search
-from tilescribe.core.store import FIELDS
-from tilescribe.models.captioner import LocalCaptioner
+from tilescribe.core.captioning.blocks import Block, cut_block
+from tilescribe.core.captioning.plan import Request, make_plan
+from tilescribe.core.layer.store import FIELDS
+from tilescribe.core.search.index import TileIndex
+from tilescribe.core.search.ranking import Scope, search
 from tilescribe.models.folder import ModelFolder, find_query_table
+from tilescribe.models.inference.captioner import LocalCaptioner
 
 CHIP_PX, COLUMNS = 224, 30
 

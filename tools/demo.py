@@ -20,8 +20,8 @@ from tilescribe.cli.exporting import RasterioToolkit
 from tilescribe.cli.main import main as tilescribe
 from tilescribe.cli.searching import open_index
 from tilescribe.core.geometry import Bounds
-from tilescribe.core.imagery import Pictures
-from tilescribe.core.search import Scope, search
+from tilescribe.core.layer.pictures import Pictures
+from tilescribe.core.search.ranking import Scope, search
 
 FOLDER = Path(__file__).resolve().parents[1] / "demo"
 # A Las Vegas suburb from SpaceNet (CC BY-SA 4.0), as the Apache-licensed solaris ships it.

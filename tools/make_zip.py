@@ -20,7 +20,7 @@ CONTENTS = (
     "models/bundled/*/*.*",
     *(
         f"{package}/**/*.{suffix}"
-        for package in ("cli", "core", "models", "training", "ui")
+        for package in ("api", "cli", "core", "models", "training", "ui")
         for suffix in ("py", "toml", "html", "svg")
     ),
 )

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from tilescribe.models.captioner import LocalCaptioner
-from tilescribe.models.confidence import named_scenes
 from tilescribe.models.folder import DEFAULT_MODEL, ModelFolder
+from tilescribe.models.inference.captioner import LocalCaptioner
+from tilescribe.models.inference.confidence import named_scenes
 from tilescribe.training.datasets import load_pixels, read_examples, read_scenes
 
 UCM_METRES, UCM_PX, CHIP_PX, CHIPS_PER_CLASS = 0.3, 256, 224, 5

@@ -12,9 +12,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 from tilescribe.cli.main import main as tilescribe
 from tilescribe.cli.searching import open_index
-from tilescribe.core.index import TileIndex
-from tilescribe.core.search import Hit, Scope, search
-from tilescribe.core.store import UNFAMILIAR
+from tilescribe.core.layer.store import UNFAMILIAR
+from tilescribe.core.search.index import TileIndex
+from tilescribe.core.search.ranking import Hit, Scope, search
 from tilescribe.models.folder import DEFAULT_MODEL, ModelFolder
 from tilescribe.training.tables import read_toml
 

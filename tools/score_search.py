@@ -14,8 +14,8 @@ import numpy as np
 import rasterio
 from tilescribe.cli.main import main as tilescribe
 from tilescribe.cli.searching import open_index
-from tilescribe.core.index import TileIndex
-from tilescribe.core.search import Scope, search
+from tilescribe.core.search.index import TileIndex
+from tilescribe.core.search.ranking import Scope, search
 from tilescribe.models.folder import DEFAULT_MODEL
 from tilescribe.training.datasets import Example, load_pixels, read_examples
 

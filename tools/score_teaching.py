@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tilescribe.core.query_table import QueryTable
+from tilescribe.core.search.query_table import QueryTable
 from tilescribe.core.text import tokens
 from tilescribe.models.folder import QUERY_FILE, ModelFolder
-from tilescribe.models.runtime_torch import load_network
-from tilescribe.models.weights import load_weights
+from tilescribe.models.inference.runtime_torch import load_network
+from tilescribe.models.inference.weights import load_weights
 from tilescribe.training.datasets import Example, read_examples, read_scenes
 from tilescribe.training.evaluate import by_dataset
 from tilescribe.training.finetune import finetune

@@ -16,7 +16,7 @@ from typing import Any
 from score_scenes import TRUTH, label_of
 from tilescribe.cli.main import main as tilescribe
 from tilescribe.cli.searching import open_index
-from tilescribe.core.search import Hit
+from tilescribe.core.search.ranking import Hit
 from tilescribe.models.folder import DEFAULT_MODEL
 
 WORD, TAUGHT_SHARE = "novelties", 0.6

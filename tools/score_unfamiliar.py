@@ -13,9 +13,9 @@ import numpy as np
 from matplotlib import cbook, colormaps
 from matplotlib.colors import LightSource, Normalize
 from PIL import Image
-from tilescribe.core.store import UNFAMILIAR
-from tilescribe.models.captioner import LocalCaptioner
+from tilescribe.core.layer.schema import UNFAMILIAR
 from tilescribe.models.folder import DEFAULT_MODEL, ModelFolder
+from tilescribe.models.inference.captioner import LocalCaptioner
 from tilescribe.training.corpus import IMAGE_PX
 from tilescribe.training.outliers import OUTLIERS
 

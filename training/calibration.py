@@ -12,11 +12,11 @@ from torch import Tensor
 from torch.nn import functional as F
 from tqdm import tqdm
 
-from ..models.captioner import Inference, LocalCaptioner
-from ..models.confidence import evidence, named_scenes
-from ..models.familiarity import pixel_statistics
 from ..models.folder import FAMILIARITY_FILE, ModelFolder
 from ..models.hub import DINOV2
+from ..models.inference.captioner import Inference, LocalCaptioner
+from ..models.inference.confidence import evidence, named_scenes
+from ..models.inference.familiarity import pixel_statistics
 from .augment import recolour, reframe, weather
 from .corpus import IMAGE_PX
 from .datasets import Example, load_pixels, read_scenes

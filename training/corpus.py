@@ -13,8 +13,8 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from ..core.errors import TrainingError
-from ..models.confidence import named_scenes
 from ..models.folder import BOS, BOS_ID, EOS, EOS_ID
+from ..models.inference.confidence import named_scenes
 from .cider import Cider, Sentence
 from .datasets import MIXED_STYLE, Example, load_pixels, read_scenes
 from .recipe import Recipe

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from ..models.decoder import NeuralDecoder, Prompt
-from ..models.encoder import Features
-from ..models.network import Heads
+from ..models.network.decoder import NeuralDecoder, Prompt
+from ..models.network.encoder import Features
+from ..models.network.network import Heads
 from .corpus import PAD, Corpus
 from .datasets import MIXED_STYLE
 from .gradnorm import GradNorm

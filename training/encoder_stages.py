@@ -11,12 +11,12 @@ from torch.nn import functional as F
 from torch.optim import Optimizer
 
 from ..core.errors import TrainingError
-from ..models.dinov2 import Dinov2
-from ..models.efficientnet import EfficientNetTrunk
-from ..models.encoder import Encoder, Features
 from ..models.folder import ModelFolder
-from ..models.runtime_torch import load_network
-from ..models.weights import load_weights
+from ..models.inference.runtime_torch import load_network
+from ..models.inference.weights import load_weights
+from ..models.network.dinov2 import Dinov2
+from ..models.network.efficientnet import EfficientNetTrunk
+from ..models.network.encoder import Encoder, Features
 from .augment import draw_frames, harshen, resize, splice, warp, weather
 from .corpus import Corpus
 from .depthwise import QuickGradients

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from tqdm import trange
 
-from ..core.captioner import Description
+from ..core.captioning.captioner import Description
 from ..core.errors import TrainingError
-from ..core.query_table import QueryTable
+from ..core.search.query_table import QueryTable
 from ..core.text import words
-from ..models.captioner import LocalCaptioner
-from ..models.confidence import named_scenes
 from ..models.folder import QUERY_FILE, ModelFolder
+from ..models.inference.captioner import LocalCaptioner
+from ..models.inference.confidence import named_scenes
 from .corpus import IMAGE_PX
 from .datasets import Example, load_pixels, read_examples, read_scenes
 from .metrics.bootstrap import Score, mean_score

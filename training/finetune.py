@@ -16,17 +16,17 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..core.errors import TrainingError
-from ..core.output import is_same_file
-from ..core.query_table import QueryTable
-from ..core.review import BACKGROUND_TILES
+from ..core.files import is_same_file
+from ..core.layer.reviews import BACKGROUND_TILES
+from ..core.search.query_table import QueryTable
 from ..core.text import STOP_WORDS, singular
-from ..models.confidence import likeliest_themes, named_scenes
-from ..models.decoder import NeuralDecoder
-from ..models.familiarity import layer, probe_inputs
 from ..models.folder import FAMILIARITY_FILE, MEMORY_FILE, QUERY_FILE, ModelFolder, ModelSpec, Scene
-from ..models.network import Network
-from ..models.runtime_torch import load_network
-from ..models.weights import load_weights, read_tensors
+from ..models.inference.confidence import likeliest_themes, named_scenes
+from ..models.inference.familiarity import layer, probe_inputs
+from ..models.inference.runtime_torch import load_network
+from ..models.inference.weights import load_weights, read_tensors
+from ..models.network.decoder import NeuralDecoder
+from ..models.network.network import Network
 from .caption_files import UNREVIEWED
 from .corpus import IMAGE_PX, PAD, sentence_table, word_pairs
 from .datasets import Example, load_pixels

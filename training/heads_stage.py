@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..core.query_table import QueryTable, to_int8
+from ..core.search.query_table import QueryTable, to_int8
 from ..core.text import STOP_WORDS
-from ..models.encoder import Encoder
-from ..models.network import Heads
+from ..models.network.encoder import Encoder
+from ..models.network.network import Heads
 from .corpus import PAD, Corpus
 from .datasets import MIXED_STYLE
 from .loop import Stage, adamw

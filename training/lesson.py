@@ -16,7 +16,7 @@ from torch.nn import functional as F
 from ..core.errors import TrainingError
 from ..core.text import STOP_WORDS, singular, tokens
 from ..models.folder import ModelSpec, Scene
-from ..models.network import Network
+from ..models.network.network import Network
 from .datasets import Example
 from .words import WordVectors
 

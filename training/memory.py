@@ -14,8 +14,8 @@ import torch
 from safetensors.numpy import save
 from torch import Tensor
 
-from ..models.encoder import Features
-from ..models.weights import read_tensors
+from ..models.inference.weights import read_tensors
+from ..models.network.encoder import Features
 from .decoder_stage import Split
 from .publish import compact
 

@@ -11,9 +11,9 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from ..core.captioner import CHIP_SIZES
+from ..core.captioning.captioner import CHIP_SIZES
 from ..models.folder import ENCODER_GRAPH, STEP_GRAPH
-from ..models.network import Network
+from ..models.network.network import Network
 
 OPSET, IR_VERSION = 15, 8
 _BEAMS = {0: "batch", 1: "beams"}

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw
 
-from ..core.resample import resize
+from ..core.imagery.resample import resize
 from .corpus import IMAGE_PX
 from .fractals import SHAPE, fractal, unit
 

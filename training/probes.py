@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..models.familiarity import GIST, PIXELS, PIXELS_HIDDEN
+from ..models.inference.familiarity import GIST, PIXELS, PIXELS_HIDDEN
 
 GROUND_WEIGHT = 4.0  # Doubting real ground costs this much more than trusting an outlier.
 HIDDEN = 32

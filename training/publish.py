@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save
 
-from ..core.query_table import QueryTable, to_int8
+from ..core.search.query_table import QueryTable, to_int8
 from ..models.folder import FAMILIARITY_FILE, QUERY_FILE, WEIGHTS_FILE, ModelFolder, ModelSpec
 from ..models.hub import DINOV2
-from ..models.network import Network
-from ..models.weights import BACKBONE_PREFIX, SCALES_SUFFIX
+from ..models.inference.weights import BACKBONE_PREFIX, SCALES_SUFFIX
+from ..models.network.network import Network
 from .onnx_export import export_graphs
 
 

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..models.decoder import NeuralDecoder, Prompt
-from ..models.decoding import decode
-from ..models.encoder import Features
 from ..models.folder import ModelSpec
-from ..models.network import Network
+from ..models.inference.decoding import decode
+from ..models.network.decoder import NeuralDecoder, Prompt
+from ..models.network.encoder import Features
+from ..models.network.network import Network
 from .corpus import PAD, sentence_table
 from .decoder_stage import predictions, teacher_forcing
 from .lesson import MIN_CAPTIONS

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..core.errors import TrainingError
-from ..models.captioner import LocalCaptioner
 from ..models.folder import ModelFolder
+from ..models.inference.captioner import LocalCaptioner
 from .datasets import read_examples
 from .evaluate import by_dataset, describe
 from .figures import plot_curves, plot_dataset, plot_sheet, sheet_rows

@@ -9,10 +9,10 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from ..models.decoder import NeuralDecoder, Prompt
-from ..models.encoder import Features
 from ..models.folder import EOS_ID
-from ..models.network import Network
+from ..models.network.decoder import NeuralDecoder, Prompt
+from ..models.network.encoder import Features
+from ..models.network.network import Network
 from .corpus import PAD, padded
 from .decoder_stage import (
     Split,

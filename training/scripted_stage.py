@@ -7,7 +7,7 @@ from torch.nn import functional as F
 
 from ..core.text import STOP_WORDS, singular
 from ..models.folder import EOS_ID
-from ..models.scripted import Retrieval, Template
+from ..models.network.baselines.scripted import Retrieval, Template
 from .corpus import PAD
 from .decoder_stage import Split
 from .loop import Stage, adamw

@@ -5,9 +5,9 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from ..models.decoder import NeuralDecoder
 from ..models.folder import BOS_ID, EOS_ID
-from ..models.network import Heads
+from ..models.network.decoder import NeuralDecoder
+from ..models.network.network import Heads
 from .decoder_stage import Split
 from .loop import Stage, adamw
 

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..models.dinov2 import Dinov2
-from ..models.encoder import Encoder, Standardise
 from ..models.folder import Architecture
 from ..models.hub import DINOV2
+from ..models.network.dinov2 import Dinov2
+from ..models.network.encoder import Encoder, Standardise
 from .augment import warp
 from .corpus import IMAGE_PX, Corpus
 from .precision import mixed_precision

@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..core.errors import TrainingError
-from ..models.decoder import NeuralDecoder
 from ..models.folder import MEMORY_FILE, ModelFolder
-from ..models.runtime_torch import available_devices
+from ..models.inference.runtime_torch import available_devices
+from ..models.network.decoder import NeuralDecoder
 from .calibration import calibrate
 from .datasets import read_examples
 from .finetune import finetune

@@ -12,11 +12,11 @@ from pathlib import Path
 import torch
 
 from ..core.errors import TrainingError
-from ..models.decoder import NeuralDecoder
-from ..models.dinov2 import Dinov2
 from ..models.folder import ModelFolder, ModelSpec
-from ..models.network import Network
-from ..models.scripted import Retrieval, Template
+from ..models.network.baselines.scripted import Retrieval, Template
+from ..models.network.decoder import NeuralDecoder
+from ..models.network.dinov2 import Dinov2
+from ..models.network.network import Network
 from .corpus import Corpus
 from .datasets import Example, without_scene
 from .decoder_stage import TERMS, DecoderLearner, Split

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..models.network import Heads
+from ..models.network.network import Heads
 from .corpus import Corpus
 from .views import Views
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ..models.decoding import decode
-from ..models.encoder import Encoder, Features
 from ..models.folder import ModelSpec
-from ..models.network import Network
+from ..models.inference.decoding import decode
+from ..models.network.encoder import Encoder, Features
+from ..models.network.network import Network
 from .augment import draw_frames, harshen, resize, warp, weather
 from .corpus import IMAGE_PX
 from .datasets import Example, load_pixels

@@ -9,16 +9,16 @@ from pathlib import Path
 
 from qgis.core import QgsFeedback
 
-from ..core.blocks import LocalEngine
+from ..core.captioning.blocks import LocalEngine
+from ..core.captioning.output import IfExists, check_output
+from ..core.captioning.pipeline import Summary, run
+from ..core.captioning.plan import Plan, Request, make_plan
 from ..core.errors import Cancelled
-from ..core.output import IfExists, check_output
-from ..core.pipeline import Summary, run
-from ..core.plan import Plan, Request, make_plan
-from ..core.store import Record
+from ..core.layer.store import Record
 from ..models.folder import ModelFolder
 from . import settings
-from .layer_source import LayerSource
-from .ogr_store import OgrStore
+from .backend.source import LayerSource
+from .backend.store import OgrStore
 from .worker.client import WorkerCaptioner
 from .worker.environment import require_python
 

@@ -10,9 +10,9 @@ from qgis.core import QgsFeedback
 from ..core.errors import Cancelled
 from ..core.export.formats import FORMATS, export, scored_records
 from ..core.export.job import Job
-from ..core.search import Hit
-from ..core.tiles import Tiles
-from .toolkit import QgisToolkit
+from ..core.layer.tiles import Tiles
+from ..core.search.ranking import Hit
+from .backend.toolkit import QgisToolkit
 
 
 def file_filters() -> dict[str, str]:

@@ -10,10 +10,10 @@ from typing import Any
 from qgis.core import QgsLocatorFilter, QgsLocatorResult
 
 from ..core.errors import TileScribeError
-from ..core.search import Scope, search
+from ..core.search.ranking import Scope, search
 from . import settings
-from .indexes import index_of
-from .layers import file_of, tile_layers
+from .project.indexes import index_of
+from .project.layers import file_of, tile_layers
 from .text import tr
 
 MAX_RESULTS = 30

@@ -8,9 +8,9 @@ from typing import Generic, TypeVar
 
 from qgis.core import QgsApplication, QgsSettings
 
-from ..core.captioner import CHIP_SIZES
-from ..core.index import CUT
-from ..core.plan import MAX_TILES, MAX_WEB_TILES
+from ..core.captioning.captioner import CHIP_SIZES
+from ..core.captioning.plan import MAX_TILES, MAX_WEB_TILES
+from ..core.search.index import CUT
 from ..models.folder import DEFAULT_MODEL, SPEC_FILE
 
 Value = TypeVar("Value", str, int, float)

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..captioning.output import check_writable, is_same_file, replace_file
 from ..errors import StoreError
-from ..output import check_writable, is_same_file, replace_file
-from ..search import Hit
-from ..store import Record
+from ..layer.store import Record
+from ..search.ranking import Hit
 from . import report, training_data, vectors
 from .job import Job
 

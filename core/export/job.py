@@ -11,10 +11,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..geometry import Point
-from ..imagery import Pictures
-from ..source import Source
-from ..store import Record
-from ..tiles import Tiles
+from ..imagery.source import Source
+from ..layer.pictures import Pictures
+from ..layer.store import Record
+from ..layer.tiles import Tiles
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from string import Template
 
 from ..errors import RasterError
 from ..geometry import Bounds
-from ..store import Record
+from ..layer.store import Record
 from .job import Job
 
 TEMPLATE = Path(__file__).with_name("report.html")

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..errors import StoreError
 from ..geometry import Bounds
-from ..review import verdict_of
+from ..layer.reviews import verdict_of
 from ..text import tokens
 from .job import Job
 

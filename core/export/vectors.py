@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import StoreError
-from ..store import FIELDS, Record
+from ..layer.store import FIELDS, Record
 from .job import Job, VectorFile
 
 SHAPEFILE_TEXT_BYTES = 254

@@ -10,9 +10,9 @@ from made import FakeCaptioner, ground, write_raster
 from tilescribe.core.errors import RasterError, StoreError
 from tilescribe.core.export.formats import export, scored_records
 from tilescribe.core.export.job import Job
-from tilescribe.core.index import TileIndex
-from tilescribe.core.search import Results, Scope, search
-from tilescribe.core.tiles import Tiles
+from tilescribe.core.layer.tiles import Tiles
+from tilescribe.core.search.index import TileIndex
+from tilescribe.core.search.ranking import Results, Scope, search
 
 CAPTIONS = ["a river", "=1+1", '<b>it\'s "x"</b> & $title', "é" * 200]
 

@@ -8,9 +8,9 @@ from contextlib import closing
 
 import pytest
 from made import FakeCaptioner, ground, write_raster
+from tilescribe.core.captioning.output import IfExists
 from tilescribe.core.errors import Cancelled, StoreError
-from tilescribe.core.output import IfExists
-from tilescribe.core.store import FIELDS, read_settings
+from tilescribe.core.layer.store import FIELDS, read_settings
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from made import IN_QGIS, word_overlap, write_raster
 from tilescribe.core.errors import RasterError
-from tilescribe.core.index import TileIndex
-from tilescribe.core.search import Scope, search
+from tilescribe.core.search.index import TileIndex
+from tilescribe.core.search.ranking import Scope, search
 from tilescribe.models.folder import ModelFolder, find_query_table
 
 RIVER = {15: range(5), 16: range(8), 17: range(10), 18: range(4, 11), 19: range(6, 11)}  # By row.
@@ -23,7 +23,7 @@ def model(stack):
             WorkerCaptioner(require_python(), folder, "cpu", QgsFeedback())
         )
     else:
-        from tilescribe.models.captioner import LocalCaptioner
+        from tilescribe.models.inference.captioner import LocalCaptioner
 
         captioner = LocalCaptioner(folder, device="cpu")
     captioner.info = folder.info

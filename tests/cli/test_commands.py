@@ -7,9 +7,9 @@ import time
 
 import pytest
 from made import NORTH, WEST, ground, write_raster
-from tilescribe.cli.store import PyogrioStore
+from tilescribe.api.backend.store import PyogrioStore
 from tilescribe.core.errors import StoreError
-from tilescribe.core.store import FIELDS
+from tilescribe.core.layer.store import FIELDS
 from tilescribe.models.folder import ModelFolder
 
 COMMAND = [sys.executable, "-m", "tilescribe.cli"]

@@ -7,9 +7,9 @@ import signal
 import pytest
 from distributed import Client, LocalCluster
 from made import NORTH, WEST, ground, write_raster
-from tilescribe.cli import cluster
-from tilescribe.cli.store import PyogrioStore
-from tilescribe.core.pipeline import Summary
+from tilescribe.api.backend import cluster
+from tilescribe.api.backend.store import PyogrioStore
+from tilescribe.core.captioning.pipeline import Summary
 
 
 def columns(path):

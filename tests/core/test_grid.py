@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tilescribe.core.geometry import Area, Bounds
-from tilescribe.core.grid import SLIVER_PX, Grid
+from tilescribe.core.imagery.grid import SLIVER_PX, Grid
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 WEST, NORTH = 300_000.25, 4_100_000.75

@@ -4,13 +4,13 @@ import json
 
 import numpy as np
 import pytest
-from tilescribe.core import review
 from tilescribe.core.errors import QueryError
 from tilescribe.core.geometry import Area, Bounds
-from tilescribe.core.index import TileIndex
-from tilescribe.core.query_table import QueryTable, to_int8
-from tilescribe.core.search import Hit, Scope, more_like, search
-from tilescribe.core.store import Record
+from tilescribe.core.layer import reviews as review
+from tilescribe.core.layer.store import Record
+from tilescribe.core.search.index import TileIndex
+from tilescribe.core.search.query_table import QueryTable, to_int8
+from tilescribe.core.search.ranking import Hit, Scope, more_like, search
 
 WATER, HOUSES, TREES, OTHER = np.eye(4)
 MEANINGS = {

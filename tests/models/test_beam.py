@@ -2,12 +2,12 @@
 
 import pytest
 import torch
-from tilescribe.models.beam import BeamStep
-from tilescribe.models.decoder import AttentionLstm, Prompt
-from tilescribe.models.decoding import decode
-from tilescribe.models.encoder import Features
 from tilescribe.models.folder import BOS, BOS_ID, EOS, EOS_ID, Architecture, Decoding, ModelSpec
-from tilescribe.models.network import DECODERS
+from tilescribe.models.inference.decoding import decode
+from tilescribe.models.network.beam import BeamStep
+from tilescribe.models.network.decoder import AttentionLstm, Prompt
+from tilescribe.models.network.encoder import Features
+from tilescribe.models.network.network import DECODERS
 from torch.nn import functional as F
 
 WORDS = [BOS, EOS, *"abcdef"]

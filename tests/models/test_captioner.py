@@ -4,11 +4,11 @@ import pytest
 import torch
 from made import ground
 from tilescribe.core.errors import ModelError
-from tilescribe.core.store import UNFAMILIAR
-from tilescribe.models import runtime_onnx, runtime_torch, runtimes
-from tilescribe.models.captioner import LocalCaptioner
+from tilescribe.core.layer.schema import UNFAMILIAR
 from tilescribe.models.folder import BUNDLED, ModelFolder
-from tilescribe.models.network import Network
+from tilescribe.models.inference import runtime_onnx, runtime_torch, runtimes
+from tilescribe.models.inference.captioner import LocalCaptioner
+from tilescribe.models.network.network import Network
 
 CHIPS = np.stack([ground(224, 224, seed).transpose(1, 2, 0) for seed in range(8)])
 

@@ -8,7 +8,7 @@ torch = pytest.importorskip("torch")
 
 
 def encoder(**settings):
-    from tilescribe.models.encoder import Encoder
+    from tilescribe.models.network.encoder import Encoder
 
     torch.manual_seed(0)
     return Encoder(Architecture(input_px=56, **settings)).eval()

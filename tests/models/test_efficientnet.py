@@ -11,7 +11,7 @@ TIMM = {94: 3.5543, 15: 3.5011, 1040: 3.4998, 836: 3.3201}
 
 @pytest.fixture
 def trunk():
-    from tilescribe.models.efficientnet import EfficientNetTrunk
+    from tilescribe.models.network.efficientnet import EfficientNetTrunk
 
     return EfficientNetTrunk("efficientnet-b0", 128).eval()
 

@@ -5,10 +5,10 @@ import pytest
 from made import ground
 from matplotlib.cbook import get_sample_data
 from PIL import Image
-from tilescribe.core.store import UNFAMILIAR
-from tilescribe.models.captioner import LocalCaptioner
-from tilescribe.models.familiarity import GIST, ground_chance, layer, pixel_statistics
+from tilescribe.core.layer.schema import UNFAMILIAR
 from tilescribe.models.folder import ModelFolder
+from tilescribe.models.inference.captioner import LocalCaptioner
+from tilescribe.models.inference.familiarity import GIST, ground_chance, layer, pixel_statistics
 from tilescribe.training.datasets import load_pixels, read_examples
 from tilescribe.training.outliers import OUTLIERS
 from tilescribe.training.probes import gist_probe, pixel_probe

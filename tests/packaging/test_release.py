@@ -63,7 +63,8 @@ def test_the_oldest_supported_runtime_says_the_same(tmp_path):
     install = ["-m", "pip", "install", "--quiet", "--no-deps", "--target", tmp_path]
     subprocess.run([sys.executable, *install, f"onnxruntime~={oldest}.0", "numpy<2"], check=True)
     script = (
-        "import numpy, onnxruntime; from tilescribe.models import captioner, folder;"
+        "import numpy, onnxruntime; from tilescribe.models import folder;"
+        "from tilescribe.models.inference import captioner;"
         "chips = numpy.arange(2 * 224 * 224 * 3).reshape(2, 224, 224, 3) % 151;"
         "model = captioner.LocalCaptioner(folder.ModelFolder.find(), 'onnx');"
         "print(onnxruntime.__version__, model.infer(chips.astype('u1')).captions)"

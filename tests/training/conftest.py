@@ -7,7 +7,7 @@ import pytest
 import torch
 from made import SAID, tinted
 from safetensors.torch import save_file
-from tilescribe.models.dinov2 import Dinov2
+from tilescribe.models.network.dinov2 import Dinov2
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from tilescribe.models.folder import Architecture, ModelSpec
-from tilescribe.models.network import Network
+from tilescribe.models.network.network import Network
 from tilescribe.training import decoder_stage, typical
 from tilescribe.training.corpus import PAD, Corpus
 from tilescribe.training.datasets import Example

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 from made import ground
-from tilescribe.models.captioner import LocalCaptioner
 from tilescribe.models.folder import ModelFolder, bundled_names
+from tilescribe.models.inference.captioner import LocalCaptioner
 from tilescribe.training.recipe import Recipe
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tilescribe.core.store import UNFAMILIAR
-from tilescribe.models.captioner import LocalCaptioner
+from tilescribe.core.layer.schema import UNFAMILIAR
 from tilescribe.models.folder import FAMILIARITY_FILE, ModelFolder
+from tilescribe.models.inference.captioner import LocalCaptioner
 from tilescribe.training.calibration import MIN_IMAGES, calibrate
 from tilescribe.training.datasets import load_pixels, read_examples
 from tilescribe.training.outliers import noise

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 import torch
 from tilescribe.core.errors import TrainingError
-from tilescribe.models.efficientnet import EfficientNetTrunk
 from tilescribe.models.folder import Architecture, ModelFolder
-from tilescribe.models.weights import load_weights
+from tilescribe.models.inference.weights import load_weights
+from tilescribe.models.network.efficientnet import EfficientNetTrunk
 from tilescribe.training.datasets import read_examples
 from tilescribe.training.recipe import DecoderTraining, EncoderTraining, Recipe
 from tilescribe.training.trainer import Trainer

@@ -6,8 +6,8 @@ import pytest
 from made import SAID
 from tilescribe.cli.main import main
 from tilescribe.core.errors import ModelError
-from tilescribe.models.captioner import LocalCaptioner
 from tilescribe.models.folder import ModelFolder
+from tilescribe.models.inference.captioner import LocalCaptioner
 from tilescribe.training.datasets import load_pixels, read_examples
 
 RECIPE = """

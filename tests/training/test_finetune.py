@@ -9,9 +9,9 @@ from made import glasshouses, ground, write_raster
 from PIL import Image
 from tilescribe.cli.main import main
 from tilescribe.core.errors import TrainingError
-from tilescribe.core.store import UNFAMILIAR
-from tilescribe.models.captioner import LocalCaptioner
+from tilescribe.core.layer.schema import UNFAMILIAR
 from tilescribe.models.folder import ModelFolder
+from tilescribe.models.inference.captioner import LocalCaptioner
 from tilescribe.training.datasets import Example
 from tilescribe.training.lesson import Lesson
 from tilescribe.training.lookalikes import lookalikes

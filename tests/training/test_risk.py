@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 import torch
-from tilescribe.models.decoder import Prompt
 from tilescribe.models.folder import Decoding, ModelFolder
-from tilescribe.models.runtime_torch import load_network
-from tilescribe.models.weights import load_weights
+from tilescribe.models.inference.runtime_torch import load_network
+from tilescribe.models.inference.weights import load_weights
+from tilescribe.models.network.decoder import Prompt
 from tilescribe.training.risk import beam_costs, risk, search_beams
 
 

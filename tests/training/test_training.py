@@ -9,8 +9,8 @@ from made import SAID, FakeCaptioner, ground, write_raster
 from safetensors.torch import load_file
 from tilescribe.cli.main import main
 from tilescribe.core.errors import TrainingError
-from tilescribe.models.captioner import LocalCaptioner
 from tilescribe.models.folder import ModelFolder
+from tilescribe.models.inference.captioner import LocalCaptioner
 from tilescribe.training import loop
 from tilescribe.training.datasets import load_pixels, read_examples
 from tilescribe.training.losses import contrastive_loss

@@ -37,7 +37,7 @@ def worker_pids():
         try:
             ours = f"PPid:\t{os.getpid()}\n" in (folder / "status").read_text()
             pids += [int(folder.name)] * (
-                ours and b"start_worker" in (folder / "cmdline").read_bytes()
+                ours and b"worker/start.py" in (folder / "cmdline").read_bytes()
             )
         except OSError:
             continue

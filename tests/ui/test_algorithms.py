@@ -16,8 +16,8 @@ from qgis.core import (
     QgsVectorLayer,
     edit,
 )
-from tilescribe.ui.layers import tile_layers
-from tilescribe.ui.ogr_store import OgrStore
+from tilescribe.ui.backend.store import OgrStore
+from tilescribe.ui.project.layers import tile_layers
 from tilescribe.ui.text import ROOT
 
 

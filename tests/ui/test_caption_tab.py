@@ -19,10 +19,10 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import Qt
 from qgis.utils import iface
-from tilescribe.ui.area_chooser import POLYGONS, VISIBLE
-from tilescribe.ui.coordinates import moved
-from tilescribe.ui.layers import tile_layers
-from tilescribe.ui.ogr_store import OgrStore
+from tilescribe.ui.backend.coordinates import moved
+from tilescribe.ui.backend.store import OgrStore
+from tilescribe.ui.dock.area_chooser import POLYGONS, VISIBLE
+from tilescribe.ui.project.layers import tile_layers
 
 needs_proc = pytest.mark.skipif(not Path("/proc/self").exists(), reason="It reads /proc.")
 
@@ -132,11 +132,11 @@ def test_a_run_over_the_visible_extent_resumes_after_the_map_has_moved(imagery, 
 
 def test_an_existing_output_is_replaced_only_on_request(imagery, dock, monkeypatch):
     dock.caption.output.path().write_text("precious")
-    monkeypatch.setattr("tilescribe.ui.caption_tab.panel.ask", lambda *_: None)
+    monkeypatch.setattr("tilescribe.ui.dock.caption_tab.panel.ask", lambda *_: None)
     dock.caption.caption_button.click()
     settle(dock)
     assert dock.caption.output.path().read_text() == "precious"
-    monkeypatch.setattr("tilescribe.ui.caption_tab.panel.ask", lambda *_: "Replace")
+    monkeypatch.setattr("tilescribe.ui.dock.caption_tab.panel.ask", lambda *_: "Replace")
     for _ in range(2):
         dock.caption.caption_button.click()
         settle(dock)

@@ -10,11 +10,11 @@ import pytest
 from driving import serve
 from made import FakeCaptioner, ground, write_raster
 from qgis.core import QgsMultiBandColorRenderer, QgsRasterLayer, QgsRasterRange
+from tilescribe.core.captioning.output import IfExists
 from tilescribe.core.errors import RasterError
 from tilescribe.core.geometry import Area, Bounds
-from tilescribe.core.output import IfExists
-from tilescribe.ui.layer_source import LayerSource
-from tilescribe.ui.toolkit import QgisToolkit
+from tilescribe.ui.backend.source import LayerSource
+from tilescribe.ui.backend.toolkit import QgisToolkit
 
 ORANGE = (200, 120, 40)
 AREA = Area.of([[Bounds(10, 10, 700, 200).ring]])  # Just north-east of the world's centre.

@@ -15,8 +15,8 @@ from qgis.PyQt.QtCore import QCoreApplication, Qt, QTranslator
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QAbstractButton, QFileDialog, QInputDialog, QMenu
 from qgis.utils import iface
-from tilescribe.ui.area_chooser import VISIBLE
-from tilescribe.ui.layers import show_tiles, tile_layers
+from tilescribe.ui.dock.area_chooser import VISIBLE
+from tilescribe.ui.project.layers import show_tiles, tile_layers
 
 CAPTIONS = ["a river", "a river and a bridge", "many houses", "a forest", "a pond", "a river bank"]
 NASTY = '<b>it\'s "x"</b> [% 1+1 %]'

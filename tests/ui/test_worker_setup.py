@@ -14,7 +14,7 @@ from qgis.PyQt.QtNetwork import QNetworkProxy
 from qgis.PyQt.QtWidgets import QApplication
 from tilescribe.core.errors import WorkerError
 from tilescribe.ui import settings
-from tilescribe.ui.layers import tile_layers
+from tilescribe.ui.project.layers import tile_layers
 from tilescribe.ui.worker import environment, processes, pythons, teaching
 
 PYTHON = Path(os.environ["TILESCRIBE_PYTHON"])

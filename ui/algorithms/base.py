@@ -21,10 +21,10 @@ from qgis.PyQt.QtGui import QIcon
 
 from ...core.errors import Cancelled, StoreError, TileScribeError
 from ...core.geometry import Area
-from ...core.index import CUT
-from ...core.search import Results
-from ..coordinates import to_area
-from ..layers import file_of
+from ...core.search.index import CUT
+from ...core.search.ranking import Results
+from ..backend.coordinates import to_area
+from ..project.layers import file_of
 from ..tasks import Task, explain
 from ..text import icon, tr
 

@@ -16,15 +16,15 @@ from qgis.core import (
     QgsProcessingParameterVectorDestination,
 )
 
-from ...core.captioner import CHIP_SIZES
+from ...core.captioning.captioner import CHIP_SIZES
+from ...core.captioning.output import IfExists
+from ...core.captioning.plan import MAX_OVERLAP, Request, parse_numbers
 from ...core.errors import StoreError
-from ...core.output import IfExists
-from ...core.plan import MAX_OVERLAP, Request, parse_numbers
 from ...models.devices import DEVICES
 from ...models.folder import DEFAULT_MODEL, ModelFolder
+from ..backend.source import LayerSource
 from ..captioning import CaptionJob
-from ..layer_source import LayerSource
-from ..layers import layers_of, style_tiles
+from ..project.layers import layers_of, style_tiles
 from ..text import tr
 from .base import DOUBLE, INTEGER, POLYGONS, Algorithm
 

@@ -15,13 +15,13 @@ from qgis.core import (
 )
 
 from ...core.export.formats import FORMATS
-from ...core.search import Results, Scope, search
-from ...core.store import read_settings
+from ...core.layer.store import read_settings
+from ...core.search.ranking import Results, Scope, search
+from ..backend.store import OgrStore
+from ..backend.toolkit import QgisToolkit
 from ..exporting import file_filters, run_export
-from ..indexes import index_of
-from ..ogr_store import OgrStore
+from ..project.indexes import index_of
 from ..text import tr
-from ..toolkit import QgisToolkit
 from .base import POLYGONS, Algorithm, push_notices
 
 

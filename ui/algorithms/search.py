@@ -14,11 +14,11 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
+from ...core.captioning.output import is_same_file
 from ...core.errors import Cancelled, StoreError
-from ...core.output import is_same_file
-from ...core.search import Scope, search
-from ..hit_layers import hit_feature, hit_fields
-from ..indexes import index_of
+from ...core.search.ranking import Scope, search
+from ..project.hit_layers import hit_feature, hit_fields
+from ..project.indexes import index_of
 from ..text import tr
 from .base import POLYGONS, Algorithm, push_notices
 

@@ -17,18 +17,18 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import Qt
 
+from ...core.captioning.output import check_writable
 from ...core.errors import TrainingError
-from ...core.output import check_writable
-from ...core.review import BACKGROUND_TILES, verdict_of
-from ...core.search import Results
-from ...core.store import read_settings
+from ...core.layer.reviews import BACKGROUND_TILES, verdict_of
+from ...core.layer.store import read_settings
+from ...core.search.ranking import Results
 from ...models.folder import DEFAULT_MODEL, ModelFolder, find_model
 from .. import settings
+from ..backend.store import OgrStore
+from ..backend.toolkit import QgisToolkit
 from ..exporting import run_export
-from ..indexes import index_of
-from ..ogr_store import OgrStore
+from ..project.indexes import index_of
 from ..text import tr
-from ..toolkit import QgisToolkit
 from ..worker import teaching
 from .base import POLYGONS, Algorithm
 

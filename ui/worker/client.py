@@ -13,16 +13,16 @@ from typing import IO, Any, cast
 import numpy as np
 from qgis.core import QgsFeedback
 
-from ...core.captioner import Description
+from ...core.captioning.captioner import Description
 from ...core.errors import Cancelled, WorkerError
 from ...models.folder import ModelFolder
 from ...models.hub import DINOV2_VARIABLE
-from ...models.messages import receive, send
+from ...models.worker.messages import receive, send
 from .. import settings
 from ..text import ROOT, tr
 from .processes import POLL_SECONDS, spawn, stop
 
-START_SCRIPT = ROOT / "models" / "start_worker.py"
+START_SCRIPT = ROOT / "models" / "worker" / "start.py"
 
 
 def model_variables() -> dict[str, str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from qgis.core import QgsFeedback
 
-from ...core.captioner import CHIP_SIZES
+from ...core.captioning.captioner import CHIP_SIZES
 from ...core.errors import WorkerError
 from ...models.folder import ModelFolder
 from .. import settings

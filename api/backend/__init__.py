@@ -1,0 +1,1 @@
+"""The backend for plain Python: rasterio, pyogrio and dask."""

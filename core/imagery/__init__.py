@@ -1,0 +1,1 @@
+"""From a raster's pixels to the chips that the model sees."""

@@ -1,0 +1,1 @@
+"""The tile layer: its format, its records and the analyst's reviews."""

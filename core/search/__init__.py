@@ -1,0 +1,1 @@
+"""Chooses and ranks the tiles of one or more layers."""

@@ -1,0 +1,67 @@
+"""The query language: words, "quoted phrases", OR, and exclusion with a minus."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from ..errors import QueryError
+from ..text import stems, words
+
+_TYPOGRAPHY = str.maketrans(dict.fromkeys("“”„«»", '"') | dict.fromkeys("−–", "-"))
+# RSICD says "residential" where people and UCM say "houses", so that word alone would find only
+# imagery that looks like UCM's.
+_CAPTIONS_SAY = dict.fromkeys(["house", "houses", "homes", "housing"], "residential")
+_TERM = re.compile(r'(-?)(?:"([^"]*)"?|([^\s"]+))')  # A quote left open runs to the end.
+
+
+@dataclass(frozen=True)
+class Clause:
+    """Things that one tile must show together."""
+
+    words: tuple[str, ...] = ()  # Matched in the caption and by meaning.
+    phrases: tuple[str, ...] = ()  # Stems that the caption must hold in this order.
+
+    def __add__(self, other: Clause) -> Clause:
+        return Clause(tuple(dict.fromkeys(self.words + other.words)), self.phrases + other.phrases)
+
+    def readings(self) -> list[Clause]:
+        """The clause, and the same in the words that captions prefer."""
+        reworded = Clause(tuple(_CAPTIONS_SAY.get(word, word) for word in self.words))
+        return [self] if self.phrases or reworded == self else [self, reworded]
+
+
+@dataclass(frozen=True)
+class Query:
+    """A tile matches if it shows any of `wanted` and none of `unwanted`."""
+
+    text: str
+    wanted: tuple[Clause, ...]
+    unwanted: tuple[Clause, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> Query:
+        """Read what the user typed. Raises `QueryError` if it asks for nothing."""
+        wanted, unwanted = [Clause()], []
+        for minus, phrase, bare in _TERM.findall(text.translate(_TYPOGRAPHY)):
+            if not minus and bare.casefold() in ("or", "|"):
+                wanted.append(Clause())
+                continue
+            term = Clause(tuple(words(phrase or bare)), (stems(phrase),) if words(phrase) else ())
+            if not minus:
+                wanted[-1] += term
+            elif term.words:
+                unwanted.append(term)
+        query = cls(text, tuple(clause for clause in wanted if clause.words), tuple(unwanted))
+        if not query.words:
+            raise QueryError("The query has no word to look for. Name a thing, such as river.")
+        return query
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """Each word that carries meaning, wanted or not."""
+        return sum(self.wanted + self.unwanted, Clause()).words
+
+    def reworded(self, replacements: dict[str, str]) -> str:
+        """The text, with some words exchanged."""
+        return re.sub(r"[^\W_]+", lambda it: replacements.get(it[0].casefold(), it[0]), self.text)

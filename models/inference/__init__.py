@@ -1,0 +1,1 @@
+"""Runs a model folder on chips, in ONNX Runtime or PyTorch."""

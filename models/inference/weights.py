@@ -1,0 +1,40 @@
+"""A model's weights, which are stored once and serve both runtimes."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from ...core.errors import first_line
+from ..folder import WEIGHTS_FILE, ModelFolder, damaged
+from ..hub import DINOV2, dinov2_weights
+
+BACKBONE_PREFIX = "encoder.backbone."
+SCALES_SUFFIX = ":scales"  # Beside an int8 matrix: the factor for each of its rows.
+
+
+def load_weights(model: ModelFolder) -> dict[str, np.ndarray]:
+    """Every tensor of the network by its PyTorch name, cast up to single precision."""
+    weights = read_tensors(model.file(WEIGHTS_FILE))
+    if model.spec.architecture.backbone == DINOV2:
+        weights |= {
+            BACKBONE_PREFIX + name: it for name, it in read_tensors(dinov2_weights()).items()
+        }
+    return weights
+
+
+def read_tensors(path: Path) -> dict[str, np.ndarray]:
+    """The tensors of one safetensors file, cast up to single precision."""
+    try:
+        tensors = load_file(path)
+        for name in [name for name, array in tensors.items() if array.dtype == np.int8]:
+            tensors[name] = tensors[name] * tensors.pop(name + SCALES_SUFFIX)
+    except (OSError, SafetensorError, KeyError) as error:
+        raise damaged(path.parent, f"{path.name}: {first_line(error)}") from error
+    return {
+        name: array.astype(np.float32) if array.dtype == np.float16 else array
+        for name, array in tensors.items()
+    }

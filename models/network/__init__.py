@@ -1,0 +1,1 @@
+"""The network, written once in PyTorch. The ONNX graphs are its export."""

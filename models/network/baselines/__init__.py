@@ -1,0 +1,1 @@
+"""The other families of decoder, which the paper's is compared with."""

@@ -1,0 +1,25 @@
+"""The script that QGIS runs under `python -I`. Its first argument is `models` or `training`.
+
+It loads the package by its path, so the folder's name does not matter and the other plugins
+beside it stay off `sys.path`.
+"""
+
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+
+ENTRY_POINTS = {
+    "models": "tilescribe.models.worker.serve",
+    "training": "tilescribe.training.worker",
+}
+
+if __name__ == "__main__":
+    spec = importlib.util.spec_from_file_location(
+        "tilescribe", Path(__file__).parents[2] / "__init__.py"
+    )
+    if spec is None or spec.loader is None:
+        sys.exit("The plugin's folder is incomplete.")
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[spec.name])
+    importlib.import_module(ENTRY_POINTS[sys.argv.pop(1)]).main()

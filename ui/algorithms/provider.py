@@ -1,0 +1,44 @@
+"""The Processing provider."""
+
+from __future__ import annotations
+
+from qgis.core import QgsProcessingProvider
+from qgis.PyQt.QtGui import QIcon
+
+from ..tasks import stop_all
+from ..text import NAME, icon
+from .base import running
+from .caption import Caption
+from .export import Export
+from .search import Search
+from .setup import Setup
+from .train import Train
+
+
+class Provider(QgsProcessingProvider):
+    """Offers the algorithms whose ids begin with `tilescribe:`."""
+
+    def id(self) -> str:
+        """The prefix of the algorithms' ids."""
+        return "tilescribe"
+
+    def name(self) -> str:
+        """The name in the toolbox."""
+        return NAME
+
+    def icon(self) -> QIcon:
+        """The plugin's icon."""
+        return icon()
+
+    def defaultVectorFileExtension(self, _has_geometry: bool = True) -> str:
+        """A tile layer is a GeoPackage, whatever format the user prefers elsewhere."""
+        return "gpkg"
+
+    def loadAlgorithms(self) -> None:
+        """Add one of each."""
+        for kind in (Caption, Search, Export, Train, Setup):
+            self.addAlgorithm(kind())
+
+    def stop_running(self) -> None:
+        """End the runs that are under way."""
+        stop_all(running)

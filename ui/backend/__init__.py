@@ -1,0 +1,1 @@
+"""The backend for QGIS: its data providers, its OGR and a worker process."""

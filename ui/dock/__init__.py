@@ -1,0 +1,1 @@
+"""The dock, with a tab to caption and a tab to search."""

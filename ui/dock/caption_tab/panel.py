@@ -1,0 +1,226 @@
+"""Choose imagery, see what will happen, and run it in the background."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from qgis.core import QgsMapLayerProxyModel, QgsProject, QgsRasterLayer
+from qgis.gui import QgsMapLayerComboBox
+from qgis.PyQt.QtCore import pyqtSignal
+from qgis.PyQt.QtWidgets import QFormLayout, QProgressBar, QVBoxLayout, QWidget
+
+from ....core.captioning.output import IfExists, is_started
+from ....core.errors import StoreError, TileScribeError
+from ....core.geometry import Area, Bounds
+from ....core.layer.store import read_settings
+from ....models.folder import ModelFolder
+from ...backend.source import LayerSource, is_web_layer
+from ...backend.store import OgrStore
+from ...captioning import CaptionJob
+from ...project.layers import layers_of, show_tiles
+from ...tasks import Task, Tasks, explain
+from ...text import tr
+from ...widgets import Note, ask, button, delayed, narrow, row
+from ...worker.readiness import Readiness
+from ..area_chooser import VISIBLE, WHOLE, AreaChooser
+from .live_tiles import LiveTiles
+from .options import ModelChooser, Options
+from .output_chooser import OutputChooser
+from .preview import Preview, look_ahead
+
+PREVIEW_DELAY_MS = 300
+
+
+class CaptionPanel(QWidget):
+    """The Caption tab."""
+
+    finished = pyqtSignal(object, str)  # The tile layer, and the run's summary.
+    spot_wanted = pyqtSignal()
+    _arrived = pyqtSignal(object)  # Tiles, from the run's thread.
+
+    def __init__(self, iface: Any, tasks: Tasks, readiness: Readiness) -> None:
+        super().__init__()
+        self._tasks, self._readiness = tasks, readiness
+        self.task: Task | None = None
+        self._running_layer = ""
+        self.imagery = narrow(QgsMapLayerComboBox())
+        self.imagery.setFilters(QgsMapLayerProxyModel.Filter.RasterLayer)
+        self.area, self.model = AreaChooser(iface.mapCanvas()), ModelChooser()
+        self.output, self.options, self.preview = OutputChooser(), Options(), Preview()
+        self.bar, self.status, self.live = QProgressBar(), Note(), LiveTiles(self)
+        self._arrived.connect(self.live.add)
+        self.caption_button = button(tr("Caption"), self._caption)
+        self.resume_button = button(tr("Resume"), lambda: self._begin(IfExists.RESUME))
+        self.resume_button.setToolTip(tr("Caption the tiles that the output lacks."))
+        self.cancel_button = button(tr("Cancel"), self._cancel)
+        self.spot_button = button(tr("Caption one spot"), self.spot_wanted.emit)
+        self.spot_button.setToolTip(tr("Click the map to see what the model says of that place."))
+        self._lay_out()
+
+        self._timer = delayed(self, self._update_preview, PREVIEW_DELAY_MS)
+        for signal in (self.area.changed, self.options.changed, self.model.currentIndexChanged):
+            signal.connect(lambda *_: self._timer.start())
+        self.imagery.layerChanged.connect(self._imagery_changed)
+        self.output.fileChanged.connect(self._show_state)
+        iface.currentLayerChanged.connect(self._follow)
+        QgsProject.instance().layersRemoved.connect(self._layers_removed)
+        self._follow(iface.activeLayer())
+        self._imagery_changed()
+
+    def job(self, *, whole: bool = False) -> CaptionJob:
+        """The run that the form describes. Raises `TileScribeError` if it describes none."""
+        layer = self.imagery.currentLayer()
+        source = LayerSource(layer)
+        request = self.options.request(None if whole else self.area.area(layer.crs()))
+        model = ModelFolder.find(self.model.currentData())
+        return CaptionJob(source, request, model, self.options.device.currentData())
+
+    def showEvent(self, event: Any) -> None:
+        """The preview reads imagery, so it waits until it can be seen."""
+        super().showEvent(event)
+        self._timer.start()
+
+    def _lay_out(self) -> None:
+        form = QFormLayout()
+        form.addRow(tr("Imagery"), self.imagery)
+        form.addRow(tr("Area"), self.area)
+        form.addRow(tr("Model"), self.model)
+        form.addRow(tr("Save to"), self.output)
+        layout = QVBoxLayout(self)
+        layout.addLayout(form)
+        layout.addWidget(self.preview)
+        layout.addLayout(row(self.caption_button, self.resume_button, self.bar, self.cancel_button))
+        layout.addWidget(self.status)
+        layout.addWidget(self.options)
+        layout.addStretch()
+        layout.addLayout(
+            row(self.spot_button, None, button(tr("Worker…"), self._readiness.open_setup))
+        )
+
+    def _follow(self, layer: Any) -> None:
+        if isinstance(layer, QgsRasterLayer) and not self.task:
+            self.imagery.setLayer(layer)
+
+    def _imagery_changed(self) -> None:
+        layer = self.imagery.currentLayer()
+        web = bool(layer and layer.isValid() and is_web_layer(layer))
+        if web and self.area.kind.currentIndex() == WHOLE:
+            self.area.kind.setCurrentIndex(VISIBLE)
+        self.options.set_web(web)
+        self.options.bands.clear()
+        if layer:
+            self.output.suggest(layer.name())
+        self._timer.start()
+        self._show_state()
+
+    def _update_preview(self) -> None:
+        self._tasks.drop("preview")
+        if self.task or not self.isVisible():
+            return
+        try:
+            job = self.job()
+        except TileScribeError as error:
+            self.preview.show_problem(str(error))
+            return
+        task = self._tasks.replace("preview", lambda feedback, _: look_ahead(job, feedback))
+        task.succeeded.connect(self.preview.show_plan)
+        task.failed.connect(self.preview.show_problem)
+
+    def _caption(self) -> None:
+        path, if_exists = self.output.path(), IfExists.STOP
+        if path and is_started(path):
+            answers = {tr("Replace"): IfExists.OVERWRITE, tr("Resume"): IfExists.RESUME}
+            question = tr("{name} exists. Replacing it keeps your reviews of the same tiles.")
+            if (answer := ask(self, question.format(name=path.name), *answers)) is None:
+                return
+            if_exists = answers[answer]
+        self._begin(if_exists)
+
+    def _begin(self, if_exists: IfExists) -> None:
+        try:
+            job, path = self.job(), self.output.require_path()
+        except TileScribeError as error:
+            self.status.show_error(explain(error))
+            return
+        if if_exists is IfExists.RESUME and self.area.kind.currentIndex() == VISIBLE:
+            job = _with_earlier_extent(job, path)
+        layer_id = self.imagery.currentLayer().id()
+        self._readiness.then(job.model, lambda: self._run(job, path, if_exists, layer_id))
+
+    def _run(self, job: CaptionJob, path: Path, if_exists: IfExists, layer_id: str) -> None:
+        if self.task or not QgsProject.instance().mapLayer(layer_id):  # Set-up takes a while.
+            return
+        if any(layer.isEditable() for layer in layers_of(path)):
+            self.status.show_error(
+                tr("The output is being edited. Save or discard the edits first.")
+            )
+            return
+        was_shown = bool(layers_of(path))
+        if if_exists is IfExists.OVERWRITE:  # A file cannot safely be replaced under a layer.
+            QgsProject.instance().removeMapLayers([layer.id() for layer in layers_of(path)])
+        notices: list[str] = []
+
+        def ended(show: Callable[[str], None], text: str, *, whole: bool = False) -> None:
+            show("\n".join([text, *notices]))
+            started = was_shown or whole or task.feedback.progress() > 0
+            if started and QgsProject.instance().mapLayer(layer_id):
+                with suppress(StoreError):
+                    read_settings(OgrStore(path))
+                    layer = show_tiles(path)
+                    if whole:
+                        self.finished.emit(layer, self.status.text())
+
+        self._tasks.drop("preview")
+        self.status.show_text("")
+        self.bar.setValue(0)
+        self._running_layer = layer_id
+        self.live.begin(path.stem, QgsProject.instance().mapLayer(layer_id).crs())
+        work = partial(job.run, path, if_exists, show=self._arrived.emit)
+        task = self.task = self._tasks.start(tr("Captioning imagery"), work)
+        stopped = tr("Stopped. Finished tiles are kept, and Resume does the rest.")
+        task.progressed.connect(self.bar.setValue)
+        task.said.connect(notices.append)
+        task.ended.connect(self._ended)
+        task.succeeded.connect(
+            lambda summary: ended(self.status.show_text, str(summary), whole=True)
+        )
+        task.failed.connect(lambda text: ended(self.status.show_error, text))
+        task.cancelled.connect(lambda: ended(self.status.show_text, stopped))
+        self._show_state()
+
+    def _ended(self) -> None:
+        self.task = None
+        self.live.end()
+        self._show_state()
+
+    def _layers_removed(self, layer_ids: list[str]) -> None:
+        if self._running_layer in layer_ids:
+            self._cancel()
+
+    def _cancel(self) -> None:
+        if self.task:
+            self.task.cancel()
+
+    def _show_state(self) -> None:
+        busy, path = self.task is not None, self.output.path()
+        self.caption_button.setVisible(not busy)
+        self.resume_button.setVisible(not busy and bool(path and is_started(path)))
+        for widget in (self.bar, self.cancel_button):
+            widget.setVisible(busy)
+        for widget in (self.imagery, self.area, self.model, self.output, self.options):
+            widget.setEnabled(not busy)
+
+
+def _with_earlier_extent(job: CaptionJob, path: Path) -> CaptionJob:
+    """Nobody can bring the map back to the very extent that an interrupted run saw."""
+    with suppress(StoreError):
+        if bounds := read_settings(OgrStore(path))["area_bounds"]:
+            return replace(
+                job, request=replace(job.request, area=Area.of([[Bounds(*bounds).ring]]))
+            )
+    return job

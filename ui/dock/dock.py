@@ -1,0 +1,75 @@
+"""The dock: a tab to caption and a tab to search."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from qgis.core import QgsVectorLayer
+from qgis.gui import QgsDockWidget, QgsScrollArea
+from qgis.PyQt import sip
+from qgis.PyQt.QtWidgets import QFrame, QTabWidget
+
+from ...core.errors import TileScribeError
+from ..project.layers import tile_layers
+from ..tasks import Tasks
+from ..text import NAME, tr
+from ..worker.readiness import Readiness
+from .caption_tab.panel import CaptionPanel
+from .caption_tab.spot_tool import SpotTool
+from .inspector import Inspector
+from .search_tab.panel import SearchPanel
+
+
+class Dock(QgsDockWidget):
+    """Owns the panels and everything that they have running."""
+
+    def __init__(self, iface: Any) -> None:
+        super().__init__(NAME, iface.mainWindow())
+        self.setObjectName("tilescribeDock")
+        self._canvas = iface.mapCanvas()
+        self.tasks = Tasks()
+        self.readiness, self.inspector = Readiness(self.tasks, self), Inspector(self)
+        self.caption = CaptionPanel(iface, self.tasks, self.readiness)
+        self.search = SearchPanel(self._canvas, self.tasks, self.readiness, self.inspector)
+        self.spot_tool = SpotTool(self._canvas, self.caption, self.tasks, self.inspector)
+        scroller = QgsScrollArea()
+        scroller.setWidgetResizable(True)
+        scroller.setFrameShape(QFrame.Shape.NoFrame)
+        scroller.setWidget(self.caption)
+        self.tabs = QTabWidget()
+        self.tabs.addTab(scroller, tr("Caption"))
+        self.tabs.addTab(self.search, tr("Search"))
+        self.tabs.setCurrentIndex(1 if tile_layers() else 0)
+        self.setWidget(self.tabs)
+        self.caption.finished.connect(self._captioned)
+        self.caption.spot_wanted.connect(self._start_spot_tool)
+        self.closed.connect(self.search.highlight.clear)
+
+    def show_search(self, query: str, path: str, fid: int) -> None:
+        """Show a search from the locator bar."""
+        self.tabs.setCurrentWidget(self.search)
+        self.search.show_search(query, Path(path), fid)
+
+    def shut_down(self) -> None:
+        """Stop all work, leave nothing on the map, and delete the dock."""
+        self.tasks.shut_down()
+        self.caption.live.end()
+        self.search.highlight.clear()
+        self._canvas.unsetMapTool(self.spot_tool)
+        for part in (self.spot_tool, self):
+            sip.delete(part)  # At once, so that no timer or signal starts new work.
+
+    def _captioned(self, layer: QgsVectorLayer, summary: str) -> None:
+        self.search.list_layers(layer)
+        self.search.news.show_text(summary)
+        self.tabs.setCurrentWidget(self.search)
+        self.search.query.setFocus()
+
+    def _start_spot_tool(self) -> None:
+        try:
+            model = self.caption.job(whole=True).model
+        except TileScribeError as error:
+            self.caption.status.show_error(str(error))
+        else:
+            self.readiness.then(model, lambda: self._canvas.setMapTool(self.spot_tool))

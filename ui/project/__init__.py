@@ -1,0 +1,1 @@
+"""Tile layers and search results as layers of the QGIS project."""
