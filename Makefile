@@ -3,9 +3,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo setup qgis test test-python test-qgis check zip bench translations
+.PHONY: demo setup qgis test quick test-python test-qgis check zip bench translations
 
 demo: .venv/runtime
+	$(PIP) matplotlib
 	$(BIN)/python tools/demo.py
 
 setup:
@@ -16,10 +17,16 @@ qgis:
 
 # The two suites run side by side, with a thread each.
 test: setup
+	rm -rf .cache/coverage
 	OMP_NUM_THREADS=1 $(MAKE) --jobs=2 --keep-going test-python test-qgis
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
+
+quick: .venv/dev
+	$(BIN)/python -m pytest --quiet -m "not slow and not network"
 
 test-python: .venv/dev
-	$(BIN)/python -m pytest
+	$(BIN)/coverage run -m pytest
 
 test-qgis: .venv/dev
 	$(BIN)/python tools/run_in_qgis.py

@@ -1,12 +1,72 @@
-"""TileScribe makes imagery searchable in words. This folder is the QGIS plugin and the package."""
+"""TileScribe makes imagery searchable in words. This folder is the QGIS plugin and the package.
+
+>>> tilescribe.caption("town.tif", "town.gpkg")
+>>> hits = tilescribe.search("town.gpkg", "trees", top=3)
+"""
 
 from __future__ import annotations
 
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api.caption import caption
+    from .api.describe import describe
+    from .api.export import export
+    from .api.search import search
+    from .core.captioning.pipeline import CaptionSummary
+    from .core.errors import Cancelled, TileScribeError
+    from .core.feedback import Feedback
+    from .core.jobs.describe import ImageCaption
+    from .core.jobs.export import ExportSummary
+    from .core.layer.hits import Hit, Hits
+    from .core.layer.record import Record
+
+__all__ = [
+    "Cancelled",
+    "CaptionSummary",
+    "ExportSummary",
+    "Feedback",
+    "Hit",
+    "Hits",
+    "ImageCaption",
+    "Record",
+    "TileScribeError",
+    "caption",
+    "describe",
+    "export",
+    "search",
+]
+
+# Each name is imported when it is first used, so that it costs QGIS nothing at start-up.
+_MODULES = {
+    "Cancelled": ".core.errors",
+    "CaptionSummary": ".core.captioning.pipeline",
+    "ExportSummary": ".core.jobs.export",
+    "Feedback": ".core.feedback",
+    "Hit": ".core.layer.hits",
+    "Hits": ".core.layer.hits",
+    "ImageCaption": ".core.jobs.describe",
+    "Record": ".core.layer.record",
+    "TileScribeError": ".core.errors",
+    "caption": ".api.caption",
+    "describe": ".api.describe",
+    "export": ".api.export",
+    "search": ".api.search",
+}
+
+if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_MODULES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 def classFactory(iface: Any) -> Any:
-    """QGIS's entry point. The import waits until here so that the package loads without QGIS."""
-    from .plugin import TileScribePlugin
-
-    return TileScribePlugin(iface)
+    """Start the plugin. QGIS calls this, and only then is anything of QGIS imported."""
+    return import_module(".plugin", __name__).TileScribePlugin(iface)

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from qgis.core import QgsApplication
 from qgis.PyQt.QtCore import QCoreApplication, Qt
 from qgis.PyQt.QtWidgets import QAction
 
+from .api.context import use_backend
 from .ui.algorithms.provider import Provider
+from .ui.backend.backend import QgisBackend
 from .ui.locator import TileLocator
 from .ui.text import NAME, icon, load_translator, tr
 
 if TYPE_CHECKING:
+    from qgis.gui import QgisInterface
+
     from .ui.dock.dock import Dock
 
 
 class TileScribePlugin:
     """A toolbar button, a dock, a locator filter and a Processing provider."""
 
-    def __init__(self, iface: Any) -> None:
+    def __init__(self, iface: QgisInterface) -> None:
         self._iface = iface
         self._translator = load_translator()
         self._provider: Provider | None = None
@@ -28,7 +32,8 @@ class TileScribePlugin:
         self.dock: Dock | None = None
 
     def initProcessing(self) -> None:
-        """Add the algorithms. `qgis_process` calls only this."""
+        """Add the algorithms, and lend the API our backend. `qgis_process` calls only this."""
+        use_backend(QgisBackend)
         if self._provider is None:
             self._provider = Provider()
             QgsApplication.processingRegistry().addProvider(self._provider)
@@ -59,6 +64,7 @@ class TileScribePlugin:
         if self._provider:
             self._provider.stop_running()
             QgsApplication.processingRegistry().removeProvider(self._provider)
+        use_backend(None)
         QCoreApplication.removeTranslator(self._translator)
         self.dock = self._locator = self.action = self._provider = None
 

@@ -1,1 +1,1 @@
-"""The public functions."""
+"""The public functions. Each collects its arguments and calls a job in `core.jobs`."""

@@ -1,1 +1,1 @@
-"""The `tilescribe` command, with its rasterio source and its GeoPackage store."""
+"""The `tilescribe` command. Each file parses one command's options, and prints its result."""

@@ -10,10 +10,11 @@ import click
 
 from ..core.addresses import redact
 from ..core.errors import TileScribeError
-from .captioning import caption, describe
-from .exporting import export
+from .caption import caption
+from .describe import describe
+from .export import export
 from .research import evaluate, report, reproduce
-from .searching import search
+from .search import search
 from .training import train
 
 

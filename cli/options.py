@@ -16,7 +16,7 @@ from ..models.folder import DEFAULT_MODEL
 PATH = click.Path(path_type=Path)
 
 
-class Numbers(click.ParamType):
+class Numbers(click.ParamType):  # type: ignore[type-arg, unused-ignore]  # Generic in newer clicks.
     """Numbers with commas between them."""
 
     name = "numbers"
@@ -38,7 +38,7 @@ model = click.option(
 runtime = click.option(
     "--runtime", type=click.Choice(RUNTIMES), help="By default PyTorch on a GPU, else ONNX Runtime."
 )
-table_model = click.option(
+layer_model = click.option(
     "--model", help="The folder of the model that made LAYER, if it is not bundled."
 )
 top = click.option(
@@ -58,4 +58,5 @@ extent = click.option(
     help="Only the tiles that touch this rectangle, in the raster's CRS.",
 )
 area = click.option("--area", type=PATH, help="Only the tiles that touch this file's polygons.")
+overwrite = click.option("--overwrite", is_flag=True, help="Replace an output that exists.")
 device = click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)

@@ -1,1 +1,1 @@
-"""The pipeline that both front ends share. It needs only numpy and the standard library."""
+"""All that both backends and every front end share. It needs only numpy."""

@@ -16,7 +16,7 @@ _RASTER_FILE = re.compile(r"/([^/{}]+\.(?:tiff?|jp2|vrt|mbtiles|gpkg|img|ecw|sid
 
 
 def redact(text: str) -> str:
-    """`text` with each URL cut down to its host and file name, and with no password setting.
+    """Cut each URL in `text` down to its host and file name, and blank any password setting.
 
     Paths go too, because some tile services put the key there.
     """
@@ -34,5 +34,5 @@ def redact(text: str) -> str:
 
 
 def short_name(address: str) -> str:
-    """The file or host name at the end of a redacted address."""
+    """Return the file or host name at the end of a redacted address."""
     return re.split(r"[/\\]", address.rstrip("/\\"))[-1]

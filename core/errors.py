@@ -1,4 +1,4 @@
-"""Faults that a user can mend. Each message is one line that names the cause and the remedy."""
+"""Faults that a user can put right. Each message is a line that names the cause and the remedy."""
 
 
 class TileScribeError(Exception):
@@ -11,6 +11,10 @@ class RasterError(TileScribeError):
 
 class ReadError(RasterError):
     """One window of the imagery cannot be read; the rest may be fine."""
+
+
+class CrsError(TileScribeError):
+    """Coordinates cannot be converted from one CRS to another."""
 
 
 class StoreError(TileScribeError):
@@ -38,6 +42,6 @@ class Cancelled(TileScribeError):
 
 
 def first_line(error: BaseException) -> str:
-    """A library's complaint, short enough to quote inside one of our messages."""
+    """Return the first line of a library's error, to quote inside one of our messages."""
     lines = str(error).strip().splitlines()
     return lines[0].rstrip(".") if lines else type(error).__name__

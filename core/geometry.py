@@ -5,17 +5,20 @@ from __future__ import annotations
 import math
 import struct
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
+WGS84 = "EPSG:4326"
 WGS84_RADIUS_M = 6_378_137.0
 WGS84_ECCENTRICITY_SQUARED = 6.694_379_990_14e-3
 
 Point = tuple[float, float]
 Span = tuple[float, float]
+Reproject = Callable[[Sequence[Point], str, str], list[Point]]  # See `Toolkit.reproject`.
 
 
 class Bounds(NamedTuple):
@@ -28,7 +31,7 @@ class Bounds(NamedTuple):
 
     @classmethod
     def around(cls, rectangles: np.ndarray) -> Bounds:
-        """The rectangle that holds all the rows of a (count, 4) array."""
+        """Return the rectangle that holds all the rows of a (count, 4) array."""
         lows, highs = np.nanmin(rectangles[:, :2], 0), np.nanmax(rectangles[:, 2:], 0)
         return cls(*lows.tolist(), *highs.tolist())
 
@@ -48,40 +51,70 @@ class Bounds(NamedTuple):
         return (self.west + self.east) / 2, (self.south + self.north) / 2
 
     @property
-    def ring(self) -> list[Point]:
-        """The corners anticlockwise, with the first repeated."""
+    def polygon(self) -> Polygon:
+        """The same rectangle, anticlockwise from its south-west corner."""
         west, south, east, north = self
-        return [(west, south), (east, south), (east, north), (west, north), (west, south)]
-
-    @property
-    def wkb(self) -> bytes:
-        """The rectangle as a polygon in well-known binary."""
-        return struct.pack("<BIII10d", 1, 3, 1, 5, *(c for point in self.ring for c in point))
+        return Polygon(
+            (((west, south), (east, south), (east, north), (west, north), (west, south)),)
+        )
 
     def intersection(self, other: Bounds) -> Bounds | None:
-        """The part that both cover, if there is one."""
+        """Return the part that both cover, if there is one."""
         shared = Bounds(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
         return shared if shared.width > 0 and shared.height > 0 else None
 
 
+class Polygon(NamedTuple):
+    """An outline and then any holes. Each ring ends with its first point."""
+
+    rings: Sequence[Sequence[Point]]
+
+    @property
+    def bounds(self) -> Bounds:
+        """The rectangle around the outline."""
+        xs, ys = zip(*self.rings[0])
+        return Bounds(min(xs), min(ys), max(xs), max(ys))
+
+    @property
+    def wkb(self) -> bytes:
+        """The polygon in well-known binary, which is how GDAL takes it."""
+        return struct.pack("<BII", 1, 3, len(self.rings)) + b"".join(
+            struct.pack(f"<I{2 * len(ring)}d", len(ring), *chain.from_iterable(ring))
+            for ring in self.rings
+        )
+
+    @property
+    def __geo_interface__(self) -> dict[str, Any]:
+        """The polygon as GeoJSON, which `shapely.geometry.shape` takes."""
+        return {"type": "Polygon", "coordinates": self.rings}
+
+
 @dataclass(frozen=True, eq=False)
 class Area:
-    """Polygons to work within, in the raster's CRS."""
+    """Polygons to work within. They may overlap."""
 
     edges: np.ndarray  # (count, 4): x and y of each edge's start and end
     polygon: np.ndarray  # (count,): the polygon that each edge belongs to
+    crs: str = ""  # Empty for the CRS of whatever raster or layer it is applied to.
 
     @classmethod
-    def of(cls, polygons: Sequence[Sequence[Sequence[Point]]]) -> Area:
-        """From one or more polygons, each a list of closed rings. They may overlap."""
+    def of(cls, polygons: Iterable[Polygon], crs: str = "") -> Area:
+        """Join polygons into an area."""
         rows = [
-            (*start[:2], *end[:2], number)
-            for number, rings in enumerate(polygons)
-            for ring in rings
+            (*start, *end, number)
+            for number, polygon in enumerate(polygons)
+            for ring in polygon.rings
             for start, end in zip(ring, ring[1:])
         ]
         table = np.array(rows, dtype=float).reshape(-1, 5)
-        return cls(table[:, :4], table[:, 4])
+        return cls(table[:, :4], table[:, 4], crs)
+
+    def in_crs(self, crs: str, reproject: Reproject) -> Area:
+        """Return the area in `crs`. If either CRS is unknown it stays put, as QGIS draws it."""
+        if not (self.crs and crs and self.edges.size) or crs == self.crs:
+            return self
+        points = reproject(self.edges.reshape(-1, 2).tolist(), self.crs, crs)
+        return Area(np.array(points).reshape(-1, 4), self.polygon, crs)
 
     @property
     def bounds(self) -> Bounds:
@@ -96,7 +129,7 @@ class Area:
         return f"{zlib.crc32(text.encode()):08x}"
 
     def touches(self, rectangles: np.ndarray) -> np.ndarray:
-        """Which rows of a (count, 4) array of tiles' bounds overlap the area."""
+        """Flag the rows of a (count, 4) array of tiles' bounds that overlap the area."""
         touched = np.zeros(len(rectangles), dtype=bool)
         order = np.lexsort((rectangles[:, 1], rectangles[:, 3]))
         changes = np.flatnonzero(np.diff(rectangles[order, 1::2], axis=0).any(1)) + 1
@@ -107,7 +140,7 @@ class Area:
         return touched
 
     def spans(self, south: float, north: float) -> list[Span]:
-        """The ranges of x that the area covers anywhere between two heights. They may overlap.
+        """Return the ranges of x that the area covers between two heights. They may overlap.
 
         They are the outline's pieces within that band, and the inside along its middle line.
         """
@@ -124,7 +157,7 @@ class Area:
 
 
 def metres_per_unit(around: Bounds, to_lon_lat: Callable[[Point], Point | None]) -> Point | None:
-    """Ground metres in one map unit along x and along y, on the ellipsoid at `around`'s centre.
+    """Measure one map unit along x and along y, on the ellipsoid at the centre of `around`.
 
     Returns None where the CRS does not say where on Earth that is.
     """
@@ -138,7 +171,7 @@ def metres_per_unit(around: Bounds, to_lon_lat: Callable[[Point], Point | None])
 
 
 def _short_distance_m(start: Point, end: Point) -> float:
-    """The straight line through the Earth, which is sound across the antimeridian and poles."""
+    """Measure the chord through the Earth, which holds across the antimeridian and the poles."""
     return math.dist(_geocentric(*start), _geocentric(*end))
 
 

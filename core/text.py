@@ -49,22 +49,22 @@ STOP_WORDS = frozenset(
 
 
 def tokens(text: str) -> list[str]:
-    """All the words of `text`, in lower case."""
+    """Split `text` into words, in lower case."""
     return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold())
 
 
 def words(text: str) -> list[str]:
-    """The words of `text` that carry meaning."""
+    """Return the words of `text` that carry meaning."""
     return [word for word in tokens(text) if word not in STOP_WORDS]
 
 
 def stems(text: str) -> str:
-    """`text` in the form in which phrases are compared."""
+    """Return `text` with each word in the singular, which is how phrases are compared."""
     return " ".join(map(singular, tokens(text)))
 
 
 def singular(word: str) -> str:
-    """One form for a noun and its regular plural. It need not be a word itself."""
+    """Return one form for a noun and its regular plural. It need not be a word itself."""
     if len(word) > 4 and word.endswith("ies"):
         return word[:-3] + "y"
     if word.endswith(("sses", "shes", "ches", "xes")):

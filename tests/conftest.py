@@ -1,16 +1,27 @@
-"""The suite runs twice: in plain Python, and inside QGIS, where it gets QGIS's adapters."""
+"""The suite runs twice: in plain Python, and inside QGIS, where the jobs get QGIS's backend."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from made import IN_QGIS, FakeCaptioner
-from tilescribe.core.captioning.blocks import LocalEngine
+from made import IN_QGIS, FakeCaptioner, Recorder, ground, write_raster
 from tilescribe.core.captioning.output import IfExists
-from tilescribe.core.captioning.pipeline import run
-from tilescribe.core.captioning.plan import Request, make_plan
+from tilescribe.core.captioning.plan import Request
+from tilescribe.core.jobs import caption as caption_job
 
-collect_ignore = [] if IN_QGIS else ["ui"]
+PLAIN_ONLY = [
+    "api/backend",
+    "cli",
+    "core/imagery/test_grid.py",
+    "models",
+    "packaging",
+    "release/test_released_commands.py",
+    "release/test_released_models.py",
+    "training",
+]
+QGIS_ONLY = ["release/test_released_algorithms.py", "ui"]
+collect_ignore = PLAIN_ONLY if IN_QGIS else QGIS_ONLY
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
@@ -28,47 +39,62 @@ def stack():
 
 
 @pytest.fixture
-def open_source(stack):
+def backend():
     if IN_QGIS:
-        from qgis.core import QgsRasterLayer
-        from tilescribe.ui.backend.source import LayerSource
+        from tilescribe.ui.backend.backend import QgisBackend
 
-        return lambda path: LayerSource(QgsRasterLayer(str(path), path.name, "gdal"))
-    from tilescribe.api.backend.source import open_raster
+        return QgisBackend()
+    from tilescribe.api.backend.python import PythonBackend
 
-    return lambda path: stack.enter_context(open_raster(str(path)))
+    return PythonBackend()
 
 
 @pytest.fixture
-def store(tmp_path):
-    if IN_QGIS:
-        from tilescribe.ui.backend.store import OgrStore as Store
-    else:
-        from tilescribe.api.backend.store import PyogrioStore as Store
-    return Store(tmp_path / "tiles é 地.gpkg")
+def store(backend, tmp_path):
+    return backend.open_store(tmp_path / "tiles é 地.gpkg")
 
 
 @pytest.fixture
-def toolkit(stack):
-    if IN_QGIS:
-        from tilescribe.ui.backend.toolkit import QgisToolkit
-
-        return QgisToolkit([])
-    from tilescribe.cli.exporting import RasterioToolkit
-
-    return RasterioToolkit(stack)
+def raster(tmp_path):
+    """Two by two tiles of 112 m."""
+    return write_raster(tmp_path / "scene.tif", ground())
 
 
 @pytest.fixture
-def caption(open_source, store):
-    """Runs the pipeline into `store` with a captioner that keeps the chips it is given."""
+def caption(backend, store, monkeypatch):
+    """Runs the job into `store`, with a stand-in for the model that keeps the chips it is given."""
 
-    def caption(path, if_exists=IfExists.OVERWRITE, captioner=None, progress=None, **request):
-        captioner = captioner or FakeCaptioner()
-        captioner.plan = make_plan(open_source(path), captioner.info, Request(**request))
-        captioner.summary = run(
-            [captioner.plan], LocalEngine(captioner), store, if_exists, progress or id
-        )
-        return captioner
+    def caption(rasters, if_exists=IfExists.OVERWRITE, captioner=None, feedback=None, **request):
+        captioner, feedback = captioner or FakeCaptioner(), feedback or Recorder()
+        rasters = rasters if isinstance(rasters, list) else [rasters]
+        run = caption_job.CaptionRun(rasters, captioner, Request(**request))
+        with monkeypatch.context() as patch:
+            patch.setattr(backend, "start_captioner", lambda *_: nullcontext(captioner))
+            summary = caption_job.caption(backend, run, store.path, if_exists, feedback)
+        return SimpleNamespace(summary=summary, chips=captioner.chips, notices=feedback.notices)
 
     return caption
+
+
+@pytest.fixture
+def plugin():
+    """The plugin, started in QGIS's window."""
+    import qgis.utils
+
+    assert qgis.utils.loadPlugin("tilescribe")
+    plugin = __import__("tilescribe").classFactory(qgis.utils.iface)
+    qgis.utils.plugins["tilescribe"] = plugin
+    plugin.initGui()
+    yield plugin
+    plugin.unload()
+
+
+@pytest.fixture
+def tilescribe(capfd):
+    """Runs a command, and returns its status, its output and its errors."""
+    from tilescribe.cli.main import main
+
+    def run(*arguments):
+        return main([str(argument) for argument in arguments]), *capfd.readouterr()
+
+    return run

@@ -16,10 +16,14 @@ def run_tests():
     try:
         sys.path.append(job["path"])
         os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+        import coverage
         import pytest
 
         print("QGIS", Qgis.QGIS_VERSION)
-        status = int(pytest.main(job["arguments"]))
+        measured = coverage.Coverage()
+        with measured.collect():
+            status = int(pytest.main(job["arguments"]))
+        measured.save()
     except BaseException:
         traceback.print_exc()
     Path(job["status"]).write_text(str(status))

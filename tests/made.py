@@ -1,12 +1,17 @@
 """Small inputs for the tests, made with whichever GDAL this process has."""
 
+import sqlite3
 import sys
 import warnings
 import zlib
+from contextlib import closing
 
 import numpy as np
 from tilescribe.core.captioning.captioner import Description, ModelInfo
+from tilescribe.core.errors import Cancelled
+from tilescribe.core.geometry import Bounds
 from tilescribe.core.imagery.resample import resize
+from tilescribe.core.layer.settings import RunSettings, SourceSettings
 
 IN_QGIS = "qgis.utils" in sys.modules
 UTM = "EPSG:32633"
@@ -96,6 +101,43 @@ class FakeCaptioner:
             self.chips.append(chip)
             said.append(Description(text, 0.5, "water" if "river" in text else "bare", b"\1\0\2"))
         return said
+
+    def attention(self, _chip, caption):
+        return np.ones((len(caption.split()), 2, 2))
+
+
+class Recorder:
+    """A `Feedback` that keeps the notices, and can stop a job once so much is done."""
+
+    def __init__(self, stop_at=None, error=Cancelled):
+        self.notices, self._stop_at, self._error = [], stop_at, error
+        self.notice = self.notices.append
+
+    def progress(self, done, _total):
+        if self._stop_at is not None and done >= self._stop_at:
+            raise self._error
+
+
+def settings():
+    """The settings of a run over `write_raster`'s default ground."""
+    extent = Bounds(WEST, NORTH - 224, WEST + 224, NORTH)
+    source = SourceSettings("scene.tif", "scene.tif", extent, (1, 1), (0.5,), (1, 2, 3), None)
+    return RunSettings("fake 1", 224, 0, None, (source,), None, "fake space", "a test", "", {})
+
+
+def column(store, name):
+    """One field of every tile, or else their "bounds"."""
+    if name == "bounds":
+        return [Bounds(*edges) for edges in store.read([]).bounds.tolist()]
+    return store.read([name]).columns[name]
+
+
+def edit(store, statement):
+    """Change the file as another program would. The triggers need GDAL's functions to exist."""
+    with closing(sqlite3.connect(store.path)) as file, file:
+        for name in ("IsEmpty", "MinX", "MaxX", "MinY", "MaxY"):
+            file.create_function(f"ST_{name}", 1, lambda _: 0)
+        file.execute(statement)
 
 
 def word_overlap(first, second):

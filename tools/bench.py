@@ -8,22 +8,21 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
 
 import click
 import numpy as np
 import rasterio
-from tilescribe.api.backend.source import open_raster
+from tilescribe.api.backend.python import PythonBackend
 from tilescribe.api.backend.store import PyogrioStore
 from tilescribe.cli import options
 from tilescribe.core.captioning.blocks import Block, cut_block
-from tilescribe.core.captioning.plan import Request, make_plan
-from tilescribe.core.layer.store import FIELDS
-from tilescribe.core.search.index import TileIndex
-from tilescribe.core.search.ranking import Scope, search
+from tilescribe.core.jobs.caption import CaptionRun
+from tilescribe.core.jobs.select import select
+from tilescribe.core.layer.selection import Selection
+from tilescribe.core.layer.store import Table
+from tilescribe.core.layer.tile_layer import TileLayer
 from tilescribe.models.folder import ModelFolder, find_query_table
 from tilescribe.models.inference.captioner import LocalCaptioner
 
@@ -31,7 +30,7 @@ CHIP_PX, COLUMNS = 224, 30
 
 
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The median time, after one run to warm up."""
+    """Return the median time, after one run to warm up."""
     times = []
     for _ in range(repeats + 1):
         start = time.perf_counter()
@@ -41,7 +40,7 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
 
 
 def baseline() -> float:
-    """Chips a second for EfficientNet-B5 alone, in eager PyTorch on the CPU, in batches of 8."""
+    """Measure chips a second for EfficientNet-B5 alone: eager PyTorch, CPU, batches of 8."""
     import torch
     from efficientnet_pytorch import EfficientNet
 
@@ -53,12 +52,15 @@ def baseline() -> float:
         return 8 / seconds(lambda: net.extract_features(chips))
 
 
+def sample_block(raster: str | Path, model: ModelFolder, count: int) -> Block:
+    """Return a block of `count` tiles from all over a raster."""
+    (plan,) = CaptionRun([raster], model).plan(PythonBackend())
+    return Block(plan.source, plan.rendering, plan.grids[0], CHIP_PX, plan.grids[0].sample(count))
+
+
 def write_raster(scene: str, path: Path, rows: int, *, tiled: bool) -> Path:
     """Repeat a real scene, since captions of noise would be of another length."""
-    with open_raster(scene) as source:
-        plan = make_plan(source, ModelFolder.find().info, Request())
-        grid = plan.grids[0]
-        chips = cut_block(Block(source, plan.rendering, grid, CHIP_PX, grid.sample(97)))[1]
+    chips = cut_block(sample_block(scene, ModelFolder.find(), 97))[1]
     place = "EPSG:32633", rasterio.Affine(0.5, 0, 500_000, 0, -0.5, 5_000_000)
     shape = COLUMNS * CHIP_PX, rows * CHIP_PX, 3
     with (
@@ -91,31 +93,38 @@ def whole_job(raster: Path, tiles: int, choices: list[str]) -> dict[str, float]:
 
 
 def stages(raster: Path, captioner: LocalCaptioner, model: ModelFolder) -> dict[str, float]:
-    """Each stage's share of the time, when they run one after another."""
-    with open_raster(str(raster)) as source:
-        plan = make_plan(source, model.info, Request())
-        tiles = plan.grids[0].sample(4 * captioner.batch_size)
-        block = Block(source, plan.rendering, plan.grids[0], CHIP_PX, tiles)
-        times = {"read": seconds(lambda: cut_block(block))}
-        outcome, chips = cut_block(block)
+    """Measure each stage's share of the time, when they run one after another."""
+    block = sample_block(raster, model, 4 * captioner.batch_size)
+    times = {"read": seconds(lambda: cut_block(block))}
+    result, chips = cut_block(block)
     batches = np.array_split(np.stack(chips), 4)
     times["encode"] = seconds(lambda: [captioner.encode(batch) for batch in batches])
     times["beam search"] = seconds(lambda: [*map(captioner.describe, batches)]) - times["encode"]
     times["write"] = seconds(
-        lambda: PyogrioStore(raster.with_suffix(".gpkg")).append(outcome.records)
+        lambda: PyogrioStore(raster.with_suffix(".gpkg")).append(result.records)
     )
-    return {name: it / sum(times.values()) for name, it in times.items()}
+    return {name: taken / sum(times.values()) for name, taken in times.items()}
 
 
-def query_ms(layer: Path, count: int) -> float:
-    """A query over a layer's tiles repeated to `count`, once they are loaded."""
-    real = PyogrioStore(layer)
-    columns = real.read([*FIELDS, "bounds"])
-    grown = {name: (it * (count // len(it) + 1))[:count] for name, it in columns.items()}
-    kept = {name: getattr(real, name) for name in ("path", "layer_names", "metadata", "crs_wkt")}
-    store: Any = SimpleNamespace(**kept, read=lambda _: grown)
-    scope = Scope([TileIndex(store, find_query_table)])
-    return 1000 * seconds(lambda: search("trees near buildings", scope))
+class RepeatedStore(PyogrioStore):
+    """Reads a layer's tiles as though they were repeated to `count`."""
+
+    def __init__(self, path: Path, count: int) -> None:
+        super().__init__(path)
+        self._count = count
+
+    def read(self, fields: Sequence[str]) -> Table:
+        """See `Store.read`."""
+        real, count = super().read(fields), self._count
+        repeats = count // len(real) + 1
+        columns = {name: (values * repeats)[:count] for name, values in real.columns.items()}
+        return Table([*range(1, count + 1)], columns, np.resize(real.bounds, (count, 4)), {})
+
+
+def query_ms(path: Path, count: int) -> float:
+    """Time a query over a layer's tiles repeated to `count`, once they are loaded."""
+    layer, query = TileLayer(RepeatedStore(path, count), find_query_table), "trees near buildings"
+    return 1000 * seconds(lambda: select(PythonBackend(), [layer], Selection(query)))
 
 
 @click.command()
@@ -132,7 +141,9 @@ def main(scene: str | None, rows: int, qgis: bool, model: str, device: str) -> N
     from run_in_qgis import run_script
 
     def report(name: str, figures: dict[str, float]) -> None:
-        print(json.dumps({name: {key: round(it, 2) for key, it in figures.items()}}), flush=True)
+        print(
+            json.dumps({name: {key: round(value, 2) for key, value in figures.items()}}), flush=True
+        )
 
     scene, folder = scene or str(fetch_scene()), ModelFolder.find(model)
     with tempfile.TemporaryDirectory() as scratch:

@@ -36,7 +36,7 @@ def wait(until: Callable[[], object]) -> float:
 
 
 def pause(seconds: float) -> float:
-    """See `wait`."""
+    """Run the event loop for so long. See `wait`."""
     end = perf_counter() + seconds
     return wait(lambda: perf_counter() > end)
 
@@ -63,8 +63,8 @@ def measure(job: dict[str, Any]) -> dict[str, float]:
     figures["first tiles s"] = perf_counter() - start
     stalls.append(wait(lambda: dock.caption.task is None))
     seconds = perf_counter() - start
-    stalls.append(wait(lambda: dock.search.indexes))
-    figures["chips/s"] = len(dock.search.indexes[0].tiles) / seconds
+    stalls.append(wait(lambda: dock.search.hits))
+    figures["chips/s"] = len(dock.search.hits) / seconds
     figures["longest stall ms"] = max(*stalls, pause(2))
     QTimer.singleShot(0, lambda: dock.search.query.setText("trees near buildings"))
     figures["longest stall in search ms"] = pause(3)
@@ -75,7 +75,9 @@ def main() -> None:
     """Print the figures, and end QGIS."""
     job, status = json.loads(os.environ["TILESCRIBE_JOB"]), 1
     try:
-        print(json.dumps({"in QGIS": {key: round(it, 2) for key, it in measure(job).items()}}))
+        print(
+            json.dumps({"in QGIS": {key: round(value, 2) for key, value in measure(job).items()}})
+        )
         status = 0
     except Exception:
         traceback.print_exc()

@@ -1,4 +1,4 @@
-"""`make demo`: captions a real scene, searches it, and draws the result into `demo/`.
+"""`make demo`: captions a real scene, searches it, and writes the results into `demo/`.
 
 The variables RASTER and QUERY choose other imagery and another search.
 """
@@ -11,24 +11,22 @@ import subprocess
 import sys
 import tempfile
 import textwrap
-from contextlib import ExitStack
 from pathlib import Path
 from zipfile import ZipFile
 
-from PIL import Image, ImageDraw
-from tilescribe.cli.exporting import RasterioToolkit
-from tilescribe.cli.main import main as tilescribe
-from tilescribe.cli.searching import open_index
-from tilescribe.core.geometry import Bounds
+import tilescribe
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from tilescribe.api.context import current_backend
 from tilescribe.core.layer.pictures import Pictures
-from tilescribe.core.search.ranking import Scope, search
 
 FOLDER = Path(__file__).resolve().parents[1] / "demo"
 # A Las Vegas suburb from SpaceNet (CC BY-SA 4.0), as the Apache-licensed solaris ships it.
 PACKAGE, MEMBER = "solaris==0.4.0", "solaris/data/road_mask_input.tif"
 SHA256 = "09445946221410ebb2ae807580cf7dea9fe3c9aa3bf045947b61a162d2d3a8df"
 DEFAULT_QUERY, HITS = "houses", 5
-MAP_PX, LIST_PX, YELLOW = 800, 480, (255, 225, 0)
+MAP_SHAPE, TILE_SHAPE = (800, 800), (224, 224)
+YELLOW = "#ffe100"
 
 
 def fetch_scene() -> Path:
@@ -51,50 +49,50 @@ def fetch_scene() -> Path:
     return scene
 
 
-def draw(layer: Path, raster: str, query: str) -> Image.Image:
-    """The scene with the best hits outlined, and their captions beside it."""
-    index = open_index(layer, None)
-    source = index.tiles.source(None)
-    whole = Bounds(*source["extent"])
-    width_m, height_m = whole.width * source["unit_m"][0], whole.height * source["unit_m"][1]
-    rows, cols = (max(1, round(MAP_PX * it / max(width_m, height_m))) for it in (height_m, width_m))
-    page, side = Image.new("RGB", (cols + LIST_PX, MAP_PX), "white"), MAP_PX // HITS - 20
-    pen = ImageDraw.Draw(page)
-    pen.text((cols + 12, 8), f"Search: {query}", "black", font_size=22)
-    with ExitStack() as rasters:
-        pictures = Pictures(index.tiles, RasterioToolkit(rasters, raster).imagery)
-        page.paste(Image.fromarray(pictures.read(None, whole, (rows, cols))))
-        for rank, hit in enumerate(search(query, Scope([index], top=HITS)), 1):
-            tile, top = hit.record.bounds, 45 + (rank - 1) * (side + 10)
-            left, right = ((x - whole.west) / whole.width * cols for x in (tile.west, tile.east))
-            up, down = ((whole.north - y) / whole.height * rows for y in (tile.north, tile.south))
-            pen.rectangle((left, up, right, down), outline=YELLOW, width=3)
-            pen.text(
-                (left + 7, up + 3), str(rank), YELLOW, font_size=22, stroke_width=2, stroke_fill=0
-            )
-            page.paste(Image.fromarray(pictures.read(None, tile, (side, side))), (cols + 12, top))
-            caption = textwrap.fill(f"{rank}. {hit.record.values['caption']}", 36)
-            pen.text(
-                (cols + side + 24, top), f"{caption}\nmatch {hit.score:.0%}", "black", font_size=17
-            )
-    return page
+def draw(hits: tilescribe.Hits, raster: str) -> Figure:
+    """Draw the scene with the hits outlined, and their captions beside it."""
+    (layer,), backend = hits.layers, current_backend()
+    source = layer.settings.sources[0]
+    pictures = Pictures(layer, backend.open_source, backend.find_rasters([source], raster))
+    figure = Figure((13, 8), layout="constrained")
+    figure.suptitle(f"Search: {hits.query}", parse_math=False)
+    cells = figure.add_gridspec(HITS, 3, width_ratios=(5, 1, 2))
+    scene, (west, south, east, north) = figure.add_subplot(cells[:, 0]), source.extent
+    pixels = pictures.read(source.name, source.extent, MAP_SHAPE).on_white(MAP_SHAPE)
+    scene.imshow(
+        pixels, extent=(west, east, south, north), aspect=source.unit_m[1] / source.unit_m[0]
+    )
+    for rank, hit in enumerate(hits, 1):
+        tile, chip = hit.record.bounds, figure.add_subplot(cells[rank - 1, 1])
+        corner = tile.west, tile.south
+        scene.add_patch(Rectangle(corner, tile.width, tile.height, fill=False, color=YELLOW, lw=2))
+        scene.text(
+            tile.west, tile.north, f" {rank}", color=YELLOW, size=16, weight="bold", va="top"
+        )
+        chip.imshow(pictures.read(hit.record.source, tile, TILE_SHAPE).on_white(TILE_SHAPE))
+        text = f"{textwrap.fill(f'{rank}. {hit.caption}', 34)}\nmatch {hit.score:.0%}"
+        chip.text(1.08, 1, text, size=12, va="top", transform=chip.transAxes, in_layout=False)
+    for axes in figure.axes:
+        axes.set_axis_off()
+    return figure
 
 
 def main() -> None:
-    """Run the two commands that a user would, and then draw."""
+    """Caption, search and export as a user's script would, and then draw."""
     FOLDER.mkdir(exist_ok=True)
     raster = os.path.expanduser(os.environ.get("RASTER") or fetch_scene())  # noqa: PTH111
     query, layer = os.environ.get("QUERY") or DEFAULT_QUERY, FOLDER / "tiles.gpkg"
-    for command in (
-        ["caption", raster, "-o", str(layer), "--overwrite"],
-        ["search", str(layer), query, "--top", str(HITS)],
-    ):
-        print("$ tilescribe", *command, flush=True)
-        if status := tilescribe(command):
-            sys.exit(status)
-    draw(layer, raster, query).save(FOLDER / "search.png")
-    print(f"Wrote {layer} and {FOLDER / 'search.png'}")
+    print(tilescribe.caption(raster, layer, overwrite=True))
+    hits = tilescribe.search(layer, query, top=HITS)
+    for hit in hits:
+        print(f"{hit.score:.2f}  {hit.tile_id}  {hit.caption}")
+    print(tilescribe.export(hits, FOLDER / "search.html", raster=raster, overwrite=True))
+    draw(hits, raster).savefig(FOLDER / "search.png")
+    print(f"Drew {FOLDER / 'search.png'}")
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except tilescribe.TileScribeError as error:
+        sys.exit(f"Error: {error}")

@@ -16,6 +16,8 @@ CONTENTS = (
     "pyproject.toml",
     "__init__.py",
     "plugin.py",
+    "py.typed",
+    "CHANGELOG.md",
     "i18n/*.qm",
     "models/bundled/*/*.*",
     *(

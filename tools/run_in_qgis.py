@@ -26,7 +26,7 @@ TIME_LIMIT_SECONDS = 1200
 
 
 def find_qgis() -> list[str]:
-    """The command that starts QGIS."""
+    """Return the command that starts QGIS."""
     if named := os.environ.get("QGIS") or shutil.which("qgis"):
         return _on_a_screen(Path(shutil.which(named) or named))
     if not (CONDA_PREFIX / "bin" / "qgis").exists():
@@ -53,7 +53,7 @@ def _apt_install(*packages: str) -> None:
 
 
 def _on_a_screen(program: Path) -> list[str]:
-    """Conda's QGIS draws off screen, and needs its variables. QGIS 3.22 needs an X server."""
+    """Wrap the program: conda's QGIS needs its variables, and QGIS 3.22 an X server."""
     prefix = program.parents[1]
     if (prefix / "conda-meta").is_dir():
         path = f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"
@@ -94,10 +94,12 @@ def main() -> None:
     if sys.argv[1:] == ["--install"]:
         find_qgis()
         return
-    if not PYTEST.is_dir():  # It is pure Python, so QGIS can borrow it and stay as it is.
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", str(PYTEST)]
-        subprocess.run([*pip, "pytest<9", "exceptiongroup", "tomli"], check=True)
-    job = {"path": str(PYTEST), "arguments": sys.argv[1:] or ["tests/adapters", "tests/ui"]}
+    if not (PYTEST / "coverage").is_dir():  # QGIS borrows these, and stays as it is.
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", PYTEST]
+        subprocess.run(
+            [*map(str, pip), "pytest<9", "coverage", "exceptiongroup", "tomli"], check=True
+        )
+    job = {"path": str(PYTEST), "arguments": sys.argv[1:]}
     sys.exit(run_script(ROOT / "tests" / "inside_qgis.py", job))
 
 

@@ -12,12 +12,10 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from tilescribe.cli.main import main as tilescribe
-from tilescribe.cli.searching import open_index
-from tilescribe.core.search.index import TileIndex
-from tilescribe.core.search.ranking import Scope, search
+import tilescribe
 from tilescribe.models.folder import DEFAULT_MODEL
-from tilescribe.training.datasets import Example, load_pixels, read_examples
+from tilescribe.training.data.datasets import read_examples
+from tilescribe.training.data.examples import Example, load_pixels
 
 SIDE_PX, COLUMNS = 256, 15
 QUERIES = {
@@ -45,7 +43,7 @@ QUERIES = {
 }
 
 
-def caption_mosaic(examples: list[Example], model: str, folder: Path) -> TileIndex:
+def caption_mosaic(examples: list[Example], model: str, folder: Path) -> Path:
     """Lay the images side by side at their own 0.3 m, and caption that as any raster."""
     images = load_pixels(examples, SIDE_PX)
     images = np.concatenate([images, np.zeros_like(images[: -len(images) % COLUMNS])])
@@ -55,20 +53,24 @@ def caption_mosaic(examples: list[Example], model: str, folder: Path) -> TileInd
     place = "EPSG:32633", rasterio.Affine(0.3, 0, 500_000, 0, -0.3, 5_000_000)
     with rasterio.open(raster, "w", "GTiff", *mosaic.shape[::-1], *place, "uint8") as file:
         file.write(mosaic)
-    tilescribe(["caption", str(raster), "-o", str(layer), f"--chip={SIDE_PX}", f"--model={model}"])
-    return open_index(layer, model)
+    tilescribe.caption(raster, layer, chip=SIDE_PX, model=model)
+    return layer
 
 
-def score(index: TileIndex, examples: list[Example]) -> dict[str, float]:
-    """Precision at 10, and the precision and recall of the tiles above the default cut."""
-    rows, cols = (np.array(index.tiles.columns[name]) for name in ("row", "col"))
-    labels = np.array([example.label for example in examples])[rows * COLUMNS + cols]
+def score(layer: Path, model: str, examples: list[Example]) -> dict[str, float]:
+    """Return precision at 10, and the precision and recall of the tiles above the default cut."""
+    tiles = [hit.record for hit in tilescribe.search(layer)]
+    places = [(tile.row or 0) * COLUMNS + (tile.col or 0) for tile in tiles]
+    labels = np.array([example.label for example in examples])[places]
+
+    def labels_found(query: str, top: int | None) -> np.ndarray:
+        return labels[tilescribe.search(layer, query, top=top, model=model).positions]
+
     scores: dict[str, float] = {}
     for kind, part in (("names", slice(1)), ("synonyms", slice(1, None))):
         asked = [(label, query) for label, queries in QUERIES.items() for query in queries[part]]
         best, matched = (
-            [labels[search(query, Scope([index], top=top)).rows] == label for label, query in asked]
-            for top in (10, None)
+            [labels_found(query, top) == label for label, query in asked] for top in (10, None)
         )
         relevant = sum((labels == label).sum() for label, _ in asked)
         scores[f"{kind}: queries"] = len(asked)
@@ -80,9 +82,14 @@ def score(index: TileIndex, examples: list[Example]) -> dict[str, float]:
 
 def main(data: str, split: str, model: str = DEFAULT_MODEL) -> None:
     """Print the scores as JSON."""
-    examples = [it for it in read_examples(Path(data)) if (it.dataset, it.split) == ("ucm", split)]
+    examples = [
+        example
+        for example in read_examples(Path(data))
+        if (example.dataset, example.split) == ("ucm", split)
+    ]
     with tempfile.TemporaryDirectory() as folder:
-        print(json.dumps(score(caption_mosaic(examples, model, Path(folder)), examples), indent=1))
+        layer = caption_mosaic(examples, model, Path(folder))
+        print(json.dumps(score(layer, model, examples), indent=1))
 
 
 if __name__ == "__main__":

@@ -14,33 +14,31 @@ from pathlib import Path
 from typing import Any
 
 from score_scenes import TRUTH, label_of
-from tilescribe.cli.main import main as tilescribe
-from tilescribe.cli.searching import open_index
-from tilescribe.core.search.ranking import Hit
+import tilescribe
+from tilescribe.cli.main import main as run_command
 from tilescribe.models.folder import DEFAULT_MODEL
 
 WORD, TAUGHT_SHARE = "novelties", 0.6
 
 
-def caption(raster: str, model: str, layer: Path) -> list[Hit]:
-    """Every tile of the raster."""
-    tilescribe(["caption", raster, "-o", str(layer), f"--model={model}"])
-    index = open_index(layer, model)
-    return [Hit(index, row) for row in range(len(index.tiles))]
+def caption(raster: str, model: str, layer: Path) -> list[tilescribe.Record]:
+    """Caption the raster, and return every tile."""
+    tilescribe.caption(raster, layer, model=model)
+    return [hit.record for hit in tilescribe.search(layer)]
 
 
 def score(raster: str, letter: str, base: str, export: dict[str, Any], folder: Path) -> None:
     """Teach from an export, and print how many of the untaught tiles take the word."""
     folder.with_suffix(".json").write_text(json.dumps(export), "utf-8")
     start = time.perf_counter()
-    tilescribe(["train", "finetune", f"--base={base}", f"--data={folder}.json", f"-o{folder}"])
+    run_command(["train", "finetune", f"--base={base}", f"--data={folder}.json", f"-o{folder}"])
     seconds = round(time.perf_counter() - start)
     taught = {image["tile_id"] for image in export["images"] if image["review"]}
     named: dict[str, list[bool]] = {"of the label": [], "of others": [], "unlabelled": []}
-    for hit in caption(raster, str(folder), folder.with_suffix(".gpkg")):
-        if hit.record.values["tile_id"] not in taught:
-            group = {letter: "of the label", ".": "unlabelled"}.get(label_of(hit), "of others")
-            named[group].append(WORD in hit.record.values["caption"])
+    for tile in caption(raster, str(folder), folder.with_suffix(".gpkg")):
+        if tile.tile_id not in taught:
+            group = {letter: "of the label", ".": "unlabelled"}.get(label_of(tile), "of others")
+            named[group].append(WORD in (tile.caption or ""))
     counts = {group: f"{sum(flags)} of {len(flags)}" for group, flags in named.items()}
     print(json.dumps({folder.name: {"taught": len(taught), "seconds": seconds, **counts}}))
 
@@ -51,10 +49,10 @@ def main(raster: str, letter: str, base: str = DEFAULT_MODEL) -> None:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as scratch:
         layer, listing = Path(scratch, "base.gpkg"), Path(scratch, "tiles.json")
-        hits = caption(raster, base, layer)
-        labelled = [hit.record.values["tile_id"] for hit in hits if label_of(hit) == letter]
+        tiles = caption(raster, base, layer)
+        labelled = [tile.tile_id for tile in tiles if label_of(tile) == letter]
         chosen = random.Random(0).sample(labelled, round(TAUGHT_SHARE * len(labelled)))
-        tilescribe(["export", str(layer), "--format=rsicd", "-o", str(listing)])
+        tilescribe.export(layer, listing, format="rsicd")
         export = json.loads(listing.read_bytes())
         reviewed = [image for image in export["images"] if image["tile_id"] in chosen]
         for image in reviewed:

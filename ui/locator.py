@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from qgis.core import QgsLocatorFilter, QgsLocatorResult
+from qgis.core import QgsFeedback, QgsLocatorContext, QgsLocatorFilter, QgsLocatorResult
 
 from ..core.errors import TileScribeError
-from ..core.search.ranking import Scope, search
+from ..core.jobs.select import select
+from ..core.layer.selection import Selection
 from . import settings
-from .project.indexes import index_of
+from .backend.backend import QgisBackend
 from .project.layers import file_of, tile_layers
 from .text import tr
 
@@ -23,46 +23,46 @@ class TileLocator(QgsLocatorFilter):
     """Lists the best tiles of the project's tile layers."""
 
     def __init__(self, show: Callable[[str, str, int], None]) -> None:
-        """`show` is given the query, and the file and feature id of the tile that was picked."""
+        """Call `show` with the query, and the file and feature id of a tile that is picked."""
         super().__init__()
         self._show = show
         self._paths: list[Path] = []
         self.setUseWithoutPrefix(False)  # Reading a large layer is too slow for every keystroke.
 
     def clone(self) -> TileLocator:
-        """A copy for one search."""
+        """Return a copy for one search."""
         return TileLocator(self._show)
 
     def name(self) -> str:
-        """The id."""
+        """Return the id."""
         return "tilescribe"
 
     def displayName(self) -> str:
-        """The heading of the results."""
+        """Return the heading of the results."""
         return tr("TileScribe tiles")
 
     def prefix(self) -> str:
-        """What the user types first."""
+        """Return what the user types first."""
         return "tile"
 
-    def prepare(self, _text: str, _context: Any) -> list[str]:
+    def prepare(self, _text: str, _context: QgsLocatorContext) -> list[str]:
         """Look at the project, while still in the main thread."""
+        self._backend = QgisBackend()
         self._paths = list(dict.fromkeys(filter(None, map(file_of, tile_layers()))))
         return []
 
-    def fetchResults(self, text: str, _context: Any, feedback: Any) -> None:
+    def fetchResults(self, text: str, _context: QgsLocatorContext, feedback: QgsFeedback) -> None:
         """Search, in a thread of the locator's."""
         try:
-            scope = Scope([*map(index_of, self._paths)], cut=settings.CUT_PERCENT.get() / 100)
-            results = search(text, scope)
+            layers = [self._backend.open_layer(path) for path in self._paths]
+            selection = Selection(text, cut=settings.CUT_PERCENT.get() / 100)
+            hits = select(self._backend, layers, selection)
         except TileScribeError:  # The user is still typing, and the dock will explain the rest.
             return
-        for rank in range(0 if feedback.isCanceled() else min(len(results), MAX_RESULTS)):
-            hit = results[rank]
-            values = hit.record.values
-            picked = json.dumps([text, str(hit.index.tiles.path), values["fid"]])
-            result = QgsLocatorResult(self, values["caption"], picked)
-            result.description, result.score = values["tile_id"] or "", hit.score
+        for hit in [] if feedback.isCanceled() else hits[:MAX_RESULTS]:
+            picked = json.dumps([text, str(hit.layer.path), hit.fid])
+            result = QgsLocatorResult(self, hit.caption, picked)
+            result.description, result.score = hit.tile_id or "", hit.score
             self.resultFetched.emit(result)
 
     def triggerResult(self, result: QgsLocatorResult) -> None:

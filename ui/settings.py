@@ -24,7 +24,7 @@ class Setting(Generic[Value]):
     default: Value
 
     def get(self) -> Value:
-        """The stored value, or the default where there is none of the right type."""
+        """Return the stored value, or the default where there is none of the right type."""
         try:
             return type(self.default)(QgsSettings().value(f"tilescribe/{self.key}", self.default))
         except (TypeError, ValueError):
@@ -51,13 +51,13 @@ LAST_ERROR = Setting("last_error", "")
 
 
 def tiles_per_second(model: str) -> Setting[float]:
-    """The speed of the last run with a model, for estimates."""
+    """Return the setting that keeps the speed of a model's last run, for estimates."""
     return Setting(f"speed/{model}", 8.0 if "dinov2" in model else 50.0)
 
 
 def model_folders() -> list[str]:
-    """The user's own models that are still there, the latest first."""
-    return [it for it in MODEL_FOLDERS.get().splitlines() if Path(it, SPEC_FILE).is_file()]
+    """List the user's own models that are still there, the latest first."""
+    return [path for path in MODEL_FOLDERS.get().splitlines() if Path(path, SPEC_FILE).is_file()]
 
 
 def remember_model(folder: str | Path) -> None:
@@ -66,5 +66,5 @@ def remember_model(folder: str | Path) -> None:
 
 
 def data_folder() -> Path:
-    """Where the worker and downloads live: outside the plugin, so that an upgrade keeps them."""
+    """Return where the worker and downloads live: outside the plugin, so upgrades keep them."""
     return Path(QgsApplication.qgisSettingsDirPath()) / "tilescribe"

@@ -17,7 +17,8 @@ from . import settings
 from .text import NAME, tr
 
 SHUT_DOWN_SECONDS = 10
-Work = Callable[[QgsFeedback, Callable[[str], None]], Any]  # It is given a way to say things.
+Say = Callable[[str], None]  # Shows a notice.
+Work = Callable[[QgsFeedback, Say], Any]
 
 
 class Task(QObject):
@@ -79,7 +80,7 @@ class Task(QObject):
         self.progressed.emit(int(percent))
 
 
-class _Carrier(QgsTask):
+class _ManagedTask(QgsTask):
     """Runs a `Task` in QGIS's task manager, which owns and deletes what it is given."""
 
     def __init__(self, description: str, task: Task) -> None:
@@ -107,20 +108,20 @@ class Tasks:
     """Everything that the dock has running."""
 
     def __init__(self) -> None:
-        self._carriers: dict[Task, _Carrier] = {}
+        self._managed: dict[Task, _ManagedTask] = {}
         self._latest: dict[str, Task] = {}
 
     @property
     def busy(self) -> bool:
         """Whether any work has yet to report."""
-        return bool(self._carriers)
+        return bool(self._managed)
 
     def start(self, description: str, work: Work) -> Task:
         """Run `work`. With a description, it shows in QGIS's status bar."""
         task = Task(work)
-        self._carriers[task] = carrier = _Carrier(description, task)
-        carrier.destroyed.connect(lambda: self._carriers.pop(task, None))
-        QgsApplication.taskManager().addTask(carrier)
+        self._managed[task] = managed = _ManagedTask(description, task)
+        managed.destroyed.connect(lambda: self._managed.pop(task, None))
+        QgsApplication.taskManager().addTask(managed)
         return task
 
     def replace(self, key: str, work: Work) -> Task:
@@ -136,7 +137,7 @@ class Tasks:
 
     def shut_down(self) -> None:
         """Stop everything, and wait until no process or file is left open."""
-        stop_all(self._carriers)
+        stop_all(self._managed)
 
 
 def stop_all(tasks: Iterable[Task]) -> None:
@@ -149,7 +150,7 @@ def stop_all(tasks: Iterable[Task]) -> None:
 
 
 def explain(error: Exception) -> str:
-    """The message for an error, which is also logged and kept for the diagnostics."""
+    """Return the message for an error, and log it and keep it for the diagnostics."""
     if isinstance(error, TileScribeError):
         message = details = str(error)
     else:

@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def tr(text: str) -> str:
-    """`text` in the user's language. pylupdate files a bare `tr` under this context."""
+    """Return `text` in the user's language. pylupdate files a bare `tr` under this context."""
     return QCoreApplication.translate("@default", text)
 
 
@@ -26,5 +26,5 @@ def load_translator() -> QTranslator:
 
 
 def icon() -> QIcon:
-    """The plugin's icon."""
+    """Return the plugin's icon."""
     return QIcon(str(ROOT / "ui" / "icon.svg"))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
 from urllib.parse import quote
 
 from qgis.core import (
@@ -36,7 +35,7 @@ class FailedRequests:
         self._signal.disconnect(self._note)
         self._causes += filter(None, self._outcomes.values())
 
-    def _note(self, reply: Any) -> None:
+    def _note(self, reply: QgsNetworkReplyContent) -> None:
         status = reply.attribute(QNetworkRequest.Attribute.HttpStatusCodeAttribute)
         kind = bytes(reply.rawHeader(b"Content-Type")).decode(errors="replace")
         if reply.error() != QNetworkReply.NetworkError.NoError:
@@ -64,7 +63,7 @@ def download(url: str, feedback: QgsFeedback) -> bytes:
 
 
 def proxy_variables() -> dict[str, str]:
-    """QGIS's proxy, as the environment variables that pip and other programs read."""
+    """Return QGIS's proxy, as the environment variables that pip and other programs read."""
     manager = QgsNetworkAccessManager.instance()
     proxy = manager.fallbackProxy()
     unset = QNetworkProxy.ProxyType.NoProxy, QNetworkProxy.ProxyType.DefaultProxy
@@ -73,6 +72,6 @@ def proxy_variables() -> dict[str, str]:
     scheme = "socks5h" if proxy.type() == QNetworkProxy.ProxyType.Socks5Proxy else "http"
     login = f"{quote(proxy.user(), '')}:{quote(proxy.password(), '')}@" if proxy.user() else ""
     url = f"{scheme}://{login}{proxy.hostName()}:{proxy.port()}"
-    direct = ",".join(QUrl.fromUserInput(it).host() for it in manager.noProxyList() if it)
+    direct = ",".join(QUrl.fromUserInput(url).host() for url in manager.noProxyList() if url)
     names = {"http_proxy": url, "https_proxy": url, "no_proxy": direct}
     return names | {name.upper(): value for name, value in names.items()}

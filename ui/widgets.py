@@ -48,7 +48,7 @@ class Note(QLabel):
 
 
 def button(text: str, action: Callable[[], object]) -> QPushButton:
-    """A push button that calls `action` with no arguments."""
+    """Make a push button that calls `action` with no arguments."""
     made = QPushButton(text)
     made.setAutoDefault(False)
     made.clicked.connect(lambda: action())  # noqa: PLW0108
@@ -56,7 +56,7 @@ def button(text: str, action: Callable[[], object]) -> QPushButton:
 
 
 def delayed(parent: QObject, action: Callable[[], object], milliseconds: int = 0) -> QTimer:
-    """A timer that calls `action` once, however often it is started in the meantime."""
+    """Make a timer that calls `action` once, however often it is started in the meantime."""
     timer = QTimer(parent)
     timer.setSingleShot(True)
     timer.setInterval(milliseconds)
@@ -65,7 +65,7 @@ def delayed(parent: QObject, action: Callable[[], object], milliseconds: int = 0
 
 
 def row(*widgets: QWidget | None) -> QHBoxLayout:
-    """Widgets side by side. None stands for a stretch."""
+    """Lay widgets side by side. None stands for a stretch."""
     layout = QHBoxLayout()
     for widget in widgets:
         if widget is None:
@@ -87,18 +87,19 @@ def ask(parent: QWidget, question: str, *answers: str) -> str | None:
     """Offer some answers beside Cancel, and return the one chosen."""
     box = QMessageBox(QMessageBox.Icon.Question, NAME, question, parent=parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
-    buttons = {it: box.addButton(it, QMessageBox.ButtonRole.AcceptRole) for it in answers}
+    buttons = {box.addButton(text, QMessageBox.ButtonRole.AcceptRole): text for text in answers}
     box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
     box.exec()
-    return next((answer for answer, it in buttons.items() if it is box.clickedButton()), None)
+    return buttons.get(box.clickedButton())
 
 
 def tooltip(text: str) -> str:
-    """Qt guesses whether a tooltip is HTML, so make it HTML that shows `text` as it is."""
+    """Return HTML that shows `text` as it is. Given plain text, Qt guesses whether it is HTML."""
     return f"<p>{html.escape(text)}</p>"
 
 
-def to_image(rgb: np.ndarray) -> QImage:
-    """(rows, cols, 3) bytes as an image that owns its pixels."""
-    rows, cols, _ = rgb.shape
-    return QImage(rgb.tobytes(), cols, rows, 3 * cols, QImage.Format.Format_RGB888).copy()
+def to_image(pixels: np.ndarray) -> QImage:
+    """Copy (rows, cols, 3) RGB bytes, or (rows, cols, 4) RGBA ones, into an image."""
+    rows, cols, bands = pixels.shape
+    layout = QImage.Format.Format_RGBA8888 if bands == 4 else QImage.Format.Format_RGB888
+    return QImage(pixels.tobytes(), cols, rows, bands * cols, layout).copy()

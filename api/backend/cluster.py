@@ -7,26 +7,29 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ...core.addresses import redact
-from ...core.captioning.blocks import Block, Outcome, Tick, cut_block, describe_block
+from ...core.captioning.blocks import Block, BlockResult, CheckCancelled, caption_block, cut_block
+from ...core.captioning.captioner import Hardware, Model
 from ...core.errors import ModelError, TileScribeError, WorkerError, first_line
 from ...models.folder import BUNDLED, ModelFolder
 from ...models.inference.captioner import LocalCaptioner
+
+if TYPE_CHECKING:
+    from distributed import Future
 
 BLOCK_TILES, BLOCKS_PER_THREAD = 64, 2
 CONNECT_SECONDS, POLL_SECONDS = 15, 0.5
 
 
 @dataclass(frozen=True)
-class _Model:
+class _WorkerModel:
     """What a worker must load. Its own copy has to be the same model."""
 
     name_or_folder: str
     weights_hash: str
-    runtime: str | None
-    device: str
+    hardware: Hardware
 
 
 class ClusterEngine:
@@ -34,14 +37,14 @@ class ClusterEngine:
 
     block_size = BLOCK_TILES
 
-    def __init__(self, address: str, model: ModelFolder, runtime: str | None, device: str) -> None:
+    def __init__(self, address: str, model: Model, hardware: Hardware) -> None:
         try:
             from distributed import Client
         except ImportError as error:
             remedy = 'In TileScribe\'s folder, run: pip install ".[dask]"'
             raise WorkerError(f"A cluster needs dask.distributed. {remedy}") from error
         where = model.path.name if model.path.parent == BUNDLED.resolve() else str(model.path)
-        self._model = _Model(where, model.spec.weights_hash, runtime, device)
+        self._model = _WorkerModel(where, model.info.weights_hash, hardware)
         self._threads = 1
         try:
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -65,33 +68,35 @@ class ClusterEngine:
     def __exit__(self, *_: object) -> None:
         self._client.close()
 
-    def outcomes(self, blocks: Iterable[Block], tick: Tick) -> Iterator[Outcome]:
+    def run(
+        self, blocks: Iterable[Block], check_cancelled: CheckCancelled
+    ) -> Iterator[BlockResult]:
         """See `Engine`. The number of blocks in flight follows the size of the cluster."""
-        flying: deque[Any] = deque()
+        in_flight: deque[Future[BlockResult]] = deque()
         try:
             for number, block in enumerate(blocks):
                 if number % self._threads == 0:
                     self._threads = max(1, sum(self._client.nthreads().values()))
-                flying.append(self._client.submit(_work, self._model, block, pure=False))
-                while len(flying) >= BLOCKS_PER_THREAD * self._threads:
-                    yield _result(flying.popleft(), tick)
-            while flying:
-                yield _result(flying.popleft(), tick)
+                in_flight.append(self._client.submit(_work, self._model, block, pure=False))
+                while len(in_flight) >= BLOCKS_PER_THREAD * self._threads:
+                    yield _result(in_flight.popleft(), check_cancelled)
+            while in_flight:
+                yield _result(in_flight.popleft(), check_cancelled)
         except Exception as error:
             raise _explained(error) from error
 
 
-def _result(future: Any, tick: Tick) -> Outcome:
+def _result(future: Future[BlockResult], check_cancelled: CheckCancelled) -> BlockResult:
     from distributed import TimeoutError as StillRunning
 
     while True:
         with suppress(StillRunning):
             return future.result(POLL_SECONDS)
-        tick()
+        check_cancelled()
 
 
 def _explained(error: Exception) -> TileScribeError:
-    """A worker can raise anything, and dask has errors of its own."""
+    """Turn whatever a worker or dask raised into one of our errors."""
     if isinstance(error, TileScribeError):
         return WorkerError(f"On the cluster: {error}")
     return WorkerError(
@@ -102,16 +107,16 @@ def _explained(error: Exception) -> TileScribeError:
 
 # The rest runs on the workers.
 @lru_cache(maxsize=1)
-def _captioner(model: _Model) -> LocalCaptioner:
+def _captioner(model: _WorkerModel) -> LocalCaptioner:
     folder = ModelFolder.find(model.name_or_folder)
     if folder.spec.weights_hash != model.weights_hash:
         raise ModelError(f"A worker has another {model.name_or_folder}. Install the same on all.")
-    return LocalCaptioner(folder, model.runtime, model.device)
+    return LocalCaptioner(folder, model.hardware.runtime, model.hardware.device)
 
 
-def _start(model: _Model) -> tuple[str, list[str]]:
+def _start(model: _WorkerModel) -> tuple[str, list[str]]:
     return _captioner(model).device, _captioner(model).notices
 
 
-def _work(model: _Model, block: Block) -> Outcome:
-    return describe_block(*cut_block(block), _captioner(model))
+def _work(model: _WorkerModel, block: Block) -> BlockResult:
+    return caption_block(*cut_block(block), _captioner(model))

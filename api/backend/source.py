@@ -1,4 +1,4 @@
-"""The Source for the command line: any raster that rasterio opens."""
+"""The Source for plain Python: any raster that rasterio opens."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import rasterio
@@ -15,12 +14,13 @@ from rasterio import warp
 from rasterio._err import CPLE_BaseError
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
 from ...core.addresses import redact, short_name
 from ...core.errors import RasterError, ReadError, first_line
-from ...core.geometry import Bounds, Point
+from ...core.geometry import WGS84, Bounds, Point
 from ...core.imagery.source import RasterInfo
 
 GDAL_OPTIONS = {
@@ -29,11 +29,12 @@ GDAL_OPTIONS = {
 }
 MIN_CACHE_BYTES, MAX_CACHE_BYTES = 32 * 2**20, 512 * 2**20
 _FAULTS = (RasterioError, CPLE_BaseError)
+_UNKNOWN_CRS = rasterio.CRS.from_wkt('LOCAL_CS["unknown",UNIT["metre",1]]')
 
 
 @contextmanager
-def open_raster(address: str, crs_wkt: str = "") -> Iterator[RasterioSource]:
-    """Open a path or URL as north-up pixels, in its own CRS or warped into `crs_wkt`."""
+def open_raster(address: str, crs: str = "") -> Iterator[RasterioSource]:
+    """Open a path or URL as north-up pixels, in its own CRS or warped into `crs`."""
     with ExitStack() as stack:
         try:
             with rasterio.Env(**GDAL_OPTIONS), warnings.catch_warnings():
@@ -44,8 +45,8 @@ def open_raster(address: str, crs_wkt: str = "") -> Iterator[RasterioSource]:
                         f"{redact(address)} has no bands of its own. Give one of its subdatasets, "
                         f"such as {redact(next(iter(dataset.subdatasets), 'gdalinfo lists'))}."
                     )
-                if crs_wkt and dataset.crs != crs_wkt and (crs := dataset.crs or dataset.gcps[1]):
-                    dataset = stack.enter_context(closing(WarpedVRT(dataset, crs, crs_wkt)))
+                if crs and dataset.crs != crs and (own_crs := dataset.crs or dataset.gcps[1]):
+                    dataset = stack.enter_context(closing(WarpedVRT(dataset, own_crs, crs)))
                 elif _needs_turning(dataset):
                     dataset = stack.enter_context(closing(_north_up(dataset)))
                 source = RasterioSource(dataset, original, address)
@@ -57,7 +58,7 @@ def open_raster(address: str, crs_wkt: str = "") -> Iterator[RasterioSource]:
 class RasterioSource:
     """An open dataset."""
 
-    def __init__(self, dataset: Any, original: Any, address: str) -> None:
+    def __init__(self, dataset: DatasetReader, original: DatasetReader, address: str) -> None:
         self._dataset, self._block_cols = dataset, original.block_shapes[0][1]
         self._crs = None if dataset.crs == _UNKNOWN_CRS else dataset.crs
         # GDAL would derive a mask from a band tagged as alpha, which may be near-infrared.
@@ -99,9 +100,9 @@ class RasterioSource:
         return values, np.ones(values.shape, dtype=bool)
 
     def _cache_bytes(self, window: Window) -> int:
-        """GDAL's cache must hold the strips under a row of tiles, and need not grow beyond that."""
+        """Size GDAL's cache to hold the strips under a row of tiles, and no more."""
         row_bytes = self._block_cols * len(self.info.roles) * self.info.dtype.itemsize
-        return min(max(MIN_CACHE_BYTES, round(1.5 * window.height * row_bytes)), MAX_CACHE_BYTES)
+        return min(max(MIN_CACHE_BYTES, int(1.5 * window.height * row_bytes)), MAX_CACHE_BYTES)
 
     def to_lon_lat(self, point: Point) -> Point | None:
         """See `Source.to_lon_lat`."""
@@ -109,24 +110,21 @@ class RasterioSource:
             return None
         try:
             with rasterio.Env():
-                (lon,), (lat,) = warp.transform(self._crs, "EPSG:4326", [point[0]], [point[1]])
+                (lon,), (lat,) = warp.transform(self._crs, WGS84, [point[0]], [point[1]])
         except _FAULTS:
             return None
         return (lon, lat) if math.isfinite(lon + lat) else None
 
 
-_UNKNOWN_CRS = rasterio.CRS.from_wkt('LOCAL_CS["unknown",UNIT["metre",1]]')
-
-
-def _needs_turning(dataset: Any) -> bool:
+def _needs_turning(dataset: DatasetReader) -> bool:
     transform = dataset.transform
     if transform.is_identity:
         return bool(dataset.gcps[0])
     return bool(transform.b or transform.d or transform.a < 0 or transform.e > 0)
 
 
-def _north_up(dataset: Any) -> WarpedVRT:
-    """The warp that QGIS shows. Its empty corners are zero, and so count as a collar."""
+def _north_up(dataset: DatasetReader) -> WarpedVRT:
+    """Warp a raster as QGIS does. Its empty corners are zero, and so count as a collar."""
     crs = dataset.crs or dataset.gcps[1] or _UNKNOWN_CRS
     if dataset.transform.is_identity:
         return WarpedVRT(dataset, src_crs=crs, crs=crs)
@@ -146,7 +144,7 @@ def _north_up(dataset: Any) -> WarpedVRT:
     )
 
 
-def _palette(dataset: Any) -> np.ndarray | None:
+def _palette(dataset: DatasetReader) -> np.ndarray | None:
     if dataset.colorinterp[0] != ColorInterp.palette:
         return None
     try:

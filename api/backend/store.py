@@ -1,4 +1,4 @@
-"""The Store for the command line: a GeoPackage through pyogrio."""
+"""The Store for plain Python: a GeoPackage through pyogrio."""
 
 from __future__ import annotations
 
@@ -11,29 +11,41 @@ from pathlib import Path
 from typing import Any
 
 import nanoarrow as na
+import numpy as np
 import pyogrio
+import shapely
 from pyogrio import raw
 from pyogrio.errors import DataLayerError, DataSourceError
 from rasterio import CRS
 
 from ...core.errors import StoreError, first_line
-from ...core.export.job import VectorFile
-from ...core.geometry import Bounds
+from ...core.geometry import Polygon
+from ...core.layer.attributes import unique_name
+from ...core.layer.record import Record
+from ...core.layer.schema import FIELDS, METADATA_KEY, TABLE, needs_64_bits
 from ...core.layer.store import (
-    FIELDS,
-    LAYER,
-    METADATA_KEY,
-    Record,
+    RECTANGLE_SHARE,
+    Table,
     cannot_read,
     cannot_write,
     is_undefined,
     missing_field,
     was_interrupted,
 )
+from ...core.toolkit import Feature, VectorFile
+from .area import to_polygon
 
 GEOMETRY = "geom"
+SHAPES_AT_ONCE = 20_000  # A shapely object takes several times the memory of its WKB.
+_NUMBER_TYPES: dict[str, type] = {"b": bool, "i": int, "f": float}  # By numpy's kind.
 # pyogrio writes binary fields only from Arrow arrays.
-_ARROW_TYPES = {str: na.string(), float: na.float64(), int: na.int32(), bytes: na.binary()}
+_ARROW_TYPES = {
+    str: na.string(),
+    float: na.float64(),
+    int: na.int32(),
+    bool: na.bool_(),
+    bytes: na.binary(),
+}
 
 
 class PyogrioStore:
@@ -43,7 +55,7 @@ class PyogrioStore:
         self.path = path
 
     def layer_names(self) -> list[str]:
-        """The file's vector layers."""
+        """List the file's vector layers."""
         with _explaining(self.path, cannot_read):
             if was_interrupted(self.path):
                 with closing(sqlite3.connect(self.path)) as file:
@@ -55,63 +67,62 @@ class PyogrioStore:
         write_vectors(VectorFile(self.path, "GPKG", crs_wkt, FIELDS, metadata), [])
 
     def metadata(self) -> str | None:
-        """The text that `create` kept, if the tile layer has any."""
-        with _explaining(self.path, cannot_read):
-            return (pyogrio.read_info(self.path, LAYER)["layer_metadata"] or {}).get(METADATA_KEY)
+        """Return the text that `create` kept, if the tile layer has any."""
+        items: dict[str, str] = self._info()["layer_metadata"] or {}
+        return items.get(METADATA_KEY)
 
     def crs_wkt(self) -> str:
-        """The tile layer's CRS, or "" where it has none."""
-        with _explaining(self.path, cannot_read):
-            crs = pyogrio.read_info(self.path, LAYER)["crs"]
-        return CRS.from_user_input(crs).to_wkt() if crs and not is_undefined(crs) else ""
+        """Return the tile layer's CRS, or "" where it has none."""
+        crs = self._info()["crs"]
+        return str(CRS.from_user_input(crs).to_wkt()) if crs and not is_undefined(crs) else ""
 
-    def delete(self, fids: Sequence[int]) -> None:
-        """Remove features. pyogrio cannot, and deleting needs none of GDAL's SQL functions."""
-        with (
-            _explaining(self.path, cannot_write),
-            closing(sqlite3.connect(self.path)) as file,
-            file,
-        ):
-            file.executemany("DELETE FROM tiles WHERE rowid = ?", [(fid,) for fid in fids])
+    def fields(self) -> dict[str, type]:
+        """Return the type of each field."""
+        info = self._info()
+        return {
+            name: bytes if ogr_type == "OFTBinary" else _NUMBER_TYPES.get(np.dtype(dtype).kind, str)
+            for name, dtype, ogr_type in zip(info["fields"], info["dtypes"], info["ogr_types"])
+        }
+
+    def read(self, fields: Sequence[str]) -> Table:
+        """Read every feature's footprint and some of its fields."""
+        with _explaining(self.path, cannot_read):
+            layer, fids, wkbs, arrays = raw.read(
+                self.path, TABLE, columns=fields, return_fids=True, datetime_as_string=True
+            )
+        columns = {
+            name: _to_list(array, np.dtype(dtype))
+            for name, dtype, array in zip(layer["fields"], layer["dtypes"], arrays)
+        }
+        for field in fields:
+            if field not in columns:
+                raise missing_field(self.path, field)
+        return Table(fids.tolist(), columns, *_footprints(wkbs))
 
     def append(self, records: Sequence[Record]) -> None:
         """Add all the records in one transaction."""
         # pyogrio starts a new file where it cannot open the old one, so make sure that it can.
-        if LAYER not in self.layer_names():
+        if TABLE not in self.layer_names():
             raise cannot_write(self.path, "its tile layer has gone")
-        _write(self.path, "GPKG", FIELDS, records, append=True)
+        _write(self.path, "GPKG", FIELDS, [record.feature for record in records], append=True)
 
-    def read(self, fields: Sequence[str]) -> dict[str, list[Any]]:
-        """See `Store.read`."""
-        plain = [field for field in fields if field != "bounds"]
+    def delete(self, fids: Sequence[int]) -> None:
+        """Remove features. pyogrio cannot, and deleting needs none of GDAL's SQL functions."""
+        with _explaining(self.path, cannot_write), closing(sqlite3.connect(self.path)) as db, db:
+            db.executemany("DELETE FROM tiles WHERE rowid = ?", [(fid,) for fid in fids])
+
+    def _info(self) -> dict[str, Any]:
         with _explaining(self.path, cannot_read):
-            layer, fids, _, arrays = raw.read(
-                self.path, LAYER, columns=plain, read_geometry=False, return_fids=True
-            )
-            columns = {"fid": fids.tolist()}
-            if "bounds" in fields:
-                edges = pyogrio.read_bounds(self.path, LAYER)[1].T.tolist() if len(fids) else []
-                columns["bounds"] = [Bounds(*row) for row in edges]
-        for name, array in zip(layer["fields"], arrays):
-            # A null number arrives as NaN, and turns a whole column of integers into floats.
-            nulls = array.dtype.kind == "f"
-            values = array.tolist()
-            columns[name] = (
-                [None if math.isnan(v) else FIELDS[name](v) for v in values] if nulls else values
-            )
-        for field in fields:
-            if field not in columns:
-                raise missing_field(self.path, field)
-        return columns
+            return dict(pyogrio.read_info(self.path, TABLE))
 
 
-def write_vectors(file: VectorFile, records: Sequence[Record]) -> None:
+def write_vectors(file: VectorFile, features: Sequence[Feature]) -> None:
     """Create a file of any of GDAL's formats."""
     _write(
         file.path,
         file.driver,
         file.fields,
-        records,
+        features,
         crs=file.crs_wkt or None,
         layer_metadata={METADATA_KEY: file.metadata} if file.metadata else None,
         dataset_options=file.dataset_options,
@@ -119,23 +130,50 @@ def write_vectors(file: VectorFile, records: Sequence[Record]) -> None:
     )
 
 
+def _to_list(array: np.ndarray, declared: np.dtype) -> list[Any]:
+    """Convert a column. A null number arrives as NaN, and makes its whole column floats."""
+    values: list[Any] = array.tolist()
+    if array.dtype.kind == "f":
+        convert = _NUMBER_TYPES[declared.kind]
+        return [None if math.isnan(value) else convert(value) for value in values]
+    if array.dtype.kind == "M":
+        return [None if date is None else date.isoformat() for date in values]
+    return values
+
+
+def _footprints(wkbs: np.ndarray) -> tuple[np.ndarray, dict[int, Polygon]]:
+    """Return the (features, 4) bounds, and the outlines of those that are not rectangles."""
+    bounds, outlines = np.empty((len(wkbs), 4)), {}
+    for start in range(0, len(wkbs), SHAPES_AT_ONCE):
+        part = slice(start, start + SHAPES_AT_ONCE)
+        shapes = shapely.from_wkb(wkbs[part], on_invalid="ignore")
+        bounds[part] = shapely.bounds(shapes)
+        west, south, east, north = bounds[part].T
+        reshaped = shapely.area(shapes) < RECTANGLE_SHARE * (east - west) * (north - south)
+        for offset in np.flatnonzero(reshaped).tolist():
+            if isinstance(shapes[offset], shapely.Polygon):
+                outlines[start + offset] = to_polygon(shapes[offset])
+    return bounds, outlines
+
+
 def _write(
-    path: Path, driver: str, fields: Mapping[str, type], records: Sequence[Record], **options: Any
+    path: Path, driver: str, fields: Mapping[str, type], features: Sequence[Feature], **options: Any
 ) -> None:
-    columns = {
-        name: na.c_array([record.values.get(name) for record in records], _ARROW_TYPES[kind])
-        for name, kind in fields.items()
-    }
-    columns[GEOMETRY] = na.c_array([record.bounds.wkb for record in records], na.binary())
+    columns = {}
+    for name, kind in fields.items():
+        arrow_type = na.int64() if needs_64_bits(name, kind) else _ARROW_TYPES[kind]
+        columns[name] = na.c_array([feature.values.get(name) for feature in features], arrow_type)
+    geometry_name = unique_name(GEOMETRY, fields)
+    columns[geometry_name] = na.c_array([shape.wkb for shape, _ in features], na.binary())
     schema = na.struct({name: column.schema for name, column in columns.items()})
-    table = na.c_array_from_buffers(schema, len(records), [None], children=columns.values())
+    table = na.c_array_from_buffers(schema, len(features), [None], children=columns.values())
     with _explaining(path, cannot_write):
         pyogrio.write_arrow(
             na.ArrayStream(table),
             path,
-            layer=LAYER,
+            layer=TABLE,
             driver=driver,
-            geometry_name=GEOMETRY,
+            geometry_name=geometry_name,
             geometry_type="Polygon",
             **options,
         )

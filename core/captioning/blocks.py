@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -15,10 +15,11 @@ from ..imagery.chips import cut_chip
 from ..imagery.grid import Grid, Tile
 from ..imagery.rendering import Rendering
 from ..imagery.source import Source
-from ..layer.store import CAPTIONED, FAILED, Record
+from ..layer.record import Record
+from ..layer.schema import CAPTIONED, FAILED
 from .captioner import Captioner
 
-Tick = Callable[[], None]  # Called often while the work goes on. It raises to stop it.
+CheckCancelled = Callable[[], None]  # Called often while the work goes on. It raises to stop it.
 
 
 @dataclass(frozen=True)
@@ -31,53 +32,65 @@ class Block:
     chip_px: int
     tiles: Sequence[Tile] = ()
 
-    def identity(self, tile: Tile) -> dict[str, Any]:
-        """The fields that say which tile this is."""
-        source, resolution = short_name(self.source.info.address), self.grid.resolution_m
-        return {
-            "tile_id": f"{source}/{resolution:g}m/{tile.row}/{tile.col}",
-            "source": source,
-            "resolution_m": resolution,
-            "row": tile.row,
-            "col": tile.col,
-        }
+    def tile_id(self, tile: Tile) -> str:
+        """Return the id by which a tile is known between runs."""
+        name = short_name(self.source.info.address)
+        return f"{name}/{self.grid.resolution_m:g}m/{tile.row}/{tile.col}"
+
+    def record(self, tile: Tile, status: str) -> Record:
+        """Return a tile's record, with no caption yet."""
+        return Record(
+            tile.bounds,
+            tile_id=self.tile_id(tile),
+            source=short_name(self.source.info.address),
+            resolution_m=self.grid.resolution_m,
+            row=tile.row,
+            col=tile.col,
+            status=status,
+        )
 
 
 @dataclass
-class Outcome:
-    """What came of a block."""
+class BlockResult:
+    """A record for each tile of a block that is not blank."""
 
     records: list[Record] = field(default_factory=list)
     blank: int = 0
-    read_error: str = ""
+    read_error: str = ""  # Why the last failed tile could not be read.
 
 
 class Engine(Protocol):
-    """Turns blocks into outcomes, in order."""
+    """Captions blocks, and returns their results in order."""
 
     device: str
+    notices: list[str]
     block_size: int
 
-    def outcomes(self, blocks: Iterable[Block], tick: Tick) -> Iterator[Outcome]:
+    def run(
+        self, blocks: Iterable[Block], check_cancelled: CheckCancelled
+    ) -> Iterator[BlockResult]:
         """Work through `blocks`, holding only a few at a time."""
 
 
 class LocalEngine:
-    """Reads one block while the captioner works on the one before."""
+    """An `Engine` that reads one block while the captioner works on the one before."""
 
     def __init__(self, captioner: Captioner) -> None:
         self._captioner = captioner
-        self.device, self.block_size = captioner.device, captioner.batch_size
+        self.device, self.notices = captioner.device, captioner.notices
+        self.block_size = captioner.batch_size
 
-    def outcomes(self, blocks: Iterable[Block], tick: Tick) -> Iterator[Outcome]:
+    def run(
+        self, blocks: Iterable[Block], check_cancelled: CheckCancelled
+    ) -> Iterator[BlockResult]:
         """See `Engine`. Reading stays in the caller's thread, which a QGIS provider needs."""
-        with ThreadPoolExecutor(1) as model:
-            previous: Future[Outcome] | None = None
+        with ThreadPoolExecutor(1) as model_thread:
+            previous: Future[BlockResult] | None = None
             for block in blocks:
-                outcome, chips = cut_block(block, tick)
+                result, chips = cut_block(block, check_cancelled)
                 if previous:
                     previous.exception()  # Waits, so that one block at most is queued.
-                current = model.submit(describe_block, outcome, chips, self._captioner)
+                current = model_thread.submit(caption_block, result, chips, self._captioner)
                 if previous:
                     yield previous.result()
                 previous = current
@@ -85,30 +98,38 @@ class LocalEngine:
                 yield previous.result()
 
 
-def cut_block(block: Block, tick: Tick = lambda: None) -> tuple[Outcome, list[np.ndarray]]:
-    """A record for each tile that is not blank, and a chip for each that could be read."""
-    outcome, chips = Outcome(), []
+def cut_block(
+    block: Block, check_cancelled: CheckCancelled = lambda: None
+) -> tuple[BlockResult, list[np.ndarray]]:
+    """Return the block's records without captions, and a chip for each that could be read."""
+    result, chips = BlockResult(), []
     for tile in block.tiles:
-        tick()
+        check_cancelled()
         try:
             chip = cut_chip(block.source, block.rendering, block.grid, tile, block.chip_px)
         except ReadError as error:
-            outcome.read_error = str(error)
-            outcome.records.append(Record(tile.bounds, block.identity(tile) | {"status": FAILED}))
+            result.read_error = str(error)
+            result.records.append(block.record(tile, FAILED))
             continue
         if chip is None:
-            outcome.blank += 1
+            result.blank += 1
         else:
             chips.append(chip)
-            outcome.records.append(
-                Record(tile.bounds, block.identity(tile) | {"status": CAPTIONED})
-            )
-    return outcome, chips
+            result.records.append(block.record(tile, CAPTIONED))
+    return result, chips
 
 
-def describe_block(outcome: Outcome, chips: list[np.ndarray], captioner: Captioner) -> Outcome:
-    """Fill in the records that `cut_block` made."""
-    readable = (record for record in outcome.records if record.values["status"] == CAPTIONED)
-    for record, said in zip(readable, captioner.describe(np.stack(chips)) if chips else []):
-        record.values.update(vars(said), model_caption=said.caption)
-    return outcome
+def caption_block(
+    result: BlockResult, chips: list[np.ndarray], captioner: Captioner
+) -> BlockResult:
+    """Add the model's descriptions to what `cut_block` returned."""
+    descriptions = iter(captioner.describe(np.stack(chips)) if chips else [])
+
+    def captioned(record: Record) -> Record:
+        description = next(descriptions)
+        return replace(record, model_caption=description.caption, **vars(description))
+
+    records = [
+        captioned(record) if record.status == CAPTIONED else record for record in result.records
+    ]
+    return replace(result, records=records)

@@ -1,8 +1,9 @@
-"""The Captioner protocol: chips in, descriptions out."""
+"""What captioning knows of a model: its folder, where it runs, and what it says of a chip."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -19,6 +20,27 @@ class ModelInfo:
     embedding_space: str
     finest_m: float  # The range of ground resolutions that it suits.
     coarsest_m: float
+
+
+class Model(Protocol):
+    """A model folder."""
+
+    @property
+    def path(self) -> Path:
+        """Where it is."""
+
+    @property
+    def info(self) -> ModelInfo:
+        """What it is."""
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """Where the user wants a model to run."""
+
+    device: str = "auto"
+    runtime: str | None = None  # By default, whichever suits the device.
+    scheduler: str | None = None  # The address of a dask cluster.
 
 
 @dataclass(frozen=True)
@@ -40,3 +62,6 @@ class Captioner(Protocol):
 
     def describe(self, chips: np.ndarray) -> list[Description]:
         """Describe (count, side, side, 3) RGB bytes."""
+
+    def attention(self, chip: np.ndarray, caption: str) -> np.ndarray:
+        """Return (words, side, side) weights: where the decoder looks as it says each word."""

@@ -52,7 +52,7 @@ class Plan:
 
 
 def parse_numbers(text: str, kind: Callable[[str], Number]) -> tuple[Number, ...]:
-    """Resolutions or bands as a user types them, with commas, semicolons or spaces between."""
+    """Parse resolutions or bands that were typed with commas, semicolons or spaces between."""
     try:
         return tuple(kind(part) for part in re.findall(r"[^\s,;]+", text))
     except ValueError:
@@ -63,7 +63,7 @@ def parse_numbers(text: str, kind: Callable[[str], Number]) -> tuple[Number, ...
 def make_plans(sources: Sequence[Source], model: ModelInfo, request: Request) -> list[Plan]:
     """Plan a run over several rasters of one CRS. Those outside the area are left out."""
     around = request.area.bounds if request.area and request.area.edges.size else None
-    inside = [it for it in sources if not around or it.info.bounds.intersection(around)]
+    inside = [source for source in sources if not around or source.info.bounds.intersection(around)]
     plans = [make_plan(source, model, request) for source in inside or sources[:1]]
     _check_limit(sum(plan.tile_count for plan in plans), request.max_tiles or MAX_TILES, request)
     return plans
@@ -82,7 +82,10 @@ def make_plan(source: Source, model: ModelInfo, request: Request) -> Plan:
     if info.shape is None:
         if scale is None:
             raise RasterError(f"{name} has no usable CRS. Set one in the layer's properties.")
-        layouts = [((r / scale[0], r / scale[1]), (r, r), r) for r in request.resolutions_m]
+        layouts = [
+            ((metres / scale[0], metres / scale[1]), (metres, metres), metres)
+            for metres in request.resolutions_m
+        ]
         own_m = 0.0
     else:
         pixel = info.bounds.width / info.shape[1], info.bounds.height / info.shape[0]
@@ -126,6 +129,8 @@ def _check(info: RasterInfo, request: Request) -> None:
             raise RasterError(
                 f"The resolution cannot be {resolution:g}. Give metres per pixel, such as 0.5."
             )
+    if request.max_tiles is not None and request.max_tiles < 1:
+        raise RasterError(f"The limit on tiles cannot be {request.max_tiles}. Give 1 or more.")
     if not 0 <= request.overlap <= MAX_OVERLAP:
         raise RasterError(
             f"The overlap cannot be {request.overlap:.0%}. Choose from 0% to {MAX_OVERLAP:.0%}."

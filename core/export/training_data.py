@@ -4,85 +4,80 @@ from __future__ import annotations
 
 import html
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from ..errors import StoreError
 from ..geometry import Bounds
-from ..layer.reviews import verdict_of
+from ..layer.record import Record
+from ..layer.replacement import CHIP_LIST
+from ..layer.reviews import review_of
 from ..text import tokens
-from .job import Job
+from ..toolkit import Value
+from .batch import ExportBatch
 
-JSON_NAME = "dataset.json"
 
-
-def write_rsicd(job: Job, path: Path) -> None:
-    """RSICD's layout: each image with its sentences."""
-    json_path, chips = _write_chips(job, path)
+def write_rsicd(batch: ExportBatch, path: Path) -> None:
+    """Write RSICD's layout: each image with its sentences."""
+    json_path, chips = _write_chips(batch, path)
     images = [
         {
             "imgid": number,
             "filepath": file.parent.name,
             "filename": file.name,
             "split": "train",
-            "sentences": [{"raw": values["caption"], "tokens": tokens(values["caption"])}],
-            **_provenance(values),
+            "sentences": [{"raw": tile.caption, "tokens": tokens(tile.caption or "")}],
+            **_provenance(tile),
         }
-        for number, (file, values) in enumerate(chips)
+        for number, (file, tile) in enumerate(chips.items())
     ]
-    _write_json(json_path, {"dataset": "tilescribe", "images": images})
+    _write_json(json_path, {"images": images})
 
 
-def write_coco(job: Job, path: Path) -> None:
-    """COCO's layout: a list of images and a list of captions."""
-    json_path, chips = _write_chips(job, path)
-    size = dict.fromkeys(("width", "height"), job.tiles.settings["chip"])
+def write_coco(batch: ExportBatch, path: Path) -> None:
+    """Write COCO's layout: a list of images and a list of captions."""
+    json_path, chips = _write_chips(batch, path)
+    size = dict.fromkeys(("width", "height"), batch.layer.settings.chip)
     images = [
-        {
-            "id": number,
-            "file_name": f"{file.parent.name}/{file.name}",
-            **size,
-            **_provenance(values),
-        }
-        for number, (file, values) in enumerate(chips)
+        {"id": number, "file_name": f"{file.parent.name}/{file.name}", **size, **_provenance(tile)}
+        for number, (file, tile) in enumerate(chips.items())
     ]
     annotations = [
-        {"id": number, "image_id": number, "caption": values["caption"]}
-        for number, (_, values) in enumerate(chips)
+        {"id": number, "image_id": number, "caption": tile.caption}
+        for number, tile in enumerate(chips.values())
     ]
-    about = {"description": f"Tiles of {job.tiles.path.name}"}
-    _write_json(
-        json_path,
-        {"dataset": "tilescribe", "info": about, "images": images, "annotations": annotations},
-    )
+    about = {"description": f"Tiles of {batch.layer.path.name}"}
+    _write_json(json_path, {"info": about, "images": images, "annotations": annotations})
 
 
-def _write_chips(job: Job, path: Path) -> tuple[Path, list[tuple[Path, dict[str, Any]]]]:
-    """Write the images. `path` is the JSON file to put them beside, or a folder for both."""
+def _write_chips(batch: ExportBatch, path: Path) -> tuple[Path, dict[Path, Record]]:
+    """Write the images beside the JSON file `path`, or into the folder `path`.
+
+    Returns where the JSON goes, and the tile that each image shows.
+    """
     if path.suffix.lower() == ".json":
         json_path, folder = path, path.with_name(f"{path.stem}_images")
     else:
-        json_path, folder = path / JSON_NAME, path / "images"
-    records = [record for record in job.records if record.values["caption"]]
-    if not records:
+        json_path, folder = path / CHIP_LIST, path / "images"
+    tiles = [hit.record for hit in batch.hits if hit.caption]
+    if not tiles:
         raise StoreError("None of these tiles has a caption. Choose tiles that are not rejected.")
-    if left_out := len(job.records) - len(records):
-        job.notices.append(f"Left out {left_out:,} rejected or failed, which have no caption.")
+    if left_out := len(batch.hits) - len(tiles):
+        batch.notices.append(f"Left out {left_out:,} rejected or failed, which have no caption.")
     folder.mkdir(parents=True)
-    side, chips = job.tiles.settings["chip"], []
-    for done, record in enumerate(records):
-        job.progress(done, len(records))
-        file = folder / f"tile_{record.values['fid']}.png"
-        chip = job.pictures.read(record.values["source"], record.bounds, (side, side))
-        file.write_bytes(job.toolkit.encode(chip, "PNG"))
-        _georeference(file, record.bounds, side, job.tiles.crs_wkt)
-        chips.append((file, record.values))
+    side_px = batch.layer.settings.chip
+    chips = {folder / f"tile_{tile.fid}.png": tile for tile in tiles}
+    for done, (file, tile) in enumerate(chips.items()):
+        batch.feedback.progress(done, len(chips))
+        image = batch.pictures.read(tile.source, tile.bounds, (side_px, side_px)).without_collar()
+        file.write_bytes(batch.toolkit.encode(image.with_alpha((side_px, side_px)), "PNG"))
+        _georeference(file, tile.bounds, side_px, batch.layer.crs_wkt)
     return json_path, chips
 
 
-def _georeference(image: Path, bounds: Bounds, side: int, crs_wkt: str) -> None:
+def _georeference(image: Path, bounds: Bounds, side_px: int, crs_wkt: str) -> None:
     """Write the world file, which places the first pixel's centre, and GDAL's note of the CRS."""
-    across, down = bounds.width / side, -bounds.height / side
+    across, down = bounds.width / side_px, -bounds.height / side_px
     world = across, 0.0, 0.0, down, bounds.west + across / 2, bounds.north + down / 2
     image.with_suffix(".pgw").write_text("".join(f"{value!r}\n" for value in world), "utf-8")
     if crs_wkt:
@@ -90,10 +85,10 @@ def _georeference(image: Path, bounds: Bounds, side: int, crs_wkt: str) -> None:
         Path(f"{image}.aux.xml").write_text(note, "utf-8")
 
 
-def _provenance(values: dict[str, Any]) -> dict[str, Any]:
-    review = verdict_of(values["caption"], values["model_caption"], values["review"])
-    return {"tile_id": values["tile_id"], "resolution_m": values["resolution_m"], "review": review}
+def _provenance(tile: Record) -> dict[str, Value]:
+    review = review_of(tile.caption, tile.model_caption, tile.review)
+    return {"tile_id": tile.tile_id, "resolution_m": tile.resolution_m, "review": review}
 
 
-def _write_json(path: Path, document: dict[str, Any]) -> None:
-    path.write_text(json.dumps(document, indent=1), "utf-8")
+def _write_json(path: Path, document: Mapping[str, object]) -> None:
+    path.write_text(json.dumps({"dataset": "tilescribe", **document}, indent=1), "utf-8")

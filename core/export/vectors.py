@@ -4,108 +4,128 @@ from __future__ import annotations
 
 import csv
 import html
-import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from ..errors import StoreError
-from ..layer.store import FIELDS, Record
-from .job import Job, VectorFile
+from ..geometry import WGS84, Point
+from ..layer.attributes import Attributes, cut_to_bytes, unique_name
+from ..toolkit import Feature, Value, VectorFile
+from .batch import ExportBatch
 
-SHAPEFILE_TEXT_BYTES = 254
-SHAPEFILE_NAMES = {"resolution_m": "res_m", "model_caption": "model_capt"}  # Ten letters at most.
+SHAPEFILE_NAME_BYTES, SHAPEFILE_TEXT_BYTES = 10, 254
+SHAPEFILE_NAMES = {"resolution_m": "res_m", "model_caption": "model_capt"}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
-def write_geopackage(job: Job, path: Path) -> None:
-    """A tile layer like the original, so it can be searched too."""
-    fields = _fields(job) | {"embedding": bytes}
-    settings = json.dumps(job.tiles.settings | {"earlier_reviews": {}})
-    file = VectorFile(path, "GPKG", job.tiles.crs_wkt, fields, settings)
-    job.toolkit.write_vectors(file, job.records)
+def write_geopackage(batch: ExportBatch, path: Path) -> None:
+    """Write a tile layer like the original, which can be searched too."""
+    fields, features = _features(batch, binary=True, reserved=("fid", "geom"))
+    settings = replace(batch.layer.settings, earlier_reviews={})
+    file = VectorFile(path, "GPKG", batch.layer.crs_wkt, fields, settings.to_json())
+    batch.toolkit.write_vectors(file, features)
 
 
-def write_geojson(job: Job, path: Path) -> None:
-    """GeoJSON in WGS 84, as RFC 7946 asks."""
-    file = VectorFile(path, "GeoJSON", _crs(job), _fields(job), None, {"RFC7946": "YES"})
-    job.toolkit.write_vectors(file, job.records)
+def write_geojson(batch: ExportBatch, path: Path) -> None:
+    """Write GeoJSON in WGS 84, as RFC 7946 asks."""
+    fields, features = _features(batch)
+    file = VectorFile(path, "GeoJSON", _required_crs(batch), fields, None, {"RFC7946": "YES"})
+    batch.toolkit.write_vectors(file, features)
 
 
-def write_kml(job: Job, path: Path) -> None:
-    """KML. Viewers show a description as HTML, so the caption there is escaped."""
-    records = [
-        Record(
-            record.bounds,
-            record.values
-            | {
-                "Name": record.values["tile_id"],
-                "Description": html.escape(record.values["caption"] or "No caption"),
-            },
+def write_kml(batch: ExportBatch, path: Path) -> None:
+    """Write KML. Viewers show a description as HTML, so the caption there is escaped."""
+    labels = {"Name": str, "Description": str}
+    fields, features = _features(batch, reserved=labels)
+    placemarks = []
+    for footprint, values in features:
+        description = html.escape(str(values["caption"] or "No caption"))
+        placemarks.append(
+            Feature(footprint, {"Name": values["tile_id"], "Description": description, **values})
         )
-        for record in job.records
-    ]
-    fields = {"Name": str, "Description": str, **_fields(job)}
-    job.toolkit.write_vectors(VectorFile(path, "KML", _crs(job), fields), records)
+    file = VectorFile(path, "KML", _required_crs(batch), {**labels, **fields})
+    batch.toolkit.write_vectors(file, placemarks)
 
 
-def write_shapefile(job: Job, path: Path) -> None:
-    """A Shapefile, with a notice of each limit of the format that it meets."""
-    fields = _fields(job)
-    records, cut = [], 0
-    for record in job.records:
-        values = {name: _fit_shapefile(record.values[name]) for name in fields}
-        cut += any(values[name] != record.values[name] for name in values if fields[name] is str)
-        records.append(
-            Record(record.bounds, {SHAPEFILE_NAMES.get(n, n): v for n, v in values.items()})
+def write_shapefile(batch: ExportBatch, path: Path) -> None:
+    """Write a Shapefile, with a notice of each limit of the format that it meets."""
+    fields, features = _features(batch)
+    names: dict[str, str] = {}
+    for name in fields:
+        wanted = SHAPEFILE_NAMES.get(name, name)
+        names[name] = unique_name(wanted, names.values(), SHAPEFILE_NAME_BYTES)
+    _note_renamed(batch, {old: new for old, new in names.items() if old not in SHAPEFILE_NAMES})
+    fitted, cut_count = [], 0
+    for footprint, values in features:
+        short = {name: _fit_shapefile(value) for name, value in values.items()}
+        cut_count += short != values
+        fitted.append(Feature(footprint, {names[name]: value for name, value in short.items()}))
+    fields = {names[name]: kind for name, kind in fields.items()}
+    options = {"ENCODING": "UTF-8"}
+    file = VectorFile(path, "ESRI Shapefile", batch.layer.crs_wkt, fields, None, options)
+    batch.toolkit.write_vectors(file, fitted)
+    if cut_count:
+        batch.notices.append(
+            f"A Shapefile holds {SHAPEFILE_TEXT_BYTES} bytes of text in a field, so text was cut "
+            f"short in {cut_count:,} of the tiles. GeoPackage keeps it whole."
         )
-    fields = {SHAPEFILE_NAMES.get(name, name): kind for name, kind in fields.items()}
-    file = VectorFile(
-        path, "ESRI Shapefile", job.tiles.crs_wkt, fields, None, {"ENCODING": "UTF-8"}
-    )
-    job.toolkit.write_vectors(file, records)
-    if cut:
-        job.notices.append(
-            f"A Shapefile holds {SHAPEFILE_TEXT_BYTES} bytes of text in a field, so the caption "
-            f"was cut short in {cut:,} of the tiles. GeoPackage keeps it whole."
-        )
 
 
-def write_csv(job: Job, path: Path) -> None:
-    """A table with each tile's centre and outline, in WGS 84 if the layer has a CRS."""
-    fields, crs_wkt = _fields(job), job.tiles.crs_wkt
-    points = [p for record in job.records for p in (record.bounds.centre, *record.bounds.ring)]
-    places = iter(job.toolkit.to_lon_lat(crs_wkt, points) if crs_wkt else points)
+def write_csv(batch: ExportBatch, path: Path) -> None:
+    """Write a table with each tile's centre and outline, in WGS 84 if the layer has a CRS."""
+    crs_wkt = batch.layer.crs_wkt
+    place_columns = ("lon", "lat", "WKT") if crs_wkt else ("x", "y", "WKT")
+    fields, features = _features(batch, reserved=place_columns)
+    points: list[Point] = []
+    for footprint, _ in features:
+        points += [footprint.bounds.centre, *(point for ring in footprint.rings for point in ring)]
+    places = iter(batch.toolkit.reproject(points, crs_wkt, WGS84) if crs_wkt else points)
     with path.open("w", newline="", encoding="utf-8-sig") as file:  # Excel needs the mark.
         table = csv.writer(file)
-        table.writerow([*fields, *(("lon", "lat") if crs_wkt else ("x", "y")), "WKT"])
-        for record, (centre, *ring) in zip(job.records, zip(*[places] * 6)):
-            outline = ",".join(f"{x:.7f} {y:.7f}" for x, y in ring)
-            values = [_inert(record.values[name]) for name in fields]
-            table.writerow([*values, *(round(c, 7) for c in centre), f"POLYGON (({outline}))"])
+        table.writerow([*map(_inert, fields), *place_columns])
+        for footprint, values in features:
+            centre = [round(coordinate, 7) for coordinate in next(places)]
+            outline = _wkt([list(islice(places, len(ring))) for ring in footprint.rings])
+            table.writerow([*map(_inert, values.values()), *centre, outline])
 
 
-def _fields(job: Job) -> dict[str, type]:
-    fields = {name: kind for name, kind in FIELDS.items() if kind is not bytes}
-    return fields | {"score": float} if "score" in job.records[0].values else fields
+def _features(
+    batch: ExportBatch, *, binary: bool = False, reserved: Iterable[str] = ()
+) -> tuple[dict[str, type], list[Feature]]:
+    scored = batch.hits.scores is not None
+    attributes = Attributes(batch.layer, scored=scored, binary=binary, reserved=reserved)
+    _note_renamed(batch, attributes.renamed)
+    return attributes.fields, [attributes.feature(hit.record, hit.score) for hit in batch.hits]
 
 
-def _crs(job: Job) -> str:
-    if not job.tiles.crs_wkt:
+def _note_renamed(batch: ExportBatch, names: Mapping[str, str]) -> None:
+    batch.notices.extend(
+        f"The field {old} is exported as {new}." for old, new in names.items() if old != new
+    )
+
+
+def _required_crs(batch: ExportBatch) -> str:
+    if not batch.layer.crs_wkt:
         raise StoreError(
-            f"{job.tiles.path.name} has no CRS, and this format needs longitudes and latitudes. "
+            f"{batch.layer.path.name} has no CRS, and this format needs longitudes and latitudes. "
             "Choose GeoPackage, Shapefile or CSV."
         )
-    return job.tiles.crs_wkt
+    return batch.layer.crs_wkt
 
 
-def _fit_shapefile(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    return value.encode()[:SHAPEFILE_TEXT_BYTES].decode(errors="ignore")
+def _wkt(rings: Sequence[Sequence[Point]]) -> str:
+    texts = (",".join(f"{x:.7f} {y:.7f}" for x, y in ring) for ring in rings)
+    return f"POLYGON (({'),('.join(texts)}))"
 
 
-def _inert(value: Any) -> Any:
-    """A spreadsheet takes a cell that starts with an apostrophe for text, not a formula."""
+def _fit_shapefile(value: Value) -> Value:
+    return cut_to_bytes(value, SHAPEFILE_TEXT_BYTES) if isinstance(value, str) else value
+
+
+def _inert(value: Value) -> Value:
+    """Keep text from running as a formula: a spreadsheet takes a leading apostrophe for text."""
     if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
         return f"'{value}"
     return value

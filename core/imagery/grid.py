@@ -50,7 +50,7 @@ class Axis:
         return min(self.size, self.length)
 
     def overlapping(self, start: float, stop: float) -> range:
-        """The tiles that share more than an edge with the pixels from `start` to `stop`."""
+        """Return the tiles that share more than an edge with the pixels from `start` to `stop`."""
         starts: Sequence[int] = self  # type: ignore[assignment]
         margin = 1e-3  # Forgives rounding in a boundary that runs along a tile's edge.
         return range(
@@ -97,23 +97,24 @@ class Grid:
         return cls(origin, pixel, rows, cols, float(f"{resolution_m:.4g}"), area)
 
     def tile(self, row: int, col: int) -> Tile:
-        """The tile at a position."""
+        """Return the tile at a row and column."""
         return self._tile_at(row, col, self.rows[row], self.cols[col])
 
     def centred_on(self, point: Point) -> Tile:
-        """A tile off the grid, as nearly around `point` as the raster's edges allow."""
+        """Return a tile off the grid, as nearly around `point` as the raster's edges allow."""
         (x, y), (width, height) = self.origin, self.pixel
         offsets = (self.rows, (y - point[1]) / height), (self.cols, (point[0] - x) / width)
         top, left = (
-            min(max(0, round(at - a.covered / 2)), a.length - a.covered) for a, at in offsets
+            min(max(0, round(offset - axis.covered / 2)), axis.length - axis.covered)
+            for axis, offset in offsets
         )
         return self._tile_at(-1, -1, top, left)
 
     def sample(self, count: int) -> list[Tile]:
-        """Up to `count` tiles, scattered so that the first few are too."""
+        """Return up to `count` tiles, in an order that spreads even the first few over the grid."""
         runs = list(islice(self._runs(), 100_000))
         tiles = []
-        for number in range(count if runs else 0):
+        for number in range(count if runs else 0):  # The steps are the R2 low-discrepancy sequence.
             row, cols = runs[int((0.5 + number * 0.755) % 1 * len(runs))]
             tiles.append(self.tile(row, cols[int((0.5 + number * 0.570) % 1 * len(cols))]))
         return list(dict.fromkeys(tiles))
@@ -128,7 +129,7 @@ class Grid:
         return (self.tile(row, col) for row, cols in self._runs() for col in cols)
 
     def count(self, limit: float = math.inf) -> int:
-        """How many tiles there are. Counting within an area stops once it passes `limit`."""
+        """Count the tiles. Counting within an area stops once it passes `limit`."""
         if self.area is None:
             return len(self.rows) * len(self.cols)
         total = 0
@@ -139,7 +140,7 @@ class Grid:
         return total
 
     def _runs(self) -> Iterator[tuple[int, range]]:
-        """The tiles in the area, as runs of columns in reading order."""
+        """Yield the tiles in the area, as runs of columns in reading order."""
         if self.area is None:
             yield from ((row, range(len(self.cols))) for row in range(len(self.rows)))
             return

@@ -13,6 +13,7 @@ import numpy as np
 from ..addresses import short_name
 from ..errors import RasterError, ReadError
 from ..geometry import Bounds
+from .image import MaskedImage
 from .source import RasterInfo, Source
 
 COLOURS = ("red", "green", "blue")
@@ -42,13 +43,17 @@ class Rendering:
 
     @classmethod
     def choose(cls, source: Source, bands: Sequence[int] = ()) -> Rendering:
-        """Look at a sample of the raster. `bands` is one grey band, or red, green and blue."""
+        """Choose from a sample of the raster. `bands` is one grey band, or red, green and blue."""
         info = source.info
         chosen = _choose_bands(info, tuple(bands))
-        alphas = [n for n, role in enumerate(info.roles, 1) if role == "alpha" and n not in chosen]
+        alphas = [
+            band
+            for band, role in enumerate(info.roles, 1)
+            if role == "alpha" and band not in chosen
+        ]
         if info.shape is None:
             return cls(chosen, next(iter(alphas), None))
-        alpha = next((n for n in alphas if _is_transparency(source, n, info.shape)), None)
+        alpha = next((band for band in alphas if _is_transparency(source, band, info.shape)), None)
         if info.dtype == np.uint8 or info.palette is not None:
             return cls(chosen, alpha)
         values, valid = _sample(source, cls(chosen, alpha), info.shape)
@@ -69,24 +74,22 @@ class Rendering:
             valid &= values[-1] > 127
         return values[[distinct.index(band) for band in self.bands]], valid
 
-    def colour(
-        self, source: Source, bounds: Bounds, shape: tuple[int, int]
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return (3, rows, cols) floats from 0 to 255, the valid pixels, and possible collar."""
+    def render(self, source: Source, bounds: Bounds, shape: tuple[int, int]) -> MaskedImage:
+        """Read a window as (rows, cols) pixels, and turn its values into colours."""
         values, valid = self.read(source, bounds, shape)
         palette = source.info.palette
         if palette is not None and set(self.bands) == {1}:
             rgba = palette.take(values[0].astype(int), axis=0, mode="clip").transpose(2, 0, 1)
             values, valid = rgba[:3], valid & (rgba[3] > 0)
         if self.stretch is None:
-            blank = (values.max(0) <= JPEG_NOISE) | (values.min(0) >= 255 - JPEG_NOISE)
-            return np.nan_to_num(values).clip(0, 255).astype(np.float32), valid, blank
+            fill = (values.max(0) <= JPEG_NOISE) | (values.min(0) >= 255 - JPEG_NOISE)
+            return MaskedImage(np.nan_to_num(values).clip(0, 255).astype(np.float32), valid, fill)
         (low, high, gamma), (dark, bright) = self.stretch, STRETCH_TARGET
         scaled = (np.where(valid, values, low).astype(float) - low) / (high - low)
         if gamma != 1:
             scaled = scaled.clip(0) ** gamma
         rgb = (dark + scaled * (bright - dark)).clip(0, 255).astype(np.float32)
-        return rgb, valid, _is_fill(values)
+        return MaskedImage(rgb, valid, _is_fill(values))
 
 
 def _choose_bands(info: RasterInfo, asked: tuple[int, ...]) -> tuple[int, ...]:
@@ -109,7 +112,7 @@ def _choose_bands(info: RasterInfo, asked: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def _is_transparency(source: Source, band: int, shape: tuple[int, int]) -> bool:
-    """Near-infrared is often tagged as alpha. True alpha is nearly all clear or fully opaque."""
+    """Tell true alpha, which is nearly all clear or opaque, from near-infrared tagged as alpha."""
     values = _sample(source, Rendering((band,)), shape)[0][0]
     if not values.any():
         return True
@@ -119,7 +122,7 @@ def _is_transparency(source: Source, band: int, shape: tuple[int, int]) -> bool:
 
 
 def _choose_stretch(values: np.ndarray) -> Stretch | None:
-    """One stretch for all three bands, which keeps their balance. None where they are bytes."""
+    """Choose one stretch for all bands, which keeps their balance, or None if they are bytes."""
     if not values.size:
         return None
     if values.min() >= 0 and 64 <= values.max() <= 255:
@@ -135,14 +138,15 @@ def _choose_stretch(values: np.ndarray) -> Stretch | None:
 
 
 def _is_fill(values: np.ndarray) -> np.ndarray:
-    """Pixels that hold a customary filler in every band, though no NoData value says so."""
-    return ((values == 0) | (values <= -9999) | (values == 65535)).all(0)
+    """Flag the pixels that hold a customary filler in every band, though it is not declared."""
+    flags: np.ndarray = ((values == 0) | (values <= -9999) | (values == 65535)).all(0)
+    return flags
 
 
 def _sample(
     source: Source, rendering: Rendering, shape: tuple[int, int]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(bands, count) values and their validity, from small windows spread over the raster."""
+    """Return (bands, count) values and their validity, from windows spread over the raster."""
     whole, (rows, cols) = source.info.bounds, shape
     width, height = whole.width / cols, whole.height / rows
     side = min(rows, SAMPLE_WINDOW_PX), min(cols, SAMPLE_WINDOW_PX)

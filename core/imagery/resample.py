@@ -9,10 +9,10 @@ import numpy as np
 
 @lru_cache(maxsize=32)
 def resize_matrix(old: int, new: int) -> np.ndarray:
-    """The (new, old) weights of a bilinear resize that averages when it shrinks."""
+    """Return the (new, old) weights of a bilinear resize that averages when it shrinks."""
     centres = (np.arange(new) + 0.5) * old / new - 0.5
     weights = (1 - abs(np.arange(old) - centres[:, None]) / max(1, old / new)).clip(0)
-    return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+    return np.asarray(weights / weights.sum(1, keepdims=True), dtype=np.float32)
 
 
 def resize(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
@@ -20,7 +20,8 @@ def resize(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     if image.shape[-2:] == shape:
         return image
     rows, cols = image.shape[-2:]
-    return resize_matrix(rows, shape[0]) @ image @ resize_matrix(cols, shape[1]).T
+    resized: np.ndarray = resize_matrix(rows, shape[0]) @ image @ resize_matrix(cols, shape[1]).T
+    return resized
 
 
 def fill_gaps(image: np.ndarray, valid: np.ndarray) -> np.ndarray:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from pathlib import Path
+from typing import Protocol, Union
 
 import numpy as np
 
@@ -41,4 +42,8 @@ class Source(Protocol):
         """
 
     def to_lon_lat(self, point: Point) -> Point | None:
-        """Where a point is in degrees, on any datum, or None if that is unknown."""
+        """Return a point in degrees, on any datum, or None if its place on Earth is unknown."""
+
+
+Address = Union[str, Path, Source]  # A path, a URL, or a raster that is already open.
+OpenSource = Callable[[Address, str], Source]  # See `Backend.open_source`.

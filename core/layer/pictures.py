@@ -1,61 +1,58 @@
-"""Finds the raster behind a tile layer again, for thumbnails and chips."""
+"""Finds the rasters behind a tile layer again, and reads the ground under its tiles."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from ..addresses import short_name
 from ..errors import RasterError
 from ..geometry import Bounds
-from ..imagery.chips import picture
+from ..imagery.chips import read_image
+from ..imagery.image import MaskedImage
 from ..imagery.rendering import Rendering
-from ..imagery.source import Source
-from .tiles import Tiles
+from ..imagery.source import Address, OpenSource, Source
+from .settings import SourceSettings
+from .tile_layer import TileLayer
 
 
 class Pictures:
-    """Reads the ground under a layer's tiles, coloured as the model saw it."""
+    """Reads a layer's imagery in the colours that the model saw. Rasters open on first use."""
 
-    def __init__(self, tiles: Tiles, find: Callable[[Tiles, dict[str, Any]], Source]) -> None:
-        """`find` opens the raster that one of the layer's `sources` describes."""
-        self._tiles, self._find = tiles, find
+    def __init__(
+        self, layer: TileLayer, open_source: OpenSource, rasters: Mapping[str, Address]
+    ) -> None:
+        """Read from `rasters`, by name, and look for any others where they were captioned."""
+        self._layer, self._open_source, self._rasters = layer, open_source, rasters
         self._opened: dict[str, tuple[Source, Rendering]] = {}
 
-    def read(self, name: str | None, bounds: Bounds, shape: tuple[int, int]) -> np.ndarray:
-        """Ground of the raster `name`. Raises `RasterError`."""
-        recorded = self._tiles.source(name)
-        if recorded["name"] not in self._opened:
-            source = self._find(self._tiles, recorded)
-            self._opened[recorded["name"]] = source, Rendering.choose(source, recorded["bands"])
-        return picture(*self._opened[recorded["name"]], bounds, shape)
+    def read(self, name: str | None, bounds: Bounds, shape: tuple[int, int]) -> MaskedImage:
+        """Read ground of the raster `name`, to be shown at `shape`. Raises `RasterError`."""
+        recorded = self._layer.settings.source(name)
+        if recorded.name not in self._opened:
+            source = self._open(recorded)
+            self._opened[recorded.name] = source, Rendering.choose(source, recorded.bands)
+        return read_image(*self._opened[recorded.name], bounds, shape)
 
+    def _open(self, recorded: SourceSettings) -> Source:
+        address = self._rasters.get(recorded.name) or self._locate(recorded)
+        source = self._open_source(address, "")
+        if not recorded.covers(source.info.bounds):  # A run over several CRSs warped it.
+            source = self._open_source(address, self._layer.crs_wkt)
+        if not recorded.covers(source.info.bounds):
+            raise RasterError(
+                f"{short_name(source.info.address)} covers other ground than the {recorded.name} "
+                "that was captioned. Use that raster."
+            )
+        return source
 
-def locate(tiles: Tiles, source: dict[str, Any], remedy: str) -> Path:
-    """The file where it was, or else beside the layer. A recorded URL is never fetched."""
-    for path in (Path(source["address"]), tiles.path.with_name(Path(source["name"]).name or "-")):
-        if path.is_file():
-            return path
-    raise RasterError(
-        f"The imagery {source['name']} is no longer at {source['address']}. "
-        f"{remedy}, or put it beside {tiles.path.name}."
-    )
-
-
-def is_same_ground(bounds: Bounds, source: dict[str, Any]) -> bool:
-    """Whether a raster has the recorded extent. Libraries round a rotated one differently."""
-    slack = min(bounds.width, bounds.height) / 100
-    return all(abs(edge - recorded) <= slack for edge, recorded in zip(bounds, source["extent"]))
-
-
-def check_same_ground(raster: Source, source: dict[str, Any]) -> Source:
-    """Return `raster`, unless it would put other pictures beside the captions."""
-    if not is_same_ground(raster.info.bounds, source):
+    def _locate(self, recorded: SourceSettings) -> Path:
+        """Find the file where it was, or else beside the layer. A URL is never fetched."""
+        beside = self._layer.path.with_name(Path(recorded.name).name or "-")
+        for path in (Path(recorded.address), beside):
+            if path.is_file():
+                return path
         raise RasterError(
-            f"{short_name(raster.info.address)} covers other ground than the {source['name']} "
-            "that was captioned. Use that raster."
+            f"The imagery {recorded.name} is no longer at {recorded.address}. Put it beside "
+            f"{self._layer.path.name}, add it to the QGIS project, or name it with --raster."
         )
-    return raster

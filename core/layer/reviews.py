@@ -2,60 +2,69 @@
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import dataclass, replace
 
 from ..errors import TileScribeError
-from ..geometry import Bounds
+from .record import Record
+from .schema import ACCEPTED, CORRECTED, REJECTED
 from .store import Store
 
-ACCEPTED, CORRECTED, REJECTED = "accepted", "corrected", "rejected"
 BACKGROUND_TILES = 200  # How many unreviewed tiles teaching looks at, beside the reviewed ones.
 
-Verdict = dict[str, Any]  # New values of the fields `caption` and `review`.
+
+@dataclass(frozen=True)
+class Verdict:
+    """New values for a tile's `caption` and `review`."""
+
+    caption: str | None
+    review: str | None
 
 
-def accept(caption: str | None, model_caption: str | None) -> Verdict:
-    """The text is right as it stands. For a rejected tile, that brings the model's text back."""
-    text = caption or model_caption
-    return correct(text, model_caption) if text else {"caption": None, "review": None}
+def accept(tile: Record) -> Verdict:
+    """Mark the caption as right. For a rejected tile, that brings the model's text back."""
+    text = tile.caption or tile.model_caption
+    return correct(tile, text) if text else Verdict(None, None)
 
 
-def correct(text: str, model_caption: str | None) -> Verdict:
-    """The analyst's text takes the model's place."""
+def correct(tile: Record, text: str) -> Verdict:
+    """Put the analyst's text in the place of the model's."""
     text = " ".join(text.split())
     if not text:
         raise TileScribeError("The caption is empty. Type a sentence, or reject the tile.")
-    return {"caption": text, "review": ACCEPTED if text == model_caption else CORRECTED}
+    return Verdict(text, ACCEPTED if text == tile.model_caption else CORRECTED)
 
 
-def reject() -> Verdict:
-    """The text is wrong, so the tile has no caption and no search finds it."""
-    return {"caption": None, "review": REJECTED}
+def reject(_tile: Record) -> Verdict:
+    """Mark the caption as wrong, so that the tile has none and no search finds it."""
+    return Verdict(None, REJECTED)
 
 
-def ground_key(tile_id: str, bounds: Bounds) -> str:
-    """Names a tile across runs. The id alone would not tell a 224 px grid from a 256 px one."""
-    return " ".join([tile_id, *(f"{edge:.9g}" for edge in bounds)])
-
-
-def verdict_of(caption: str | None, model_caption: str | None, review: str | None) -> str | None:
-    """A tile's review. An edit made in the attribute table counts as one."""
+def review_of(caption: str | None, model_caption: str | None, review: str | None) -> str | None:
+    """Return a tile's review. An edit made in the attribute table counts as one."""
     if review or caption == model_caption:
         return review or None
     return CORRECTED if caption else REJECTED
 
 
+def ground_key(tile: Record) -> str:
+    """Name a tile across runs. Its id alone would not tell a 224 px grid from a 256 px one."""
+    return " ".join([tile.tile_id or "", *(f"{edge:.9g}" for edge in tile.bounds)])
+
+
 def read_verdicts(store: Store) -> dict[str, Verdict]:
-    """Every review by its `ground_key`, with edits made in the attribute table."""
-    names = ["tile_id", "bounds", "caption", "model_caption", "review"]
-    columns = store.read(names)
+    """Read every verdict in a layer, by its tile's `ground_key`."""
+    table = store.read(["tile_id", "caption", "model_caption", "review"])
+    texts = zip(table.columns["caption"], table.columns["model_caption"], table.columns["review"])
     return {
-        ground_key(tile_id or "", bounds): {"caption": caption, "review": verdict}
-        for tile_id, bounds, caption, model_caption, review in zip(*map(columns.get, names))
-        if (verdict := verdict_of(caption, model_caption, review))
+        ground_key(table.record(position)): Verdict(caption, review)
+        for position, (caption, model_caption, stored) in enumerate(texts)
+        if (review := review_of(caption, model_caption, stored))
     }
 
 
-def carry_over(verdict: Verdict, model_caption: str | None) -> Verdict:
-    """The verdict in a new run, where the model may say something else."""
-    return correct(verdict["caption"], model_caption) if verdict["caption"] else verdict
+def carry_over(tile: Record, earlier: Verdict | None) -> Record:
+    """Apply an earlier run's verdict to a new tile, of which the model may say something else."""
+    if earlier is None:
+        return tile
+    verdict = correct(tile, earlier.caption) if earlier.caption else earlier
+    return replace(tile, caption=verdict.caption, review=verdict.review)

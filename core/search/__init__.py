@@ -1,1 +1,1 @@
-"""Chooses and ranks the tiles of one or more layers."""
+"""The query language, and the scoring of tiles by words, by meaning and by example."""

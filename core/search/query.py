@@ -26,7 +26,7 @@ class Clause:
         return Clause(tuple(dict.fromkeys(self.words + other.words)), self.phrases + other.phrases)
 
     def readings(self) -> list[Clause]:
-        """The clause, and the same in the words that captions prefer."""
+        """Return the clause, and the same in the words that captions prefer if they differ."""
         reworded = Clause(tuple(_CAPTIONS_SAY.get(word, word) for word in self.words))
         return [self] if self.phrases or reworded == self else [self, reworded]
 
@@ -63,5 +63,7 @@ class Query:
         return sum(self.wanted + self.unwanted, Clause()).words
 
     def reworded(self, replacements: dict[str, str]) -> str:
-        """The text, with some words exchanged."""
-        return re.sub(r"[^\W_]+", lambda it: replacements.get(it[0].casefold(), it[0]), self.text)
+        """Return the text with some words exchanged."""
+        return re.sub(
+            r"[^\W_]+", lambda word: replacements.get(word[0].casefold(), word[0]), self.text
+        )

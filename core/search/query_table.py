@@ -14,7 +14,7 @@ from ..text import singular
 
 
 def to_int8(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row as int8, and the factor that gives it back its length."""
+    """Return each row as int8, and the factor that gives it back its length."""
     scales = abs(rows).max(axis=-1, keepdims=True).clip(1e-12) / 127
     return (rows / scales).round().astype(np.int8), scales.astype(np.float32)
 
@@ -45,7 +45,7 @@ class QueryTable:
         np.savez_compressed(path, words=words, rows=self._rows, scales=self._scales)
 
     def with_rows(self, words: Sequence[str], directions: np.ndarray) -> QueryTable:
-        """A table in which `words` mean the unit `directions`, and weigh as its heavier words."""
+        """Return a table in which `words` have the unit `directions`, and a high weight."""
         weight = np.percentile(np.linalg.norm(self._rows * self._scales, axis=1), 90)
         stems = set(map(singular, words))
         kept = [row for word, row in self._index.items() if singular(word) not in stems]
@@ -62,6 +62,6 @@ class QueryTable:
         return hashlib.sha256(self._rows.tobytes()).hexdigest()[:16]
 
     def vector(self, word: str) -> np.ndarray | None:
-        """The row of a word or of its singular, if the table has one."""
+        """Return the row of a word or of its singular, if the table has one."""
         row = self._index.get(word, self._index.get(singular(word)))
         return None if row is None else self._rows[row] * self._scales[row]

@@ -6,10 +6,9 @@ import sys
 import time
 
 import pytest
-from made import NORTH, WEST, ground, write_raster
+from made import NORTH, WEST, column, ground, write_raster
 from tilescribe.api.backend.store import PyogrioStore
 from tilescribe.core.errors import StoreError
-from tilescribe.core.layer.store import FIELDS
 from tilescribe.models.folder import ModelFolder
 
 COMMAND = [sys.executable, "-m", "tilescribe.cli"]
@@ -26,8 +25,8 @@ def lines(output):
 
 
 def contents(path):
-    columns = PyogrioStore(path).read([*FIELDS, "bounds"])
-    return sorted(zip(*(columns[name] for name in ("tile_id", "caption", "bounds"))))
+    store = PyogrioStore(path)
+    return sorted(zip(*(column(store, name) for name in ("tile_id", "caption", "bounds"))))
 
 
 def test_caption_search_and_export(tilescribe, tmp_path):
@@ -40,13 +39,16 @@ def test_caption_search_and_export(tilescribe, tmp_path):
     assert tilescribe("search", "t.gpkg", "-harbor")[0] == 0
     tilescribe("export", "t.gpkg", "-o", "best.geojson", "--query", "river", "--top", 3)
     exported = json.loads((tmp_path / "best.geojson").read_bytes())["features"]
-    assert [it["properties"]["tile_id"] for it in exported] == [hit["tile_id"] for hit in hits]
+    assert [tile["properties"]["tile_id"] for tile in exported] == [hit["tile_id"] for hit in hits]
 
 
-def test_describe(tilescribe):
-    (said,) = lines(tilescribe("describe", "scene.tif")[1])
-    assert list(said) == ["image", "caption", "confidence"]
-    assert len(said["caption"].split()) >= 4
+def test_describe_says_of_an_image_what_caption_says_of_that_tile(tilescribe, tmp_path):
+    write_raster(tmp_path / "tile.tif", ground(224, 224))
+    tilescribe("caption", "tile.tif", "-o", "t.gpkg")
+    tile = PyogrioStore(tmp_path / "t.gpkg").read(["caption", "confidence"]).record(0)
+    assert lines(tilescribe("describe", "tile.tif")[1]) == [
+        {"image": "tile.tif", "caption": tile.caption, "confidence": tile.confidence}
+    ]
 
 
 def test_an_area_in_another_crs(tilescribe, tmp_path):
@@ -76,6 +78,7 @@ def test_an_area_in_another_crs(tilescribe, tmp_path):
         ("search t.gpkg river bank", "in quotes"),
         ("search t.gpkg river --tpo", "No such option"),
         ("export t.gpkg -o t.csv", "There is no file"),
+        ("export t.gpkg -o t.csv --top 3", "Nothing ranks"),
     ],
 )
 def test_bad_input_gets_one_line_and_writes_nothing(tilescribe, tmp_path, arguments, cause):
@@ -99,6 +102,7 @@ def test_a_newer_model_asks_for_an_upgrade(tilescribe, tmp_path):
     assert "Upgrade TileScribe" in tilescribe("describe", "scene.tif", "--model", ".")[2]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="It limits the size of files.")
 def test_resume_after_a_kill_and_a_full_disk_equals_an_unbroken_run(tilescribe, tmp_path):
     import resource
@@ -110,7 +114,7 @@ def test_resume_after_a_kill_and_a_full_disk_equals_an_unbroken_run(tilescribe, 
 
     def saved():
         try:
-            return len(PyogrioStore(broken).read(["row"])["fid"])
+            return len(PyogrioStore(broken).read([]))
         except StoreError:
             return 0
 

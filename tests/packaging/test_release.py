@@ -23,6 +23,7 @@ def archive(tmp_path_factory):
         yield archive
 
 
+@pytest.mark.slow
 def test_the_zip_meets_the_plugin_repositorys_rules(archive):
     names, metadata = archive.namelist(), ConfigParser()
     metadata.read_string(archive.read("tilescribe/metadata.txt").decode())
@@ -34,6 +35,8 @@ def test_the_zip_meets_the_plugin_repositorys_rules(archive):
     assert Path(archive.filename).stat().st_size <= 25_000_000
 
 
+@pytest.mark.slow
+@pytest.mark.network
 def test_a_wheel_installed_elsewhere_captions_and_reports(archive, tmp_path):
     archive.extractall(tmp_path)
     install = ["-m", "pip", "install", "--quiet", "--no-deps", "--target", tmp_path / "site"]
@@ -55,6 +58,8 @@ def test_a_wheel_installed_elsewhere_captions_and_reports(archive, tmp_path):
     assert "Exported 4 tiles" in said
 
 
+@pytest.mark.slow
+@pytest.mark.network
 @pytest.mark.skipif(
     sys.version_info >= (3, 13), reason="That release has no wheel for this Python."
 )

@@ -22,17 +22,6 @@ def empty_project(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def plugin():
-    assert qgis.utils.loadPlugin("tilescribe")
-    plugin = qgis.utils.plugins["tilescribe"] = __import__("tilescribe").classFactory(
-        qgis.utils.iface
-    )
-    plugin.initGui()
-    yield plugin
-    plugin.unload()
-
-
-@pytest.fixture
 def dock(plugin):
     plugin.action.trigger()
     yield plugin.dock

@@ -23,8 +23,8 @@ def settle(dock):
     """Wait until the dock has nothing running and nothing about to."""
 
     def idle():
-        timers = [it for panel in (dock.caption, dock.search) for it in panel.children()]
-        waiting = any(isinstance(it, QTimer) and it.isActive() for it in timers)
+        children = [child for panel in (dock.caption, dock.search) for child in panel.children()]
+        waiting = any(isinstance(child, QTimer) and child.isActive() for child in children)
         return not (waiting or dock.tasks.busy)
 
     wait_until(idle)

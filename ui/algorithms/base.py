@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +12,30 @@ from qgis.core import (
     QgsGeometry,
     QgsProcessing,
     QgsProcessingAlgorithm,
+    QgsProcessingContext,
     QgsProcessingException,
+    QgsProcessingFeedback,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterNumber,
+    QgsVectorLayer,
 )
 from qgis.PyQt.QtGui import QIcon
 
-from ...core.errors import Cancelled, StoreError, TileScribeError
+from ...core.errors import Cancelled, TileScribeError
 from ...core.geometry import Area
+from ...core.imagery.source import Address
+from ...core.layer.selection import Selection
+from ...core.layer.settings import read_settings
 from ...core.search.index import CUT
-from ...core.search.ranking import Results
-from ..backend.coordinates import to_area
-from ..project.layers import file_of
+from ..backend.backend import QgisBackend
+from ..coordinates import to_area
+from ..project.layers import require_file
 from ..tasks import Task, explain
 from ..text import icon, tr
 
+Parameters = dict[str, Any]  # An algorithm's inputs or outputs, by name.
 POLYGONS = [QgsProcessing.SourceType.TypeVectorPolygon]
 INTEGER, DOUBLE = (
     QgsProcessingParameterNumber.Type.Integer,
@@ -40,24 +48,31 @@ running: set[Task] = set()  # So that unloading the plugin can stop them.
 class Algorithm(QgsProcessingAlgorithm):
     """`read_inputs` may touch live layers, in the main thread. `work` runs in another."""
 
-    def read_inputs(self, parameters: dict[str, Any], context: Any) -> None:
+    def read_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> None:
         """Take what is needed from the parameters and the project."""
 
-    def work(self, parameters: dict[str, Any], context: Any, feedback: Any) -> dict[str, Any]:
+    def work(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
         """Do the job, and return the outputs."""
         raise NotImplementedError
 
     def createInstance(self) -> Algorithm:
-        """A new one, for a run of its own."""
+        """Return a new one, for a run of its own."""
         return type(self)()
 
     def icon(self) -> QIcon:
-        """The plugin's icon."""
+        """Return the plugin's icon."""
         return icon()
 
-    def prepareAlgorithm(self, parameters: dict[str, Any], context: Any, _feedback: Any) -> bool:
+    def prepareAlgorithm(
+        self,
+        parameters: Parameters,
+        context: QgsProcessingContext,
+        _feedback: QgsProcessingFeedback,
+    ) -> bool:
         """See `read_inputs`. An error waits, since QGIS would drop its message here."""
-        self._refusal = ""
+        self.backend, self._refusal = QgisBackend(), ""
         try:
             self.read_inputs(parameters, context)
         except TileScribeError as error:
@@ -65,8 +80,8 @@ class Algorithm(QgsProcessingAlgorithm):
         return True
 
     def processAlgorithm(
-        self, parameters: dict[str, Any], context: Any, feedback: Any
-    ) -> dict[str, Any]:
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
         """See `work`."""
         if self._refusal:
             raise QgsProcessingException(self._refusal)
@@ -105,15 +120,34 @@ class Algorithm(QgsProcessingAlgorithm):
         cut = tr("Lowest score of a match")
         self.add_advanced(QgsProcessingParameterNumber("CUT", cut, DOUBLE, CUT, False, 0, 1))
 
-    def read_ranking(self, parameters: dict[str, Any], context: Any) -> tuple[float, int | None]:
-        """The cut, and the number of best tiles if one was given."""
-        top = self.parameterAsInt(parameters, "TOP", context)
-        return self.parameterAsDouble(parameters, "CUT", context), top or None
+    def read_selection(
+        self, parameters: Parameters, context: QgsProcessingContext, layer: QgsVectorLayer
+    ) -> Selection:
+        """Read QUERY, the ranking, the area, and SELECTED if the algorithm has that."""
+        selected = self.parameterAsBoolean(parameters, "SELECTED", context)
+        return Selection(
+            query=self.parameterAsString(parameters, "QUERY", context).strip() or None,
+            fids={require_file(layer): layer.selectedFeatureIds()} if selected else None,
+            area=self.read_area(parameters, context, layer.crs()),
+            cut=self.parameterAsDouble(parameters, "CUT", context),
+            top=self.parameterAsInt(parameters, "TOP", context) or None,
+        )
+
+    def read_rasters(
+        self, parameters: Parameters, context: QgsProcessingContext, path: Path
+    ) -> Mapping[str, Address]:
+        """Read RASTER, or else find in the project the imagery of the tile layer at `path`."""
+        chosen = self.parameterAsRasterLayer(parameters, "RASTER", context)
+        sources = read_settings(self.backend.open_store(path)).sources
+        return self.backend.find_rasters(sources, chosen)
 
     def read_area(
-        self, parameters: dict[str, Any], context: Any, crs: QgsCoordinateReferenceSystem
+        self,
+        parameters: Parameters,
+        context: QgsProcessingContext,
+        crs: QgsCoordinateReferenceSystem,
     ) -> Area | None:
-        """The area in `crs`, if one was given."""
+        """Read AREA or EXTENT, if either was given. An extent becomes a rectangle in `crs`."""
         polygons = self.parameterAsSource(parameters, "AREA", context)
         extent = self.parameterAsExtent(parameters, "EXTENT", context, crs)
         has_extent = bool(parameters.get("EXTENT")) and not extent.isEmpty()
@@ -121,22 +155,5 @@ class Algorithm(QgsProcessingAlgorithm):
             raise TileScribeError(tr("Both an extent and polygons were given. Give only one."))
         if polygons is not None:
             features = polygons.getFeatures(QgsFeatureRequest().setNoAttributes())
-            return to_area((it.geometry() for it in features), polygons.sourceCrs(), crs)
-        return to_area([QgsGeometry.fromRect(extent)], crs, crs) if has_extent else None
-
-    def read_tile_layer(self, parameters: dict[str, Any], context: Any) -> tuple[Any, Path]:
-        """The layer given as INPUT, and its file."""
-        layer = self.parameterAsVectorLayer(parameters, "INPUT", context)
-        if layer is None or (path := file_of(layer)) is None:
-            raise StoreError(
-                tr("The input is no tile layer. Choose a GeoPackage that captioning made.")
-            )
-        return layer, path
-
-
-def push_notices(results: Results, feedback: Any) -> None:
-    """Log what a search could not do."""
-    for notice in results.notices:
-        feedback.pushWarning(notice)
-    if results.suggestion:
-        feedback.pushWarning(tr("Did you mean: {query}").format(query=results.suggestion))
+            return to_area((feature.geometry() for feature in features), polygons.sourceCrs())
+        return to_area([QgsGeometry.fromRect(extent)], crs) if has_extent else None

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from qgis.core import (
+    QgsProcessingContext,
+    QgsProcessingFeedback,
     QgsProcessingLayerPostProcessorInterface,
     QgsProcessingOutputNumber,
     QgsProcessingParameterBoolean,
@@ -14,25 +16,29 @@ from qgis.core import (
     QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
     QgsProcessingParameterVectorDestination,
+    QgsVectorLayer,
 )
 
-from ...core.captioning.captioner import CHIP_SIZES
+from ...core.captioning.captioner import CHIP_SIZES, Hardware
 from ...core.captioning.output import IfExists
 from ...core.captioning.plan import MAX_OVERLAP, Request, parse_numbers
-from ...core.errors import StoreError
+from ...core.jobs.caption import CaptionRun, caption
 from ...models.devices import DEVICES
 from ...models.folder import DEFAULT_MODEL, ModelFolder
-from ..backend.source import LayerSource
-from ..captioning import CaptionJob
-from ..project.layers import layers_of, style_tiles
+from ..project.styles import style_tiles
 from ..text import tr
-from .base import DOUBLE, INTEGER, POLYGONS, Algorithm
+from .base import DOUBLE, INTEGER, POLYGONS, Algorithm, Parameters
 
 
 class _Styler(QgsProcessingLayerPostProcessorInterface):
     alive: ClassVar[list[_Styler]] = []  # QGIS holds only a pointer to it.
 
-    def postProcessLayer(self, layer: Any, _context: Any, _feedback: Any) -> None:
+    def postProcessLayer(
+        self,
+        layer: QgsVectorLayer,
+        _context: QgsProcessingContext,
+        _feedback: QgsProcessingFeedback,
+    ) -> None:
         style_tiles(layer)
         self.alive.remove(self)
 
@@ -41,15 +47,15 @@ class Caption(Algorithm):
     """Raster to tile layer."""
 
     def name(self) -> str:
-        """The id."""
+        """Return the id."""
         return "caption"
 
     def displayName(self) -> str:
-        """The name in the toolbox."""
+        """Return the name in the toolbox."""
         return tr("Caption imagery")
 
     def shortHelpString(self) -> str:
-        """The help beside the parameters."""
+        """Return the help beside the parameters."""
         return tr(
             "Cuts a raster into tiles, and writes a caption, a theme and a confidence for each "
             "to a GeoPackage that can be searched in words.\n"
@@ -60,7 +66,7 @@ class Caption(Algorithm):
             "output is replaced only if you ask, and its reviews are kept."
         )
 
-    def initAlgorithm(self, _config: Any = None) -> None:
+    def initAlgorithm(self, _config: Parameters | None = None) -> None:
         """Declare the parameters."""
         text, number = QgsProcessingParameterString, QgsProcessingParameterNumber
         self.addParameter(QgsProcessingParameterRasterLayer("INPUT", tr("Imagery")))
@@ -82,14 +88,14 @@ class Caption(Algorithm):
         self.addOutput(QgsProcessingOutputNumber("CAPTIONED", tr("Tiles captioned")))
         self.addOutput(QgsProcessingOutputNumber("FAILED", tr("Tiles that could not be read")))
 
-    def read_inputs(self, parameters: dict[str, Any], context: Any) -> None:
+    def read_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> None:
         """Clone the layer's provider, and check the choices."""
 
         def get(read: Any, name: str) -> Any:
             return read(parameters, name, context)
 
         layer = get(self.parameterAsRasterLayer, "INPUT")
-        source = LayerSource(layer)
+        source = self.backend.open_source(layer)
         request = Request(
             parse_numbers(get(self.parameterAsString, "RESOLUTION"), float),
             get(self.parameterAsInt, "CHIP"),
@@ -99,16 +105,20 @@ class Caption(Algorithm):
             get(self.parameterAsInt, "MAX_TILES") or None,
         )
         model = ModelFolder.find(get(self.parameterAsString, "MODEL") or DEFAULT_MODEL)
-        self._job = CaptionJob(source, request, model, DEVICES[get(self.parameterAsEnum, "DEVICE")])
+        hardware = Hardware(DEVICES[get(self.parameterAsEnum, "DEVICE")])
+        self._run = CaptionRun([source], model, request, hardware)
         self._output = get(self.parameterAsOutputLayer, "OUTPUT")
         resume, overwrite = (get(self.parameterAsBoolean, name) for name in ("RESUME", "OVERWRITE"))
-        if overwrite and layers_of(Path(self._output)):
-            raise StoreError(tr("The output is open in the project. Remove that layer first."))
         self._if_exists = IfExists.of(resume=resume, overwrite=overwrite)
 
-    def work(self, parameters: dict[str, Any], context: Any, feedback: Any) -> dict[str, Any]:
-        """Run the job."""
-        summary = self._job.run(Path(self._output), self._if_exists, feedback, feedback.pushWarning)
+    def work(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
+        """Caption the imagery, and have the result styled if QGIS is to load it."""
+        job_feedback = self.backend.report_to(feedback, feedback.pushWarning)
+        summary = caption(
+            self.backend, self._run, Path(self._output), self._if_exists, job_feedback
+        )
         feedback.pushInfo(str(summary))
         if context.willLoadLayerOnCompletion(self._output):
             _Styler.alive.append(_Styler())

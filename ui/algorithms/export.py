@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from qgis.core import (
+    QgsProcessingContext,
+    QgsProcessingFeedback,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFileDestination,
@@ -14,30 +15,27 @@ from qgis.core import (
     QgsProcessingParameterVectorLayer,
 )
 
-from ...core.export.formats import FORMATS
-from ...core.layer.store import read_settings
-from ...core.search.ranking import Results, Scope, search
-from ..backend.store import OgrStore
-from ..backend.toolkit import QgisToolkit
-from ..exporting import file_filters, run_export
-from ..project.indexes import index_of
+from ...core.export.formats import FORMATS, file_filters
+from ...core.jobs.export import export
+from ...core.jobs.select import select
+from ..project.layers import require_file
 from ..text import tr
-from .base import POLYGONS, Algorithm, push_notices
+from .base import POLYGONS, Algorithm, Parameters
 
 
 class Export(Algorithm):
     """Tile layer to a file to hand on."""
 
     def name(self) -> str:
-        """The id."""
+        """Return the id."""
         return "export"
 
     def displayName(self) -> str:
-        """The name in the toolbox."""
+        """Return the name in the toolbox."""
         return tr("Export tiles")
 
     def shortHelpString(self) -> str:
-        """The help beside the parameters."""
+        """Return the help beside the parameters."""
         return tr(
             "Writes all tiles, the selected ones or a query's matches as GeoPackage, GeoJSON, "
             "CSV, Shapefile, KML, an HTML report, or georeferenced chips with captions for "
@@ -45,14 +43,15 @@ class Export(Algorithm):
             "The report and the chips need the imagery. Give it if it has moved."
         )
 
-    def initAlgorithm(self, _config: Any = None) -> None:
+    def initAlgorithm(self, _config: Parameters | None = None) -> None:
         """Declare the parameters."""
         flag = QgsProcessingParameterBoolean
-        formats = [tr("By extension"), *(it.label for it in FORMATS.values())]
+        formats = [tr("By extension"), *(known.label for known in FORMATS.values())]
         self.addParameter(QgsProcessingParameterVectorLayer("INPUT", tr("Tile layer"), POLYGONS))
         self.addParameter(flag("SELECTED", tr("Selected tiles only"), False))
         self.addParameter(QgsProcessingParameterString("QUERY", tr("Query"), optional=True))
         self.add_ranking()
+        self.add_area()
         self.addParameter(QgsProcessingParameterEnum("FORMAT", tr("Format"), formats, False, 0))
         self.add_advanced(QgsProcessingParameterRasterLayer("RASTER", tr("Imagery"), optional=True))
         self.addParameter(flag("OVERWRITE", tr("Replace the output"), False))
@@ -61,34 +60,28 @@ class Export(Algorithm):
         )
         self.addParameter(output)
 
-    def read_inputs(self, parameters: dict[str, Any], context: Any) -> None:
-        """Note the layer's file, its selection and its imagery."""
-        layer, self._path = self.read_tile_layer(parameters, context)
-        selected = self.parameterAsBoolean(parameters, "SELECTED", context)
-        self._fids = layer.selectedFeatureIds() if selected else None
-        raster = self.parameterAsRasterLayer(parameters, "RASTER", context)
-        self._toolkit = QgisToolkit(read_settings(OgrStore(self._path))["sources"], raster)
+    def read_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> None:
+        """Note the layer's file, the selection and the imagery."""
+        layer = self.parameterAsVectorLayer(parameters, "INPUT", context)
+        self._path = require_file(layer)
+        self._selection = self.read_selection(parameters, context, layer)
+        self._rasters = self.read_rasters(parameters, context, self._path)
 
-    def work(self, parameters: dict[str, Any], context: Any, feedback: Any) -> dict[str, Any]:
+    def work(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
         """Choose the tiles, and write them."""
-        index = index_of(self._path)
-        if query := self.parameterAsString(parameters, "QUERY", context).strip():
-            results = search(query, Scope([index], {}, *self.read_ranking(parameters, context)))
-            push_notices(results, feedback)
-        else:
-            results = Results.all_of([index])
-        selected = None if self._fids is None else set(index.tiles.rows_of(self._fids).tolist())
-        hits = [hit for hit in results if selected is None or hit.row in selected]
+        job_feedback = self.backend.report_to(feedback, feedback.pushWarning)
+        layer = self.backend.open_layer(self._path)
         output = self.parameterAsFileOutput(parameters, "OUTPUT", context)
-        summary = run_export(
-            index.tiles,
-            hits,
-            self._toolkit,
+        summary = export(
+            self.backend,
+            select(self.backend, [layer], self._selection, job_feedback),
             Path(output),
-            feedback,
-            query=query,
             format_name=[None, *FORMATS][self.parameterAsEnum(parameters, "FORMAT", context)],
+            rasters=self._rasters,
             overwrite=self.parameterAsBoolean(parameters, "OVERWRITE", context),
+            feedback=job_feedback,
         )
-        feedback.pushInfo(summary)
+        feedback.pushInfo(str(summary))
         return {"OUTPUT": output}

@@ -19,19 +19,19 @@ class Provider(QgsProcessingProvider):
     """Offers the algorithms whose ids begin with `tilescribe:`."""
 
     def id(self) -> str:
-        """The prefix of the algorithms' ids."""
+        """Return the prefix of the algorithms' ids."""
         return "tilescribe"
 
     def name(self) -> str:
-        """The name in the toolbox."""
+        """Return the name in the toolbox."""
         return NAME
 
     def icon(self) -> QIcon:
-        """The plugin's icon."""
+        """Return the plugin's icon."""
         return icon()
 
     def defaultVectorFileExtension(self, _has_geometry: bool = True) -> str:
-        """A tile layer is a GeoPackage, whatever format the user prefers elsewhere."""
+        """Return gpkg: a tile layer is a GeoPackage, whatever the user prefers elsewhere."""
         return "gpkg"
 
     def loadAlgorithms(self) -> None:

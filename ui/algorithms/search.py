@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from qgis.core import (
     QgsFeatureSink,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
     QgsProcessingOutputNumber,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterString,
@@ -14,28 +15,28 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
-from ...core.captioning.output import is_same_file
-from ...core.errors import Cancelled, StoreError
-from ...core.search.ranking import Scope, search
-from ..project.hit_layers import hit_feature, hit_fields
-from ..project.indexes import index_of
+from ...core.errors import QueryError, StoreError
+from ...core.files import is_same_file
+from ...core.jobs.select import select
+from ..project.hit_layers import HitFeatures
+from ..project.layers import require_file
 from ..text import tr
-from .base import POLYGONS, Algorithm, push_notices
+from .base import POLYGONS, Algorithm, Parameters
 
 
 class Search(Algorithm):
     """Tile layer and query to a layer of hits."""
 
     def name(self) -> str:
-        """The id."""
+        """Return the id."""
         return "search"
 
     def displayName(self) -> str:
-        """The name in the toolbox."""
+        """Return the name in the toolbox."""
         return tr("Search tiles")
 
     def shortHelpString(self) -> str:
-        """The help beside the parameters."""
+        """Return the help beside the parameters."""
         return tr(
             "Finds the tiles that match a query, by caption words and by meaning, and writes "
             "them best first with a score from 0 to 1. It needs no worker.\n"
@@ -43,7 +44,7 @@ class Search(Algorithm):
             "river OR pond -bridge"
         )
 
-    def initAlgorithm(self, _config: Any = None) -> None:
+    def initAlgorithm(self, _config: Parameters | None = None) -> None:
         """Declare the parameters."""
         self.addParameter(QgsProcessingParameterVectorLayer("INPUT", tr("Tile layer"), POLYGONS))
         self.addParameter(QgsProcessingParameterString("QUERY", tr("Query")))
@@ -52,29 +53,30 @@ class Search(Algorithm):
         self.addParameter(QgsProcessingParameterFeatureSink("OUTPUT", tr("Matches"), *POLYGONS))
         self.addOutput(QgsProcessingOutputNumber("COUNT", tr("Number of matches")))
 
-    def read_inputs(self, parameters: dict[str, Any], context: Any) -> None:
-        """Note the layer's file and CRS."""
-        layer, self._path = self.read_tile_layer(parameters, context)
-        self._crs = layer.crs()
-        self._area = self.read_area(parameters, context, self._crs)
+    def read_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> None:
+        """Note the layer's file and the selection."""
+        layer = self.parameterAsVectorLayer(parameters, "INPUT", context)
+        self._path, self._crs = require_file(layer), layer.crs()
+        self._selection = self.read_selection(parameters, context, layer)
+        if self._selection.query is None:
+            raise QueryError(tr("There is no query. Name a thing, such as river."))
         output = Path(self.parameterAsOutputLayer(parameters, "OUTPUT", context))
         if is_same_file(output, self._path):
             raise StoreError(tr("The output would replace the tile layer. Choose another name."))
 
-    def work(self, parameters: dict[str, Any], context: Any, feedback: Any) -> dict[str, Any]:
+    def work(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
         """Search, and fill the sink."""
-        index = index_of(self._path)
-        areas = {index: self._area} if self._area else {}
-        scope = Scope([index], areas, *self.read_ranking(parameters, context))
-        results = search(self.parameterAsString(parameters, "QUERY", context), scope)
-        push_notices(results, feedback)
-        fields = hit_fields()
+        job_feedback = self.backend.report_to(feedback, feedback.pushWarning)
+        layer = self.backend.open_layer(self._path)
+        hits = select(self.backend, [layer], self._selection, job_feedback)
+        features = HitFeatures(layer)
         sink, name = self.parameterAsSink(
-            parameters, "OUTPUT", context, fields, QgsWkbTypes.Type.Polygon, self._crs
+            parameters, "OUTPUT", context, features.fields, QgsWkbTypes.Type.Polygon, self._crs
         )
-        for rank, hit in enumerate(results, 1):
-            if feedback.isCanceled():
-                raise Cancelled
-            if not sink.addFeature(hit_feature(hit, rank, fields), QgsFeatureSink.Flag.FastInsert):
+        for done, feature in enumerate(features.of(hits)):
+            job_feedback.progress(done, len(hits))
+            if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
                 raise StoreError(tr("The output cannot be written. Check that the disk has room."))
-        return {"OUTPUT": name, "COUNT": len(results)}
+        return {"OUTPUT": name, "COUNT": len(hits)}

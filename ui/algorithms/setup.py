@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from qgis.core import (
+    QgsProcessingContext,
+    QgsProcessingFeedback,
     QgsProcessingOutputString,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterFile,
@@ -14,28 +15,28 @@ from qgis.core import (
 from ...models.devices import likely_gpu
 from ..text import tr
 from ..worker import environment
-from .base import Algorithm
+from .base import Algorithm, Parameters
 
 
 class Setup(Algorithm):
     """The set-up dialog's work, for machines with no screen."""
 
     def name(self) -> str:
-        """The id."""
+        """Return the id."""
         return "setup"
 
     def displayName(self) -> str:
-        """The name in the toolbox."""
+        """Return the name in the toolbox."""
         return tr("Set up the worker")
 
     def shortHelpString(self) -> str:
-        """The help beside the parameters."""
+        """Return the help beside the parameters."""
         return tr(
             "Installs or repairs the Python environment that runs the model, inside the QGIS "
             "profile, and proves it by captioning a chip. QGIS's own Python is not changed."
         )
 
-    def initAlgorithm(self, _config: Any = None) -> None:
+    def initAlgorithm(self, _config: Parameters | None = None) -> None:
         """Declare the parameters."""
         folder = QgsProcessingParameterFile.Behavior.Folder
         wheels = tr("Offline, from wheels in")
@@ -44,7 +45,9 @@ class Setup(Algorithm):
         self.addParameter(QgsProcessingParameterBoolean("DINOV2", tr("Also get DINOv2"), False))
         self.addOutput(QgsProcessingOutputString("REPORT", tr("What runs the model")))
 
-    def work(self, parameters: dict[str, Any], context: Any, feedback: Any) -> dict[str, Any]:
+    def work(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
         """Install."""
         gpu = self.parameterAsBoolean(parameters, "GPU", context)
         wheels = self.parameterAsFile(parameters, "WHEELS", context)

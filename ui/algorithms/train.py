@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
-import numpy as np
 from qgis.core import (
     QgsFeedback,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
     QgsProcessingParameterFolderDestination,
     QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
@@ -17,35 +16,32 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import Qt
 
-from ...core.captioning.output import check_writable
 from ...core.errors import TrainingError
-from ...core.layer.reviews import BACKGROUND_TILES, verdict_of
-from ...core.layer.store import read_settings
-from ...core.search.ranking import Results
+from ...core.jobs.select import select
+from ...core.jobs.teach import teach
+from ...core.layer.replacement import Destination
+from ...core.layer.selection import Selection
 from ...models.folder import DEFAULT_MODEL, ModelFolder, find_model
 from .. import settings
-from ..backend.store import OgrStore
-from ..backend.toolkit import QgisToolkit
-from ..exporting import run_export
-from ..project.indexes import index_of
+from ..project.layers import require_file
 from ..text import tr
 from ..worker import teaching
-from .base import POLYGONS, Algorithm
+from .base import POLYGONS, Algorithm, Parameters
 
 
 class Train(Algorithm):
     """Reviewed tile layer to model folder."""
 
     def name(self) -> str:
-        """The id."""
+        """Return the id."""
         return "train"
 
     def displayName(self) -> str:
-        """The name in the toolbox."""
+        """Return the name in the toolbox."""
         return tr("Teach a model from reviewed tiles")
 
     def shortHelpString(self) -> str:
-        """The help beside the parameters."""
+        """Return the help beside the parameters."""
         return tr(
             "Makes a new model from the tiles that you have corrected or accepted. It keeps what "
             "the old one knew, and then appears among the models in the Caption tab.\n"
@@ -55,7 +51,7 @@ class Train(Algorithm):
             "several GB."
         )
 
-    def initAlgorithm(self, _config: Any = None) -> None:
+    def initAlgorithm(self, _config: Parameters | None = None) -> None:
         """Declare the parameters."""
         start = tr("Model to start from (by default, the layer's own)")
         self.addParameter(QgsProcessingParameterVectorLayer("INPUT", tr("Tile layer"), POLYGONS))
@@ -63,43 +59,38 @@ class Train(Algorithm):
         self.add_advanced(QgsProcessingParameterRasterLayer("RASTER", tr("Imagery"), optional=True))
         self.addParameter(QgsProcessingParameterFolderDestination("OUTPUT", tr("New model")))
 
-    def read_inputs(self, parameters: dict[str, Any], context: Any) -> None:
-        """Note the layer's file, its imagery and the model."""
-        layer, self._path = self.read_tile_layer(parameters, context)
+    def read_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> None:
+        """Note the layer's file and its imagery."""
+        layer = self.parameterAsVectorLayer(parameters, "INPUT", context)
+        self._path = require_file(layer)
         if layer.isModified():
             raise TrainingError(tr("The tile layer has unsaved edits. Save them first."))
-        made = read_settings(OgrStore(self._path))
-        raster = self.parameterAsRasterLayer(parameters, "RASTER", context)
-        self._toolkit = QgisToolkit(made["sources"], raster)
-        named = self.parameterAsString(parameters, "MODEL", context).strip()
-        own = None if named else find_model(made["embedding_space"], *settings.model_folders())
-        self._base = own or ModelFolder.find(named or DEFAULT_MODEL)
+        self._rasters = self.read_rasters(parameters, context, self._path)
 
-    def work(self, parameters: dict[str, Any], context: Any, feedback: Any) -> dict[str, Any]:
-        """Cut the chips of the reviewed tiles and of some others, and hand them to the worker."""
+    def work(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
+        """Have the worker teach the model, and offer the result in the Caption tab."""
+        backend, layer = self.backend, self.backend.open_layer(self._path)
+        named = self.parameterAsString(parameters, "MODEL", context).strip()
+        own = (
+            None if named else find_model(layer.settings.embedding_space, *settings.model_folders())
+        )
+        base = own or ModelFolder.find(named or DEFAULT_MODEL)
         output = Path(self.parameterAsFileOutput(parameters, "OUTPUT", context)).absolute()
-        if output.exists() and (output.is_file() or any(output.iterdir())):
-            raise TrainingError(tr("{path} is in use. Name a new folder.").format(path=output))
-        check_writable(output)
-        index = index_of(self._path)
-        columns = [index.tiles.columns[name] for name in ("caption", "model_caption", "review")]
-        verdicts = {row: verdict_of(*its) for row, its in enumerate(zip(*columns)) if its[0]}
-        if not (rows := [row for row, verdict in verdicts.items() if verdict]):
-            raise TrainingError(
-                tr("No tile is reviewed. Correct or accept some in the Search tab.")
+        cutting = QgsFeedback()  # The bar is for the training alone.
+        feedback.canceled.connect(cutting.cancel, Qt.ConnectionType.DirectConnection)
+        with Destination(
+            output, overwrite=False, open_store=backend.open_store
+        ).replacing() as draft:
+            learnt = teach(
+                backend,
+                select(backend, [layer], Selection()),
+                lambda chips: teaching.teach_in_worker(base, chips, draft, feedback),
+                rasters=self._rasters,
+                feedback=backend.report_to(cutting, feedback.pushInfo),
             )
-        feedback.pushInfo(tr("Learning from {count} tiles.").format(count=len(rows)))
-        others = [row for row, verdict in verdicts.items() if not verdict]
-        rows += np.random.default_rng(0).permutation(others)[:BACKGROUND_TILES].tolist()
-        hits = Results.listing({index: np.sort(rows)})
-        with TemporaryDirectory() as scratch:
-            cutting = QgsFeedback()  # The bar is for the training alone.
-            feedback.canceled.connect(cutting.cancel, Qt.ConnectionType.DirectConnection)
-            run_export(
-                index.tiles, hits, self._toolkit, data := Path(scratch, "chips.json"), cutting
-            )
-            teaching.prepare(feedback, feedback.pushInfo)
-            feedback.pushInfo(teaching.teach(self._base, data, output, feedback))
+        feedback.pushInfo(learnt)
         settings.remember_model(output)
         if Path(QgsProcessingUtils.tempFolder()) in output.parents:
             message = tr("QGIS deletes {path} when it closes. Copy it elsewhere to keep the model.")

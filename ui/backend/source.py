@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from uuid import uuid4
 
 import numpy as np
+from osgeo import gdal
 from qgis.core import (
     Qgis,
     QgsCoordinateTransform,
@@ -30,9 +33,9 @@ from ...core.addresses import redact, short_name
 from ...core.errors import Cancelled, RasterError, ReadError
 from ...core.geometry import Bounds, Point
 from ...core.imagery.source import RasterInfo
+from ..coordinates import crs_wkt, in_degrees, to_bounds
 from ..text import tr
 from ..web import FailedRequests
-from .coordinates import crs_wkt, in_degrees, to_bounds
 
 ATTEMPTS = 2  # On top of QGIS's own retries of each web tile.
 _DTYPES = {
@@ -49,12 +52,12 @@ _ROLES = {"Red": "red", "Green": "green", "Blue": "blue", "Alpha": "alpha"}
 
 
 def is_web_layer(layer: QgsRasterLayer) -> bool:
-    """Whether the layer is drawn at any scale, with no pixels of its own."""
+    """Tell whether the layer is drawn at any scale, with no pixels of its own."""
     return not layer.dataProvider().capabilities() & QgsRasterDataProvider.Capability.Size
 
 
 def address_of(layer: QgsRasterLayer) -> str:
-    """Where the layer's imagery is, without credentials."""
+    """Return where the layer's imagery is, without credentials."""
     parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
     path = parts.get("path") or ""
     if os.path.isfile(path) and not parts.get("layerName"):  # noqa: PTH113 (never raises)
@@ -107,8 +110,20 @@ class LayerSource:
         )
         self._feedback = QgsRasterBlockFeedback()
 
+    def warped(self, crs: str) -> LayerSource:
+        """Return the raster warped into another CRS. Raises `RasterError` unless it is a file."""
+        if not os.path.isfile(self.info.address):  # noqa: PTH113 (never raises)
+            message = tr("{name} is in another CRS, and only a file can be warped. Use it alone.")
+            raise RasterError(message.format(name=short_name(self.info.address)))
+        virtual = f"/vsimem/{uuid4()}.vrt"
+        with suppress(RuntimeError):  # The layer will be invalid, and say so.
+            gdal.Warp(virtual, self.info.address, format="VRT", dstSRS=crs)
+        source = LayerSource(QgsRasterLayer(virtual, self.info.address, "gdal"))
+        source.info = replace(source.info, address=self.info.address)
+        return source
+
     def cancel_with(self, feedback: QgsFeedback) -> None:
-        """From now on, cancelling `feedback` ends a read, even a slow request to a server."""
+        """Let `feedback` cancel any read from now on, even a slow request to a server."""
         self._feedback = QgsRasterBlockFeedback()
         feedback.canceled.connect(self._feedback.cancel, Qt.ConnectionType.DirectConnection)
         if feedback.isCanceled():
@@ -154,7 +169,7 @@ class LayerSource:
         raise ReadError(message.format(name=short_name(self.info.address), cause=cause))
 
 
-def _type_name(provider: Any, band: int = 1) -> str:
+def _type_name(provider: QgsRasterDataProvider, band: int = 1) -> str:
     kind = provider.dataType(band)
     names = [*_DTYPES, "ARGB32", "ARGB32_Premultiplied"]
     return next((name for name in names if getattr(Qgis.DataType, name, None) == kind), "")
@@ -167,8 +182,8 @@ def _dtype(layer: QgsRasterLayer) -> np.dtype:
     return np.dtype(_DTYPES[name])
 
 
-def _no_data_ranges(provider: Any, band: int) -> list[tuple[float, float]]:
-    ranges = [(it.min(), it.max()) for it in provider.userNoDataValues(band)]
+def _no_data_ranges(provider: QgsRasterDataProvider, band: int) -> list[tuple[float, float]]:
+    ranges = [(span.min(), span.max()) for span in provider.userNoDataValues(band)]
     ranges = [
         (-math.inf if math.isnan(low) else low, math.inf if math.isnan(high) else high)
         for low, high in ranges
@@ -194,7 +209,7 @@ def _palette(layer: QgsRasterLayer) -> np.ndarray | None:
     if provider.colorInterpretationName(1) != "Palette":
         return None
     classes = QgsPalettedRasterRenderer.colorTableToClassData(provider.colorTable(1))
-    colours = {int(it.value): it.color.getRgb() for it in classes}
+    colours = {int(entry.value): entry.color.getRgb() for entry in classes}
     if not colours:
         return None
     return np.array([colours.get(i, (0, 0, 0, 0)) for i in range(max(colours) + 1)], dtype=np.uint8)

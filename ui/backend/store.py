@@ -3,31 +3,50 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from osgeo import gdal, ogr, osr
 
 from ...core.errors import StoreError, first_line
-from ...core.export.job import VectorFile
-from ...core.geometry import Bounds
+from ...core.geometry import Polygon
+from ...core.layer.record import Record
+from ...core.layer.schema import FIELDS, METADATA_KEY, TABLE, needs_64_bits
 from ...core.layer.store import (
-    FIELDS,
-    LAYER,
-    METADATA_KEY,
-    Record,
+    RECTANGLE_SHARE,
+    Table,
     cannot_read,
     cannot_write,
     is_undefined,
     missing_field,
-    not_ours,
+    not_a_tile_layer,
     was_interrupted,
 )
+from ...core.toolkit import Feature, Value, VectorFile
 
-_OGR_TYPES = {str: ogr.OFTString, float: ogr.OFTReal, int: ogr.OFTInteger, bytes: ogr.OFTBinary}
-_NOWHERE = Bounds(*[math.nan] * 4)
+_OGR_TYPES = {
+    str: ogr.OFTString,
+    float: ogr.OFTReal,
+    bool: ogr.OFTInteger,
+    int: ogr.OFTInteger,
+    bytes: ogr.OFTBinary,
+}
+_PYTHON_TYPES = {
+    ogr.OFTReal: float,
+    ogr.OFTInteger: int,
+    ogr.OFTInteger64: int,
+    ogr.OFTBinary: bytes,
+}
+_GETTERS: dict[type, Callable[[ogr.Feature, int], Value]] = {
+    str: ogr.Feature.GetFieldAsString,
+    float: ogr.Feature.GetFieldAsDouble,
+    bool: lambda feature, number: bool(feature.GetFieldAsInteger(number)),
+    int: ogr.Feature.GetFieldAsInteger64,
+    bytes: lambda feature, number: bytes(feature.GetFieldAsBinary(number)),
+}
 
 
 class OgrStore:
@@ -37,7 +56,7 @@ class OgrStore:
         self.path = path
 
     def layer_names(self) -> list[str]:
-        """The file's vector layers."""
+        """List the file's vector layers."""
         with _explaining(self.path, cannot_read):
             mode = gdal.OF_VECTOR | gdal.OF_UPDATE * was_interrupted(self.path)
             file = _checked(gdal.OpenEx(str(self.path), mode))
@@ -48,16 +67,43 @@ class OgrStore:
         write_vectors(VectorFile(self.path, "GPKG", crs_wkt, FIELDS, metadata), [])
 
     def metadata(self) -> str | None:
-        """The text that `create` kept, if the tile layer has any."""
+        """Return the text that `create` kept, if the tile layer has any."""
         with self._layer() as layer:
             return layer.GetMetadataItem(METADATA_KEY)
 
     def crs_wkt(self) -> str:
-        """The tile layer's CRS, or "" where it has none."""
+        """Return the tile layer's CRS, or "" where it has none."""
         with self._layer() as layer:
             crs = layer.GetSpatialRef()
             wkt = crs.ExportToWkt(["FORMAT=WKT2"]) if crs else ""
         return "" if is_undefined(wkt) else wkt
+
+    def fields(self) -> dict[str, type]:
+        """Return the type of each field."""
+        with self._layer() as layer:
+            return {field.GetName(): _python_type(field) for field in layer.schema}
+
+    def read(self, fields: Sequence[str]) -> Table:
+        """Read every feature's footprint and some of its fields."""
+        columns: dict[str, list[Any]] = {field: [] for field in fields}
+        fids, bounds, outlines = [], [], {}
+        with self._layer() as layer:
+            readers = [(columns[field].append, *self._getter(layer, field)) for field in fields]
+            for position, feature in enumerate(layer):
+                for append, number, get in readers:
+                    append(get(feature, number) if feature.IsFieldSetAndNotNull(number) else None)
+                fids.append(feature.GetFID())
+                edges, outline = _footprint(feature.GetGeometryRef())
+                bounds.append(edges)
+                if outline:
+                    outlines[position] = outline
+            _check(gdal.GetLastErrorType() >= gdal.CE_Failure)
+        return Table(fids, columns, np.array(bounds, dtype=float).reshape(-1, 4), outlines)
+
+    def append(self, records: Sequence[Record]) -> None:
+        """Add all the records in one transaction."""
+        with self._layer(write=True) as layer:
+            _add(layer, [record.feature for record in records])
 
     def delete(self, fids: Sequence[int]) -> None:
         """Remove features in one transaction."""
@@ -65,44 +111,23 @@ class OgrStore:
             for fid in fids:
                 _check(layer.DeleteFeature(fid))
 
-    def append(self, records: Sequence[Record]) -> None:
-        """Add all the records in one transaction."""
-        with self._layer(write=True) as layer:
-            _add(layer, list(FIELDS), records)
-
-    def read(self, fields: Sequence[str]) -> dict[str, list[Any]]:
-        """See `Store.read`."""
-        with self._layer() as layer:
-            readers = {"fid": ogr.Feature.GetFID}
-            readers |= {field: self._reader(layer, field) for field in fields}
-            columns: dict[str, list[Any]] = {field: [] for field in readers}
-            for feature in layer:
-                for field, read in readers.items():
-                    columns[field].append(read(feature))
-            _check(gdal.GetLastErrorType() >= gdal.CE_Failure)
-        return columns
-
-    def _reader(self, layer: Any, field: str) -> Callable[[Any], Any]:
-        if field == "bounds":
-            return _bounds
-        number = layer.GetLayerDefn().GetFieldIndex(field)
-        if number < 0:
-            raise missing_field(self.path, field)
-        get = {
-            str: ogr.Feature.GetFieldAsString,
-            int: ogr.Feature.GetFieldAsInteger,
-            float: ogr.Feature.GetFieldAsDouble,
-            bytes: lambda feature, number: bytes(feature.GetFieldAsBinary(number)),
-        }[FIELDS[field]]
-        return lambda it: get(it, number) if it.IsFieldSetAndNotNull(number) else None
+    def _getter(
+        self, layer: ogr.Layer, name: str
+    ) -> tuple[int, Callable[[ogr.Feature, int], Value]]:
+        """Return a field's number, and the function that reads its value."""
+        if (number := layer.GetLayerDefn().GetFieldIndex(name)) < 0:
+            raise missing_field(self.path, name)
+        field = layer.GetLayerDefn().GetFieldDefn(number)
+        is_date = field.GetType() in (ogr.OFTDate, ogr.OFTDateTime)
+        return number, _iso_date if is_date else _GETTERS[_python_type(field)]
 
     @contextmanager
-    def _layer(self, *, write: bool = False) -> Iterator[Any]:
+    def _layer(self, *, write: bool = False) -> Iterator[ogr.Layer]:
         with _explaining(self.path, cannot_write if write else cannot_read):
             file = _checked(gdal.OpenEx(str(self.path), gdal.OF_VECTOR | gdal.OF_UPDATE * write))
             try:
-                if (layer := file.GetLayerByName(LAYER)) is None:
-                    raise not_ours(self.path)
+                if (layer := file.GetLayerByName(TABLE)) is None:
+                    raise not_a_tile_layer(self.path)
                 if write:
                     _check(file.StartTransaction())
                 yield layer
@@ -113,7 +138,7 @@ class OgrStore:
                 del file
 
 
-def write_vectors(target: VectorFile, records: Sequence[Record]) -> None:
+def write_vectors(target: VectorFile, features: Sequence[Feature]) -> None:
     """Create a file of any of GDAL's formats."""
     with _explaining(target.path, cannot_write):
         driver = ogr.GetDriverByName(target.driver)
@@ -123,14 +148,14 @@ def write_vectors(target: VectorFile, records: Sequence[Record]) -> None:
             crs.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
             crs = crs if target.crs_wkt or target.driver == "GPKG" else None
             options = _options(target.layer_options)
-            layer = _checked(file.CreateLayer(LAYER, crs, ogr.wkbPolygon, options))
+            layer = _checked(file.CreateLayer(TABLE, crs, ogr.wkbPolygon, options))
             for name, kind in target.fields.items():
                 if layer.GetLayerDefn().GetFieldIndex(name) < 0:  # KML has two of its own.
-                    _check(layer.CreateField(ogr.FieldDefn(name, _OGR_TYPES[kind])))
+                    _check(layer.CreateField(_field_definition(name, kind)))
             if target.metadata:
                 layer.SetMetadataItem(METADATA_KEY, target.metadata)
             _check(layer.StartTransaction())
-            _add(layer, list(target.fields), records)
+            _add(layer, features)
             _check(layer.CommitTransaction())
             gdal.ErrorReset()
         finally:
@@ -139,32 +164,56 @@ def write_vectors(target: VectorFile, records: Sequence[Record]) -> None:
         _check(gdal.GetLastErrorType() >= gdal.CE_Failure)  # The last bytes go out on closing.
 
 
-def _add(layer: Any, fields: list[str], records: Sequence[Record]) -> None:
-    for record in records:
+def _python_type(field: ogr.FieldDefn) -> type:
+    return (
+        bool if field.GetSubType() == ogr.OFSTBoolean else _PYTHON_TYPES.get(field.GetType(), str)
+    )
+
+
+def _field_definition(name: str, kind: type) -> ogr.FieldDefn:
+    field = ogr.FieldDefn(name, ogr.OFTInteger64 if needs_64_bits(name, kind) else _OGR_TYPES[kind])
+    if kind is bool:
+        field.SetSubType(ogr.OFSTBoolean)
+    return field
+
+
+def _iso_date(feature: ogr.Feature, number: int) -> str:
+    return feature.GetFieldAsString(number).replace("/", "-").replace(" ", "T")
+
+
+def _footprint(geometry: ogr.Geometry | None) -> tuple[Sequence[float], Polygon | None]:
+    """Return a shape's bounds, and its outline unless it is a rectangle."""
+    if geometry is None or geometry.IsEmpty():
+        return [math.nan] * 4, None
+    west, east, south, north = geometry.GetEnvelope()
+    outline = None
+    is_reshaped = geometry.GetArea() < RECTANGLE_SHARE * (east - west) * (north - south)
+    if is_reshaped and geometry.GetGeometryName() == "POLYGON":
+        outline = Polygon(tuple(tuple(xyz[:2] for xyz in ring.GetPoints()) for ring in geometry))
+    return (west, south, east, north), outline
+
+
+def _add(layer: ogr.Layer, features: Sequence[Feature]) -> None:
+    for footprint, values in features:
         feature = ogr.Feature(layer.GetLayerDefn())
-        feature.SetGeometry(ogr.CreateGeometryFromWkb(record.bounds.wkb))
-        for name in fields:
-            if isinstance(value := record.values.get(name), bytes):
+        feature.SetGeometry(ogr.CreateGeometryFromWkb(footprint.wkb))
+        for name, value in values.items():
+            if isinstance(value, bytes):
                 feature.SetFieldBinaryFromHexString(name, value.hex())
+            elif isinstance(value, int):
+                feature.SetFieldInteger64(feature.GetFieldIndex(name), int(value))
             elif value is not None:
                 feature.SetField(name, value)
         _check(layer.CreateFeature(feature))
 
 
-def _bounds(feature: Any) -> Bounds:
-    if (geometry := feature.GetGeometryRef()) is None:
-        return _NOWHERE
-    west, east, south, north = geometry.GetEnvelope()
-    return Bounds(west, south, east, north)
-
-
-def _close(file: Any) -> None:
+def _close(file: gdal.Dataset) -> None:
     """Close now, not when a traceback is dropped. Before GDAL 3.8, only `del` does that."""
     with suppress(AttributeError, RuntimeError):
         file.Close()
 
 
-def _options(options: Any) -> list[str]:
+def _options(options: Mapping[str, str]) -> list[str]:
     return [f"{key}={value}" for key, value in options.items()]
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
-    QgsFeatureRequest,
     QgsGeometry,
     QgsMapLayerProxyModel,
 )
@@ -14,7 +13,7 @@ from qgis.PyQt.QtWidgets import QComboBox, QVBoxLayout, QWidget
 
 from ...core.errors import RasterError
 from ...core.geometry import Area
-from ..backend.coordinates import moved, to_area
+from ..coordinates import area_of_layer, reprojected, to_area
 from ..text import tr
 from ..widgets import narrow
 
@@ -43,21 +42,26 @@ class AreaChooser(QWidget):
         canvas.selectionChanged.connect(self._polygons_changed)
         canvas.extentsChanged.connect(self._extent_changed)
 
-    def area(self, crs: QgsCoordinateReferenceSystem) -> Area | None:
-        """The chosen area in `crs`, or None for the whole layer."""
-        if self.kind.currentIndex() == VISIBLE:
-            view = QgsGeometry.fromRect(self._canvas.extent()).densifyByCount(8)
-            box = moved(view, self._canvas.mapSettings().destinationCrs(), crs).boundingBox()
-            return to_area([QgsGeometry.fromRect(box)], crs, crs)
+    def area(self, aligned_to: QgsCoordinateReferenceSystem | None = None) -> Area | None:
+        """Return the chosen area, or None for the whole layer.
+
+        With `aligned_to`, the visible extent grows to a rectangle in that CRS, which a layer can
+        record, so that a run can be resumed after the map has moved.
+        """
         if self.kind.currentIndex() == WHOLE:
             return None
+        if self.kind.currentIndex() == VISIBLE:
+            view = QgsGeometry.fromRect(self._canvas.extent()).densifyByCount(8)
+            map_crs = self._canvas.mapSettings().destinationCrs()
+            if aligned_to is None:
+                return to_area([view], map_crs)
+            box = reprojected(view, map_crs, aligned_to).boundingBox()
+            return to_area([QgsGeometry.fromRect(box)], aligned_to)
         if (layer := self.polygons.currentLayer()) is None:
             raise RasterError(
                 tr("The project has no polygon layer. Add one, or choose another area.")
             )
-        read = layer.getSelectedFeatures if layer.selectedFeatureCount() else layer.getFeatures
-        features = read(QgsFeatureRequest().setNoAttributes())
-        return to_area((feature.geometry() for feature in features), layer.crs(), crs)
+        return area_of_layer(layer)
 
     def _kind_changed(self) -> None:
         self.polygons.setVisible(self.kind.currentIndex() == POLYGONS)

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from qgis.core import QgsVectorLayer
-from qgis.gui import QgsDockWidget, QgsScrollArea
+from qgis.gui import QgisInterface, QgsDockWidget, QgsScrollArea
 from qgis.PyQt import sip
 from qgis.PyQt.QtWidgets import QFrame, QTabWidget
 
 from ...core.errors import TileScribeError
+from ...core.jobs.inspect import inspect_tile
+from ...core.layer.hits import Hit
+from ...models.folder import find_model
+from .. import settings
+from ..backend.backend import QgisBackend
 from ..project.layers import tile_layers
 from ..tasks import Tasks
 from ..text import NAME, tr
@@ -24,15 +29,15 @@ from .search_tab.panel import SearchPanel
 class Dock(QgsDockWidget):
     """Owns the panels and everything that they have running."""
 
-    def __init__(self, iface: Any) -> None:
+    def __init__(self, iface: QgisInterface) -> None:
         super().__init__(NAME, iface.mainWindow())
         self.setObjectName("tilescribeDock")
         self._canvas = iface.mapCanvas()
         self.tasks = Tasks()
-        self.readiness, self.inspector = Readiness(self.tasks, self), Inspector(self)
+        self.readiness, self.inspector = Readiness(self.tasks, self), Inspector(self.tasks, self)
         self.caption = CaptionPanel(iface, self.tasks, self.readiness)
-        self.search = SearchPanel(self._canvas, self.tasks, self.readiness, self.inspector)
-        self.spot_tool = SpotTool(self._canvas, self.caption, self.tasks, self.inspector)
+        self.search = SearchPanel(self._canvas, self.tasks)
+        self.spot_tool = SpotTool(self._canvas, self.caption, self.inspector)
         scroller = QgsScrollArea()
         scroller.setWidgetResizable(True)
         scroller.setFrameShape(QFrame.Shape.NoFrame)
@@ -44,6 +49,7 @@ class Dock(QgsDockWidget):
         self.setWidget(self.tabs)
         self.caption.finished.connect(self._captioned)
         self.caption.spot_wanted.connect(self._start_spot_tool)
+        self.search.toolbar.attention_wanted.connect(lambda hits: self._inspect(hits[0]))
         self.closed.connect(self.search.highlight.clear)
 
     def show_search(self, query: str, path: str, fid: int) -> None:
@@ -66,9 +72,24 @@ class Dock(QgsDockWidget):
         self.tabs.setCurrentWidget(self.search)
         self.search.query.setFocus()
 
+    def _inspect(self, hit: Hit) -> None:
+        recorded = hit.layer.settings
+        try:
+            model = find_model(recorded.embedding_space, *settings.model_folders())
+        except TileScribeError as error:
+            self.inspector.show_error(str(error))
+            return
+        if model is None:
+            message = tr("The model that made this layer is not here. Choose its folder.")
+            self.inspector.show_error(message)
+            return
+        backend = QgisBackend()
+        inspect = partial(inspect_tile, backend, hit, model, backend.find_rasters(recorded.sources))
+        self.readiness.then(model, lambda: self.inspector.start(backend, inspect))
+
     def _start_spot_tool(self) -> None:
         try:
-            model = self.caption.job(whole=True).model
+            model = self.caption.chosen_run(whole=True).model
         except TileScribeError as error:
             self.caption.status.show_error(str(error))
         else:

@@ -2,51 +2,31 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 from qgis.core import QgsFeedback
 from qgis.PyQt.QtGui import QPixmap
 from qgis.PyQt.QtWidgets import QDialog, QLabel, QListView, QListWidget, QVBoxLayout, QWidget
 
-from ...core.captioning.captioner import Description
 from ...core.imagery.resample import resize
-from ...core.layer.store import UNFAMILIAR
-from ...models.folder import ModelFolder
+from ...core.jobs.inspect import Inspection
+from ...core.layer.schema import UNFAMILIAR
+from ..backend.backend import QgisBackend
+from ..tasks import Say, Task, Tasks
 from ..text import tr
 from ..widgets import Note, to_image
-from ..worker.client import WorkerCaptioner
-from ..worker.environment import require_python
 
 SHOWN_PX = 336
 DIMMEST = 0.2  # The brightness of a place that got no attention.
 
 
-@dataclass(frozen=True)
-class Inspection:
-    """What the model makes of a chip."""
-
-    chip: np.ndarray
-    caption: str
-    description: Description
-    attention: np.ndarray  # (words, side, side)
-
-
-def inspect(
-    chip: np.ndarray, model: ModelFolder, caption: str, feedback: QgsFeedback
-) -> Inspection:
-    """Follow the decoder through `caption`, or through its own if that is empty."""
-    with WorkerCaptioner(require_python(), model, "cpu", feedback) as captioner:
-        (description,) = captioner.describe(chip[None])
-        caption = caption or description.caption
-        return Inspection(chip, caption, description, captioner.attention(chip, caption))
-
-
 class Inspector(QDialog):
     """A small window that stays open beside the map."""
 
-    def __init__(self, parent: QWidget) -> None:
+    def __init__(self, tasks: Tasks, parent: QWidget) -> None:
         super().__init__(parent)
+        self._tasks = tasks
         self.setWindowTitle(tr("What the model sees"))
         self._inspection: Inspection | None = None
         self.picture, self.words, self.note = QLabel(), QListWidget(), Note()
@@ -60,16 +40,32 @@ class Inspector(QDialog):
         for widget in (self.picture, self.words, self.note):
             layout.addWidget(widget)
 
-    def show_waiting(self) -> None:
-        """Open, with nothing to show yet."""
+    def start(self, backend: QgisBackend, inspect: Callable[[], Inspection]) -> Task:
+        """Open, and show what `inspect` returns once it has run in the background."""
+
+        def work(feedback: QgsFeedback, say: Say) -> Inspection:
+            backend.report_to(feedback, say)
+            return inspect()
+
+        self._clear()
+        self.note.show_text(tr("Looking…"))
+        task = self._tasks.replace("inspect", work)
+        task.succeeded.connect(self._show_inspection)
+        task.failed.connect(self.note.show_error)
+        return task
+
+    def show_error(self, text: str) -> None:
+        """Open, and say why there is nothing to show."""
+        self._clear()
+        self.note.show_error(text)
+
+    def _clear(self) -> None:
         self._inspection = None
         self.words.clear()
         self.picture.clear()
-        self.note.show_text(tr("Looking…"))
         self.show()
 
-    def show_inspection(self, inspection: Inspection) -> None:
-        """Show a chip and its words."""
+    def _show_inspection(self, inspection: Inspection) -> None:
         self._inspection, said = inspection, inspection.description
         self.words.clear()
         self.words.addItems(inspection.caption.split())

@@ -1,60 +1,36 @@
-"""Tile layers in the project: finding them, adding them and styling them."""
+"""Finds the project's tile layers, and adds new ones."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
-from qgis.core import (
-    QgsCategorizedSymbolRenderer,
-    QgsEditorWidgetSetup,
-    QgsFillSymbol,
-    QgsMapLayer,
-    QgsProject,
-    QgsProviderRegistry,
-    QgsRendererCategory,
-    QgsVectorLayer,
-)
-from qgis.PyQt.QtGui import QColor
+from qgis.core import QgsMapLayer, QgsProject, QgsProviderRegistry, QgsVectorLayer
 
-from ...core.layer.store import LAYER, UNFAMILIAR
+from ...core.errors import StoreError
+from ...core.layer.schema import TABLE
 from ..text import tr
-
-THEME_COLOURS = {
-    "bare": "#c9a57a",
-    "commercial": "#d96bc3",
-    "farmland": "#e3c84f",
-    "forest": "#2e9e4f",
-    "grassland": "#a4dd6a",
-    "industrial": "#8f6bd9",
-    "recreation": "#3fd0c0",
-    "residential": "#f0705a",
-    "transport": "#e8e8e8",
-    "water": "#3f8fe8",
-    UNFAMILIAR: "#555555",
-}
-FILL_ALPHA, OUTLINE_ALPHA = 32, 170  # Faint enough to leave the imagery readable.
-
-
-def _escaped(field: str) -> str:
-    return f"""replace(replace(coalesce("{field}", ''), '&', '&amp;'), '<', '&lt;')"""
-
-
-MAP_TIP = (
-    f"<p>[% {_escaped('caption')} %]<br><small>[% {_escaped('theme')} %] · "
-    f"""[% if("review" IS NULL, round(100 * "confidence") || '%', {_escaped("review")}) %]"""
-    "</small></p>"
-)
+from .styles import style_tiles
 
 
 def file_of(layer: QgsMapLayer) -> Path | None:
-    """The file behind a layer, if it has one."""
+    """Return the file behind a layer, if it has one."""
     parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
     return Path(os.path.realpath(parts["path"])) if parts.get("path") else None
 
 
+def require_file(layer: QgsMapLayer | None) -> Path:
+    """Return the file behind a layer that was given as a tile layer. Raises `StoreError`."""
+    if layer is None or (path := file_of(layer)) is None:
+        raise StoreError(
+            tr("The input is no tile layer. Choose a GeoPackage that captioning made.")
+        )
+    return path
+
+
 def tile_layers() -> list[QgsVectorLayer]:
-    """The project's tile layers, in the order of the layer tree."""
+    """List the project's tile layers, in the order of the layer tree."""
     layers = [node.layer() for node in QgsProject.instance().layerTreeRoot().findLayers()]
     return [
         layer
@@ -67,8 +43,16 @@ def tile_layers() -> list[QgsVectorLayer]:
 
 
 def layers_of(path: Path) -> list[QgsVectorLayer]:
-    """The project's layers that show the tiles of a file."""
+    """List the project's layers that show the tiles of a file."""
     return [layer for layer in tile_layers() if file_of(layer) == Path(os.path.realpath(path))]
+
+
+def selected_fids(paths: Iterable[Path]) -> dict[Path, list[int]]:
+    """Return the ids of the features that are selected on the map, for each file."""
+    return {
+        path: [fid for layer in layers_of(path) for fid in layer.selectedFeatureIds()]
+        for path in paths
+    }
 
 
 def show_tiles(path: Path) -> QgsVectorLayer:
@@ -78,7 +62,7 @@ def show_tiles(path: Path) -> QgsVectorLayer:
         layer.updateExtents(True)
         layer.triggerRepaint()
         return layer
-    layer = QgsVectorLayer(f"{path}|layername={LAYER}", path.stem, "ogr")
+    layer = QgsVectorLayer(f"{path}|layername={TABLE}", path.stem, "ogr")
     style_tiles(layer)
     add_on_top(layer)
     return layer
@@ -88,38 +72,3 @@ def add_on_top(layer: QgsVectorLayer) -> None:
     """Add a layer where no imagery can hide it."""
     QgsProject.instance().addMapLayer(layer, False)
     QgsProject.instance().layerTreeRoot().insertLayer(0, layer)
-
-
-def style_themes(layer: QgsVectorLayer) -> None:
-    """Tint each tile by its theme, and show its caption as a map tip."""
-    categories = [
-        QgsRendererCategory(theme, _tint(colour), theme) for theme, colour in THEME_COLOURS.items()
-    ]
-    hatched = {"style": "b_diagonal", "color": "#e5484d", "outline_color": "#e5484d"}
-    categories.append(QgsRendererCategory("", QgsFillSymbol.createSimple(hatched), tr("failed")))
-    layer.setRenderer(QgsCategorizedSymbolRenderer("theme", categories))
-    layer.setMapTipTemplate(MAP_TIP)
-
-
-def style_tiles(layer: QgsVectorLayer) -> None:
-    """Style a tile layer's themes, and keep its embeddings out of sight."""
-    style_themes(layer)
-    layer.setDisplayExpression('coalesce("caption", "tile_id")')
-    layer.setEditorWidgetSetup(
-        layer.fields().indexOf("embedding"), QgsEditorWidgetSetup("Hidden", {})
-    )
-    table = layer.attributeTableConfig()
-    table.update(layer.fields())
-    table.setColumnHidden(layer.fields().indexOf("embedding"), True)
-    layer.setAttributeTableConfig(table)
-
-
-def _tint(colour: str) -> QgsFillSymbol:
-    red, green, blue, _ = QColor(colour).getRgb()
-    return QgsFillSymbol.createSimple(
-        {
-            "color": f"{red},{green},{blue},{FILL_ALPHA}",
-            "outline_color": f"{red},{green},{blue},{OUTLINE_ALPHA}",
-            "outline_width": "0.15",
-        }
-    )

@@ -13,9 +13,8 @@ from typing import IO, Any, cast
 import numpy as np
 from qgis.core import QgsFeedback
 
-from ...core.captioning.captioner import Description
+from ...core.captioning.captioner import Description, Hardware, Model
 from ...core.errors import Cancelled, WorkerError
-from ...models.folder import ModelFolder
 from ...models.hub import DINOV2_VARIABLE
 from ...models.worker.messages import receive, send
 from .. import settings
@@ -26,7 +25,7 @@ START_SCRIPT = ROOT / "models" / "worker" / "start.py"
 
 
 def model_variables() -> dict[str, str]:
-    """What a worker needs in its environment to find every model's weights."""
+    """Return what a worker needs in its environment to find every model's weights."""
     return {DINOV2_VARIABLE: os.environ.get(DINOV2_VARIABLE) or settings.DINOV2_FOLDER.get()}
 
 
@@ -34,11 +33,11 @@ class WorkerCaptioner:
     """See `Captioner`. There is no time limit: a slow worker is waited for, or cancelled."""
 
     def __init__(
-        self, python: Path, model: ModelFolder, device: str, feedback: QgsFeedback
+        self, python: Path, model: Model, hardware: Hardware, feedback: QgsFeedback
     ) -> None:
         self._feedback = feedback
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._courier = ThreadPoolExecutor(1)  # Pipes block, and we must stay free to cancel.
+        self._pipe_thread = ThreadPoolExecutor(1)  # Pipes block, and we must stay free to cancel.
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log}
         with ExitStack() as opened:
             opened.callback(self._log.close)
@@ -46,7 +45,9 @@ class WorkerCaptioner:
             self._requests = cast("IO[bytes]", self.process.stdin)
             self._replies = cast("IO[bytes]", self.process.stdout)
             opened.callback(self.close)
-            ready = self._ask({"model": str(model.path), "runtime": None, "device": device})
+            ready = self._ask(
+                {"model": str(model.path), "runtime": hardware.runtime, "device": hardware.device}
+            )
             opened.pop_all()
         self.device: str = ready["device"]
         self.notices: list[str] = ready["notices"]
@@ -67,14 +68,14 @@ class WorkerCaptioner:
         ]
 
     def attention(self, chip: np.ndarray, caption: str) -> np.ndarray:
-        """(words, side, side) weights: where the decoder looks as it says each word."""
+        """Return (words, side, side) weights: where the decoder looks as it says each word."""
         reply = self._ask({"shape": (1, *chip.shape), "attend": caption}, chip.tobytes())
         return np.array(reply["attention"])
 
     def close(self) -> None:
         """End the process."""
         stop(self.process)
-        self._courier.shutdown()
+        self._pipe_thread.shutdown()
         for file in (self._requests, self._replies, self._log):
             with suppress(OSError):
                 file.close()
@@ -84,7 +85,7 @@ class WorkerCaptioner:
             send(self._requests, request, payload)
             return receive(self._replies)[0]
 
-        pending = self._courier.submit(exchange)
+        pending = self._pipe_thread.submit(exchange)
         while not wait([pending], POLL_SECONDS).done:
             if self._feedback.isCanceled():
                 raise Cancelled
@@ -100,8 +101,8 @@ class WorkerCaptioner:
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(2)
         self._log.seek(0)
-        last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
-        cause = "; ".join([f"status {self.process.returncode}", *last_words])
+        last_line = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        cause = "; ".join([f"status {self.process.returncode}", *last_line])
         message = tr(
             "The worker stopped ({cause}). Finished tiles are kept: resume the run, "
             "and repair the worker if this happens again."

@@ -27,7 +27,7 @@ _LIST_VERSIONS = (
 
 
 def diagnostics(feedback: QgsFeedback) -> str:
-    """Versions, devices and the last error. It starts the worker, to see what really runs."""
+    """Report versions, devices and the last error. This starts the worker, to see what runs."""
     metadata = ConfigParser(interpolation=None)
     metadata.read(ROOT / "metadata.txt", "utf-8")
     lines = [

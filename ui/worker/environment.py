@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from qgis.core import QgsFeedback
 
-from ...core.captioning.captioner import CHIP_SIZES
+from ...core.captioning.captioner import CHIP_SIZES, Hardware
 from ...core.errors import WorkerError
 from ...models.folder import ModelFolder
 from .. import settings
@@ -35,21 +35,21 @@ Log = Callable[[str], None]
 
 
 def packages(gpu: bool) -> list[str]:
-    """What pip installs. On Windows, DirectML serves any GPU and PyPI's torch serves none."""
+    """List what pip installs. On Windows, DirectML serves any GPU and PyPI's torch serves none."""
     if gpu and sys.platform == "win32":
         return ["numpy", "safetensors", "onnxruntime-directml"]
     return ["numpy", "safetensors", "onnxruntime", *(["torch", "efficientnet-pytorch"] * gpu)]
 
 
 def worker_python() -> Path | None:
-    """The Python that the user named, or else the one that `install` made, if there is one."""
+    """Return the Python that the user named, or else the one that `install` made, if any."""
     if named := os.environ.get(PYTHON_VARIABLE) or settings.PYTHON.get():
         return Path(shutil.which(named) or named).expanduser()
     return _python_in(folder()) if folder().is_dir() else None
 
 
 def require_python() -> Path:
-    """The worker's Python. Raises `WorkerError` where there is none."""
+    """Return the worker's Python. Raises `WorkerError` where there is none."""
     if python := worker_python():
         return python
     raise WorkerError(
@@ -61,7 +61,7 @@ def require_python() -> Path:
 
 
 def folder() -> Path:
-    """The environment that `install` makes. It takes this name only once it has proved itself."""
+    """Return the environment's folder. A new one takes this name only once it has been checked."""
     return settings.data_folder() / "worker"
 
 
@@ -96,7 +96,7 @@ def check(python: Path, feedback: QgsFeedback) -> str:
     """Caption one chip with `python`, and say what ran it."""
     side = CHIP_SIZES[0]
     chip = np.random.default_rng(0).integers(40, 120, (1, side, side, 3), dtype=np.uint8)
-    with WorkerCaptioner(python, ModelFolder.find(), "auto", feedback) as captioner:
+    with WorkerCaptioner(python, ModelFolder.find(), Hardware(), feedback) as captioner:
         captioner.describe(chip)
     ready = tr("The worker is ready: {device}.").format(device=captioner.device)
     return " ".join([ready, *captioner.notices])
@@ -105,9 +105,9 @@ def check(python: Path, feedback: QgsFeedback) -> str:
 def remove() -> None:
     """Delete the environment, and the Python fetched for it."""
     try:
-        for it in (folder(), settings.data_folder() / "python"):
-            if it.exists():
-                shutil.rmtree(it)
+        for part in (folder(), settings.data_folder() / "python"):
+            if part.exists():
+                shutil.rmtree(part)
     except OSError as error:
         raise _in_the_way(error) from error
 
@@ -126,12 +126,12 @@ def fetch_dinov2(feedback: QgsFeedback, log: Log) -> None:
 
 
 def is_ours(python: Path) -> bool:
-    """Whether `install` made this Python, so that we may add to it."""
+    """Tell whether `install` made this Python, so that we may add to it."""
     return python == _python_in(folder())
 
 
 def percents_to(feedback: QgsFeedback) -> Log:
-    """Shows the lines of a worker's output that are bare numbers as progress."""
+    """Return a log that shows the lines of output that are bare numbers as progress."""
     return lambda line: feedback.setProgress(int(line)) if line.isdigit() else None
 
 
@@ -149,7 +149,7 @@ def _base_python(wheels: Path | None, feedback: QgsFeedback, log: Log) -> Path:
 
 def pip_install(python: Path, arguments: list[str], feedback: QgsFeedback, log: Log) -> None:
     """Run pip, and log its output."""
-    arguments = [f"{it}>={OLDEST[it]}" if it in OLDEST else it for it in arguments]
+    arguments = [f"{name}>={OLDEST[name]}" if name in OLDEST else name for name in arguments]
     quiet = ["--disable-pip-version-check", "--no-input", "--progress-bar=off"]
     pip = ["-I", "-X", "utf8", "-m", "pip", "install", "--prefer-binary", "--no-user", *quiet]
     _step([python, *pip, *arguments], feedback, log)

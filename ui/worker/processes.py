@@ -26,7 +26,9 @@ def spawn(
     command: Sequence[str | Path], variables: Mapping[str, str] | None = None, **pipes: Any
 ) -> subprocess.Popen[bytes]:
     """Start a program with no shell and no console window."""
-    kept = {name: it for name, it in os.environ.items() if not name.startswith(_QGIS_VARIABLES)}
+    kept = {
+        name: value for name, value in os.environ.items() if not name.startswith(_QGIS_VARIABLES)
+    }
     try:
         return subprocess.Popen(  # nosec B603
             [str(part) for part in command],

@@ -33,7 +33,7 @@ _PROBE = (
 
 
 def find_python(fetched: Path, feedback: QgsFeedback) -> Path | None:
-    """The first suitable Python on this machine. `fetched` is where `fetch_python` puts one."""
+    """Return the first suitable Python here. `fetched` is where `fetch_python` puts one."""
     for python in dict.fromkeys([_program_in(fetched), *candidates()]):
         with suppress(WorkerError):
             if python.is_file() and run([python, "-I", "-c", _PROBE], feedback)[0] == 0:
@@ -42,7 +42,7 @@ def find_python(fetched: Path, feedback: QgsFeedback) -> Path | None:
 
 
 def candidates() -> Iterator[Path]:
-    """Where a Python may be. `sys.executable` is no guide: it is often QGIS itself."""
+    """Yield where a Python may be. `sys.executable` is no guide: it is often QGIS itself."""
     names = [f"python3.{minor}" for minor in MINORS]
     if sys.platform == "darwin":
         # QGIS's signed Python refuses pip's C extensions, and Apple's stub opens a dialog.
@@ -57,7 +57,7 @@ def candidates() -> Iterator[Path]:
 
 
 def archive_name() -> str:
-    """The file of the standalone build for this machine."""
+    """Return the file name of the standalone build for this machine."""
     system, machine = _SYSTEMS.get(sys.platform), _MACHINES.get(platform.machine().lower())
     if not (system and machine):
         raise WorkerError(tr("There is no Python to fetch for this machine. Install Python 3.12."))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from qgis.PyQt.QtWidgets import QFileDialog, QMessageBox, QProgressDialog, QWidget
 
+from ...core.captioning.captioner import Model
 from ...models.folder import ModelFolder
 from ...models.hub import DINOV2, DINOV2_FILE, DINOV2_VARIABLE
 from .. import settings
@@ -19,7 +20,7 @@ from .dialog import SetupDialog
 
 
 class Readiness:
-    """Stands between a click and the worker."""
+    """Offers set-up or a download when a click needs a model that cannot run yet."""
 
     def __init__(self, tasks: Tasks, parent: QWidget) -> None:
         self._tasks, self._parent = tasks, parent
@@ -33,13 +34,15 @@ class Readiness:
         self.dialog.raise_()
         return self.dialog
 
-    def then(self, model: ModelFolder, action: Callable[[], object]) -> None:
+    def then(self, model: Model, action: Callable[[], object]) -> None:
         """Call `action` once `model` can run, unless the user turns back."""
         if environment.worker_python() is None:
             dialog = self.open_setup()
             dialog.ready.connect(dialog.accept)
             dialog.ready.connect(lambda: self.then(model, action))
-        elif model.spec.architecture.backbone == DINOV2 and not _has_dinov2():
+        elif (
+            ModelFolder.find(model.path).spec.architecture.backbone == DINOV2 and not _has_dinov2()
+        ):
             self._get_dinov2(action)
         else:
             action()
@@ -59,7 +62,7 @@ class Readiness:
             task.progressed.connect(progress.setValue)
             task.ended.connect(progress.deleteLater)
             task.succeeded.connect(lambda _: action())
-            task.failed.connect(self._complain)
+            task.failed.connect(self._show_error)
             progress.show()
         elif answer == choose and (folder := QFileDialog.getExistingDirectory(self._parent)):
             settings.DINOV2_FOLDER.set(folder)
@@ -67,9 +70,9 @@ class Readiness:
                 action()
             else:
                 message = tr("{folder} has no {file}. Choose a copy of facebook/dinov2-small.")
-                self._complain(message.format(folder=folder, file=DINOV2_FILE))
+                self._show_error(message.format(folder=folder, file=DINOV2_FILE))
 
-    def _complain(self, text: str) -> None:
+    def _show_error(self, text: str) -> None:
         QMessageBox.warning(self._parent, NAME, tooltip(text))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from qgis.core import QgsFeedback
+from qgis.core import QgsFeedback, QgsProcessingFeedback
 
 from ...core.errors import WorkerError
 from ...models.folder import ModelFolder
@@ -17,7 +17,7 @@ MODULES = "torch, efficientnet_pytorch, onnx, PIL, tqdm"
 PACKAGES = ["torch", "efficientnet-pytorch", "onnx", "pillow", "tqdm", "tomli"]
 
 
-def prepare(feedback: QgsFeedback, log: environment.Log) -> None:
+def _install_libraries(feedback: QgsFeedback, log: environment.Log) -> None:
     """Install PyTorch into the plugin's own worker. A Python that the user named is left alone."""
     python = environment.require_python()
     if not run([python, "-I", "-c", f"import {MODULES}"], feedback)[0]:
@@ -29,8 +29,11 @@ def prepare(feedback: QgsFeedback, log: environment.Log) -> None:
     environment.pip_install(python, PACKAGES, feedback, log)
 
 
-def teach(base: ModelFolder, data: Path, output: Path, feedback: QgsFeedback) -> str:
+def teach_in_worker(
+    base: ModelFolder, data: Path, output: Path, feedback: QgsProcessingFeedback
+) -> str:
     """Write the fine-tuned model, and return a sentence on what it has learnt."""
+    _install_libraries(feedback, feedback.pushInfo)
     python = environment.require_python()
     command: list[str | Path] = [python, "-I", "-X", "utf8", START_SCRIPT, "training"]
     show = environment.percents_to(feedback)

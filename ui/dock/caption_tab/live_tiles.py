@@ -10,14 +10,15 @@ from collections.abc import Sequence
 from qgis.core import QgsCoordinateReferenceSystem, QgsFeature, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QObject
 
-from ....core.layer.store import Record
-from ...backend.coordinates import to_geometry
-from ...project.layers import add_on_top, style_themes
+from ....core.layer.record import Record
+from ...coordinates import to_geometry
+from ...project.layers import add_on_top
+from ...project.styles import style_themes
 from ...text import tr
 from ...widgets import delayed
 
 FIELDS = {"caption": "string", "theme": "string", "confidence": "double", "review": "string"}
-MOST_TILES = 100_000  # Later ones appear when the run ends.
+MAX_TILES = 100_000  # Later ones appear when the run ends.
 REPAINT_MS = 1000  # And a millisecond for each tile shown, so that drawing never slows the run.
 
 
@@ -42,12 +43,12 @@ class LiveTiles(QObject):
         """Show some more tiles."""
         if self._name and not self._layer_id:
             self._create()
-        if (layer := self.layer) is None or layer.featureCount() >= MOST_TILES:
+        if (layer := self.layer) is None or layer.featureCount() >= MAX_TILES:
             return
         features = [QgsFeature(layer.fields()) for _ in records]
         for feature, record in zip(features, records):
-            feature.setGeometry(to_geometry(record.bounds))
-            feature.setAttributes([record.values.get(name) for name in FIELDS])
+            feature.setGeometry(to_geometry(record.footprint))
+            feature.setAttributes([getattr(record, name) for name in FIELDS])
         layer.dataProvider().addFeatures(features)
         if not self._timer.isActive():
             self._timer.start(REPAINT_MS + layer.featureCount())

@@ -33,7 +33,7 @@ class ModelChooser(QComboBox):
         narrow(self)
 
     def showPopup(self) -> None:
-        """A model may have been taught since the list was last open."""
+        """Open the list, with any model that has been taught since it was last open."""
         self._offer(*settings.model_folders())
         super().showPopup()
 
@@ -107,7 +107,7 @@ class Options(QgsCollapsibleGroupBoxBasic):
             self.setCollapsed(False)
 
     def request(self, area: Area | None) -> Request:
-        """What the form asks for. Raises `RasterError` on text that is no list of numbers."""
+        """Return what the form asks for. Raises `RasterError` on text that is no numbers."""
         resolutions = self.resolution.text()
         if self.locale().decimalPoint() == "," and "." not in resolutions:
             resolutions = resolutions.replace(", ", ";").replace(",", ".")

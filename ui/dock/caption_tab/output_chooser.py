@@ -18,22 +18,22 @@ from ...text import tr
 
 
 def default_folder() -> Path:
-    """The project's folder, or the one last used, or the user's documents."""
+    """Return the project's folder, or the one last used, or the user's documents."""
     documents = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
     folders = QgsProject.instance().homePath(), settings.OUTPUT_FOLDER.get(), documents
-    return Path(next((it for it in folders if it and os.access(it, os.W_OK)), Path.home()))
+    return Path(next((path for path in folders if path and os.access(path, os.W_OK)), Path.home()))
 
 
 def file_name(label: str) -> str:
-    """`label`, in letters that every file system takes."""
+    """Return `label` in letters that every file system takes."""
     return re.sub(r"[^\w-]+", "_", redact(label)).strip("_")[:80]
 
 
 def unused_folder(label: str) -> Path:
-    """A place in the default folder that is named after `label`, and holds nothing yet."""
+    """Return a path in the default folder that is named after `label`, and is still free."""
     first = default_folder() / file_name(label)
     others = (first.with_name(f"{first.name}_{number}") for number in count(2))
-    return next(it for it in chain([first], others) if not it.exists())
+    return next(path for path in chain([first], others) if not path.exists())
 
 
 class OutputChooser(QgsFileWidget):
@@ -50,14 +50,14 @@ class OutputChooser(QgsFileWidget):
         self.setFilePath(str(default_folder() / f"{file_name(layer_name)}_tiles.gpkg"))
 
     def path(self) -> Path | None:
-        """What the user chose. A bare name goes into the default folder."""
+        """Return what the user chose. A bare name goes into the default folder."""
         if not (text := self.lineEdit().text().strip().strip('"')):
             return None
         path = default_folder() / os.path.expanduser(text)  # noqa: PTH111 (never raises)
         return path if path.suffix else path.with_name(f"{path.name}.gpkg")
 
     def require_path(self) -> Path:
-        """The choice, whose folder becomes the next suggestion."""
+        """Return the choice, and remember its folder for the next suggestion."""
         if (path := self.path()) is None:
             raise StoreError(tr("There is no output. Choose a file to save the tiles to."))
         settings.OUTPUT_FOLDER.set(str(path.parent))

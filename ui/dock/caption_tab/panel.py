@@ -5,25 +5,29 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
 
-from qgis.core import QgsMapLayerProxyModel, QgsProject, QgsRasterLayer
-from qgis.gui import QgsMapLayerComboBox
+from qgis.core import QgsFeedback, QgsMapLayer, QgsMapLayerProxyModel, QgsProject, QgsRasterLayer
+from qgis.gui import QgisInterface, QgsMapLayerComboBox
 from qgis.PyQt.QtCore import pyqtSignal
+from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import QFormLayout, QProgressBar, QVBoxLayout, QWidget
 
-from ....core.captioning.output import IfExists, is_started
+from ....core.captioning.captioner import Hardware
+from ....core.captioning.output import IfExists
+from ....core.captioning.pipeline import CaptionSummary
 from ....core.errors import StoreError, TileScribeError
-from ....core.geometry import Area, Bounds
-from ....core.layer.store import read_settings
+from ....core.files import has_content
+from ....core.geometry import Area
+from ....core.jobs.caption import CaptionRun, caption, preview
+from ....core.layer.settings import read_settings
 from ....models.folder import ModelFolder
+from ... import settings
+from ...backend.backend import QgisBackend
 from ...backend.source import LayerSource, is_web_layer
 from ...backend.store import OgrStore
-from ...captioning import CaptionJob
 from ...project.layers import layers_of, show_tiles
-from ...tasks import Task, Tasks, explain
+from ...tasks import Say, Task, Tasks, explain
 from ...text import tr
 from ...widgets import Note, ask, button, delayed, narrow, row
 from ...worker.readiness import Readiness
@@ -31,8 +35,9 @@ from ..area_chooser import VISIBLE, WHOLE, AreaChooser
 from .live_tiles import LiveTiles
 from .options import ModelChooser, Options
 from .output_chooser import OutputChooser
-from .preview import Preview, look_ahead
+from .preview import CHIPS, Preview
 
+MIN_TIMED_TILES = 100  # A shorter run says little about speed.
 PREVIEW_DELAY_MS = 300
 
 
@@ -43,7 +48,7 @@ class CaptionPanel(QWidget):
     spot_wanted = pyqtSignal()
     _arrived = pyqtSignal(object)  # Tiles, from the run's thread.
 
-    def __init__(self, iface: Any, tasks: Tasks, readiness: Readiness) -> None:
+    def __init__(self, iface: QgisInterface, tasks: Tasks, readiness: Readiness) -> None:
         super().__init__()
         self._tasks, self._readiness = tasks, readiness
         self.task: Task | None = None
@@ -72,16 +77,19 @@ class CaptionPanel(QWidget):
         self._follow(iface.activeLayer())
         self._imagery_changed()
 
-    def job(self, *, whole: bool = False) -> CaptionJob:
-        """The run that the form describes. Raises `TileScribeError` if it describes none."""
+    def chosen_run(self, *, whole: bool = False) -> CaptionRun:
+        """Return the run that the form describes, or raise `TileScribeError`.
+
+        It holds no live layer, so it outlasts the layer's removal. `whole` ignores the area.
+        """
         layer = self.imagery.currentLayer()
         source = LayerSource(layer)
         request = self.options.request(None if whole else self.area.area(layer.crs()))
         model = ModelFolder.find(self.model.currentData())
-        return CaptionJob(source, request, model, self.options.device.currentData())
+        return CaptionRun([source], model, request, Hardware(self.options.device.currentData()))
 
-    def showEvent(self, event: Any) -> None:
-        """The preview reads imagery, so it waits until it can be seen."""
+    def showEvent(self, event: QShowEvent) -> None:
+        """Start the preview, which reads imagery and so waits until it can be seen."""
         super().showEvent(event)
         self._timer.start()
 
@@ -102,7 +110,7 @@ class CaptionPanel(QWidget):
             row(self.spot_button, None, button(tr("Worker…"), self._readiness.open_setup))
         )
 
-    def _follow(self, layer: Any) -> None:
+    def _follow(self, layer: QgsMapLayer | None) -> None:
         if isinstance(layer, QgsRasterLayer) and not self.task:
             self.imagery.setLayer(layer)
 
@@ -123,17 +131,23 @@ class CaptionPanel(QWidget):
         if self.task or not self.isVisible():
             return
         try:
-            job = self.job()
+            run = self.chosen_run()
         except TileScribeError as error:
             self.preview.show_problem(str(error))
             return
-        task = self._tasks.replace("preview", lambda feedback, _: look_ahead(job, feedback))
+        backend = QgisBackend()
+
+        def work(feedback: QgsFeedback, say: Say) -> object:
+            backend.report_to(feedback, say)
+            return preview(backend, run, CHIPS)
+
+        task = self._tasks.replace("preview", work)
         task.succeeded.connect(self.preview.show_plan)
         task.failed.connect(self.preview.show_problem)
 
     def _caption(self) -> None:
         path, if_exists = self.output.path(), IfExists.STOP
-        if path and is_started(path):
+        if path and has_content(path):
             answers = {tr("Replace"): IfExists.OVERWRITE, tr("Resume"): IfExists.RESUME}
             question = tr("{name} exists. Replacing it keeps your reviews of the same tiles.")
             if (answer := ask(self, question.format(name=path.name), *answers)) is None:
@@ -143,16 +157,16 @@ class CaptionPanel(QWidget):
 
     def _begin(self, if_exists: IfExists) -> None:
         try:
-            job, path = self.job(), self.output.require_path()
+            run, path = self.chosen_run(), self.output.require_path()
         except TileScribeError as error:
             self.status.show_error(explain(error))
             return
         if if_exists is IfExists.RESUME and self.area.kind.currentIndex() == VISIBLE:
-            job = _with_earlier_extent(job, path)
+            run = _with_earlier_extent(run, path)
         layer_id = self.imagery.currentLayer().id()
-        self._readiness.then(job.model, lambda: self._run(job, path, if_exists, layer_id))
+        self._readiness.then(run.model, lambda: self._run(run, path, if_exists, layer_id))
 
-    def _run(self, job: CaptionJob, path: Path, if_exists: IfExists, layer_id: str) -> None:
+    def _run(self, run: CaptionRun, path: Path, if_exists: IfExists, layer_id: str) -> None:
         if self.task or not QgsProject.instance().mapLayer(layer_id):  # Set-up takes a while.
             return
         if any(layer.isEditable() for layer in layers_of(path)):
@@ -165,29 +179,36 @@ class CaptionPanel(QWidget):
             QgsProject.instance().removeMapLayers([layer.id() for layer in layers_of(path)])
         notices: list[str] = []
 
-        def ended(show: Callable[[str], None], text: str, *, whole: bool = False) -> None:
+        def ended(show: Callable[[str], None], text: str, *, finished: bool = False) -> None:
             show("\n".join([text, *notices]))
-            started = was_shown or whole or task.feedback.progress() > 0
+            started = was_shown or finished or task.feedback.progress() > 0
             if started and QgsProject.instance().mapLayer(layer_id):
                 with suppress(StoreError):
                     read_settings(OgrStore(path))
                     layer = show_tiles(path)
-                    if whole:
+                    if finished:
                         self.finished.emit(layer, self.status.text())
 
         self._tasks.drop("preview")
         self.status.show_text("")
         self.bar.setValue(0)
         self._running_layer = layer_id
-        self.live.begin(path.stem, QgsProject.instance().mapLayer(layer_id).crs())
-        work = partial(job.run, path, if_exists, show=self._arrived.emit)
-        task = self.task = self._tasks.start(tr("Captioning imagery"), work)
+        imagery, backend = QgsProject.instance().mapLayer(layer_id), QgisBackend()
+        self.live.begin(path.stem, imagery.crs())
+        task = self.task = self._tasks.start(
+            tr("Captioning imagery"),
+            lambda feedback, say: caption(
+                backend, run, path, if_exists, backend.report_to(feedback, say), self._arrived.emit
+            ),
+        )
+        if not is_web_layer(imagery):  # A server's speed says nothing of the next run's.
+            task.succeeded.connect(lambda summary: _remember_speed(run, summary))
         stopped = tr("Stopped. Finished tiles are kept, and Resume does the rest.")
         task.progressed.connect(self.bar.setValue)
         task.said.connect(notices.append)
         task.ended.connect(self._ended)
         task.succeeded.connect(
-            lambda summary: ended(self.status.show_text, str(summary), whole=True)
+            lambda summary: ended(self.status.show_text, str(summary), finished=True)
         )
         task.failed.connect(lambda text: ended(self.status.show_error, text))
         task.cancelled.connect(lambda: ended(self.status.show_text, stopped))
@@ -209,18 +230,21 @@ class CaptionPanel(QWidget):
     def _show_state(self) -> None:
         busy, path = self.task is not None, self.output.path()
         self.caption_button.setVisible(not busy)
-        self.resume_button.setVisible(not busy and bool(path and is_started(path)))
+        self.resume_button.setVisible(not busy and bool(path and has_content(path)))
         for widget in (self.bar, self.cancel_button):
             widget.setVisible(busy)
         for widget in (self.imagery, self.area, self.model, self.output, self.options):
             widget.setEnabled(not busy)
 
 
-def _with_earlier_extent(job: CaptionJob, path: Path) -> CaptionJob:
-    """Nobody can bring the map back to the very extent that an interrupted run saw."""
+def _with_earlier_extent(run: CaptionRun, path: Path) -> CaptionRun:
+    """Use the extent that an interrupted run saw, since nobody can bring the map back to it."""
     with suppress(StoreError):
-        if bounds := read_settings(OgrStore(path))["area_bounds"]:
-            return replace(
-                job, request=replace(job.request, area=Area.of([[Bounds(*bounds).ring]]))
-            )
-    return job
+        if bounds := read_settings(OgrStore(path)).area_bounds:
+            return replace(run, request=replace(run.request, area=Area.of([bounds.polygon])))
+    return run
+
+
+def _remember_speed(run: CaptionRun, summary: CaptionSummary) -> None:
+    if summary.captioned >= MIN_TIMED_TILES:
+        settings.tiles_per_second(run.model.info.name).set(summary.captioned / summary.seconds)

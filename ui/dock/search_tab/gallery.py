@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 from qgis.PyQt.QtCore import QAbstractListModel, QModelIndex, QRect, QSize, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QPainter, QPalette
-from qgis.PyQt.QtWidgets import QAbstractItemView, QListView, QStyle, QStyledItemDelegate
+from qgis.PyQt.QtWidgets import (
+    QAbstractItemView,
+    QListView,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+)
 
-from ....core.layer.reviews import ACCEPTED, CORRECTED, REJECTED
-from ....core.search.ranking import Hit, Results
+from ....core.layer.hits import Hit
+from ....core.layer.schema import ACCEPTED, CORRECTED, REJECTED
 from ...text import tr
 from ...widgets import tooltip
 from .thumbnails import Thumbnails
@@ -19,40 +25,41 @@ PAGE = 200  # Rows are added as the user scrolls, so a million hits cost nothing
 
 
 class HitModel(QAbstractListModel):
-    """`Results` as rows."""
+    """Hits as the rows of a list."""
 
     def __init__(self, parent: QListView) -> None:
         super().__init__(parent)
-        self.results, self._listed = Results(), 0
+        self.hits: Sequence[Hit] = ()
+        self._listed = 0
 
-    def set_results(self, results: Results) -> None:
+    def set_hits(self, hits: Sequence[Hit]) -> None:
         """List other hits."""
         self.beginResetModel()
-        self.results, self._listed = results, min(PAGE, len(results))
+        self.hits, self._listed = hits, min(PAGE, len(hits))
         self.endResetModel()
 
     def rowCount(self, _parent: QModelIndex | None = None) -> int:
-        """The rows listed so far."""
+        """Count the rows listed so far."""
         return self._listed
 
     def canFetchMore(self, _parent: QModelIndex) -> bool:
-        """Whether some hits are not listed yet."""
-        return self._listed < len(self.results)
+        """Tell whether some hits are not listed yet."""
+        return self._listed < len(self.hits)
 
     def fetchMore(self, parent: QModelIndex) -> None:
         """List another page."""
-        listed = min(self._listed + PAGE, len(self.results))
+        listed = min(self._listed + PAGE, len(self.hits))
         self.beginInsertRows(parent, self._listed, listed - 1)
         self._listed = listed
         self.endInsertRows()
 
-    def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        """The caption, or the tile's id as a tip."""
+    def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
+        """Return the caption, or the tile's id as a tip."""
         if role == Qt.ItemDataRole.DisplayRole:
-            return self.results[index.row()].record.values["caption"] or tr("No caption")
+            return self.hits[index.row()].caption or tr("No caption")
         if role == Qt.ItemDataRole.ToolTipRole:
-            values = self.results[index.row()].record.values
-            return tooltip(values["caption"] or "") + tooltip(values["tile_id"] or "")
+            hit = self.hits[index.row()]
+            return tooltip(hit.caption or "") + tooltip(hit.tile_id or "")
         return None
 
 
@@ -61,11 +68,11 @@ class _Card(QStyledItemDelegate):
         super().__init__(parent)
         self._thumbnails = thumbnails
 
-    def sizeHint(self, _option: Any, _index: QModelIndex) -> QSize:
+    def sizeHint(self, _option: QStyleOptionViewItem, _index: QModelIndex) -> QSize:
         return QSize(2 * PICTURE_PX, PICTURE_PX + 2 * MARGIN_PX)
 
-    def paint(self, painter: QPainter, option: Any, index: QModelIndex) -> None:
-        hit, palette = index.model().results[index.row()], option.palette
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: QModelIndex) -> None:
+        hit, palette = index.model().hits[index.row()], option.palette
         selected = bool(option.state & QStyle.StateFlag.State_Selected)
         painter.save()
         if selected:
@@ -90,13 +97,13 @@ class _Card(QStyledItemDelegate):
 
 
 def _facts(hit: Hit) -> str:
-    values = hit.record.values
+    tile = hit.record
     verdicts = {ACCEPTED: tr("accepted"), CORRECTED: tr("corrected"), REJECTED: tr("rejected")}
     facts = [] if hit.score is None else [tr("match {score:.0%}").format(score=hit.score)]
-    if values["review"]:
-        facts.append(verdicts.get(values["review"], values["review"]))
-    elif values["confidence"] is not None:
-        facts.append(tr("confidence {confidence:.0%}").format(**values))
+    if tile.review:
+        facts.append(verdicts.get(tile.review, tile.review))
+    elif tile.confidence is not None:
+        facts.append(tr("confidence {confidence:.0%}").format(confidence=tile.confidence))
     return " · ".join(facts)
 
 
@@ -107,8 +114,8 @@ class Gallery(QListView):
 
     def __init__(self, thumbnails: Thumbnails) -> None:
         super().__init__()
-        self.hits = HitModel(self)
-        self.setModel(self.hits)
+        self._model = HitModel(self)
+        self.setModel(self._model)
         self.setItemDelegate(_Card(thumbnails, self))
         self.setUniformItemSizes(True)
         self.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
@@ -118,16 +125,22 @@ class Gallery(QListView):
         thumbnails.arrived.connect(self.viewport().update)
         self.selectionModel().selectionChanged.connect(self._selected)
 
+    def show_hits(self, hits: Sequence[Hit]) -> None:
+        """List other hits."""
+        self._model.set_hits(hits)
+
     def chosen(self) -> list[Hit]:
-        """The selected hits, best first."""
-        return [self.hits.results[row] for row in sorted(it.row() for it in self.selectedIndexes())]
+        """Return the selected hits, best first."""
+        return [
+            self._model.hits[row] for row in sorted(index.row() for index in self.selectedIndexes())
+        ]
 
     def choose(self, rank: int) -> None:
         """Select one hit."""
-        while rank >= self.hits.rowCount() and self.hits.canFetchMore(QModelIndex()):
-            self.hits.fetchMore(QModelIndex())
-        if rank < self.hits.rowCount():
-            self.setCurrentIndex(self.hits.index(rank))
+        while rank >= self._model.rowCount() and self._model.canFetchMore(QModelIndex()):
+            self._model.fetchMore(QModelIndex())
+        if rank < self._model.rowCount():
+            self.setCurrentIndex(self._model.index(rank))
 
     def _selected(self) -> None:
         if len(chosen := self.chosen()) == 1:

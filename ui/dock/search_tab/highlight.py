@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-from qgis.core import QgsCoordinateReferenceSystem, QgsGeometry, QgsRectangle, QgsWkbTypes
+from qgis.core import QgsGeometry, QgsRectangle, QgsWkbTypes
 from qgis.gui import QgsMapCanvas, QgsRubberBand
 from qgis.PyQt.QtGui import QColor
 
-from ....core.geometry import Bounds
-from ....core.search.ranking import Hit, Results
-from ...backend.coordinates import moved, to_geometry
+from ....core.layer.hits import Hit, Hits
+from ...coordinates import parse_crs, reprojected, to_geometry
 
 MAX_SHADED = 3000  # More would make the map slow to pan.
 ALPHAS = (10, 30, 55, 85)  # From the weakest hits to the strongest.
@@ -23,22 +22,18 @@ class Highlight:
         self._canvas = canvas
         self.bands: list[QgsRubberBand] = []
 
-    def show(self, results: Results) -> None:
+    def show(self, hits: Hits) -> None:
         """Shade the best hits by their score."""
         self.clear()
-        if results.scores is None or not len(results):
+        best = hits[:MAX_SHADED]
+        if (scores := best.scores) is None or not best:
             return
-        scores = results.scores[:MAX_SHADED]
         strength = (scores - scores.min()) / np.ptp(scores) if np.ptp(scores) else scores
         shades = np.minimum(strength * len(ALPHAS), len(ALPHAS) - 1).astype(int)
-        for layer, index in enumerate(results.indexes):
-            for shade, alpha in enumerate(ALPHAS):
-                ranks = np.flatnonzero((results.layers[:MAX_SHADED] == layer) & (shades == shade))
-                if len(ranks):
-                    tiles = [
-                        to_geometry(Bounds(*it)) for it in index.tiles.bounds[results.rows[ranks]]
-                    ]
-                    self._add(tiles, index.tiles.crs_wkt, alpha)
+        for shade, alpha in enumerate(ALPHAS):
+            for layer, shaded in best.take(np.flatnonzero(shades == shade)).by_layer().items():
+                footprints = [layer.footprint(position) for position in shaded.positions.tolist()]
+                self._add([*map(to_geometry, footprints)], layer.crs_wkt, alpha)
 
     def clear(self) -> None:
         """Take the shading off the map."""
@@ -48,7 +43,7 @@ class Highlight:
 
     def go_to(self, hit: Hit, *, zoom: bool) -> None:
         """Flash a tile, and zoom to it if asked."""
-        shape = self._on_map(to_geometry(hit.record.bounds), hit.index.tiles.crs_wkt)
+        shape = self._on_map(to_geometry(hit.record.footprint), hit.layer.crs_wkt)
         if zoom:
             view = QgsRectangle(shape.boundingBox())
             view.scale(ZOOM_TILES)
@@ -65,5 +60,4 @@ class Highlight:
         self.bands.append(band)
 
     def _on_map(self, shape: QgsGeometry, crs_wkt: str) -> QgsGeometry:
-        crs = QgsCoordinateReferenceSystem.fromWkt(crs_wkt)
-        return moved(shape, crs, self._canvas.mapSettings().destinationCrs())
+        return reprojected(shape, parse_crs(crs_wkt), self._canvas.mapSettings().destinationCrs())

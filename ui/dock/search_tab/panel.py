@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 from qgis.core import QgsProject, QgsVectorLayer
 from qgis.gui import QgsFilterLineEdit, QgsMapCanvas
 from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import QComboBox, QLabel, QSlider, QVBoxLayout, QWidget
 
-from ....core.errors import TileScribeError
-from ....core.search.index import TileIndex
-from ....core.search.ranking import Hit, Results, Scope, more_like, search
+from ....core.errors import StoreError, TileScribeError
+from ....core.jobs.select import select
+from ....core.layer.hits import Hit, Hits
+from ....core.layer.selection import Selection
 from ... import settings
-from ...project import indexes
-from ...project.layers import file_of, layers_of, tile_layers
+from ...backend import layer_cache
+from ...backend.backend import QgisBackend
+from ...backend.toolkit import QgisToolkit
+from ...project.layers import file_of, selected_fids, tile_layers
 from ...tasks import Tasks
 from ...text import tr
 from ...widgets import Note, button, delayed, narrow, row
-from ...worker.readiness import Readiness
 from ..area_chooser import VISIBLE, AreaChooser
-from ..inspector import Inspector
 from .actions import HitActions
+from .commands import ListCommands
 from .gallery import Gallery
 from .highlight import MAX_SHADED, Highlight
 from .thumbnails import Thumbnails
@@ -36,56 +35,37 @@ TYPING_DELAY_MS = 150
 class SearchPanel(QWidget):
     """The Search tab. With no query it lists the tiles selected on the map, or else all."""
 
-    def __init__(
-        self, canvas: QgsMapCanvas, tasks: Tasks, readiness: Readiness, inspector: Inspector
-    ) -> None:
+    def __init__(self, canvas: QgsMapCanvas, tasks: Tasks) -> None:
         super().__init__()
-        self.tasks, self.readiness, self.inspector = tasks, readiness, inspector
-        self.indexes: list[TileIndex] = []
-        self._examples: list[Hit] = []
-        self._counter_examples: list[Hit] = []
-        self._keeping = False
-        self._watched: set[str] = set()
-        self._pick: tuple[Path, int] | None = None
+        self._tasks = tasks
+        self._like: list[Hit] = []
+        self._unlike: list[Hit] = []
+        self._frozen = False  # True while one of our own commands changes the map.
+        self._watched_layer_ids: set[str] = set()
+        self._wanted_tile: tuple[Path, int] | None = None  # To go to, once the hits arrive.
+        self._no_hits = Hits(QgisToolkit())
         self.highlight, self._thumbnails = Highlight(canvas), Thumbnails(tasks, self)
-        self.query, self.layer, self.area = (
-            QgsFilterLineEdit(),
-            narrow(QComboBox()),
-            AreaChooser(canvas),
-        )
+        self.query = QgsFilterLineEdit()
         self.query.setShowSearchIcon(True)
         self.query.setPlaceholderText(tr("river, houses near trees, …"))
         self.query.setToolTip(tr('Words, "exact phrases", OR, and -words to leave out.'))
+        self.layer, self.area = narrow(QComboBox()), AreaChooser(canvas)
         self.cut = QSlider(Qt.Orientation.Horizontal)
         self.cut.setRange(0, 100)
         self.cut.setValue(settings.CUT_PERCENT.get())
         self.cut.setToolTip(tr("How well a tile must match."))
         self.status, self.news, self.gallery = Note(), Note(), Gallery(self._thumbnails)
-        self.suggestion = button("", lambda: self.query.setText(self.results.suggestion))
+        self.hits = self._no_hits
+        self.suggestion = button("", lambda: self.query.setText(self.hits.suggestion))
         self.back = button(tr("Back to words"), self._forget_examples)
-        self.commands = HitActions(self)
-        self._lay_out()
-
+        self.toolbar, self.commands = HitActions(self.gallery), ListCommands(tasks, self)
         self._timer = delayed(self, self.refresh, TYPING_DELAY_MS)
-        self.query.textChanged.connect(self._forget_examples)
-        self.query.returnPressed.connect(self._enter_gallery)
-        self.cut.valueChanged.connect(settings.CUT_PERCENT.set)
-        for signal in (self.layer.currentIndexChanged, self.cut.valueChanged, self.area.changed):
-            signal.connect(self._refresh_soon)
-        self.gallery.visited.connect(self._visit)
-        self._thumbnails.missing.connect(self.news.show_text)
-        canvas.selectionChanged.connect(self._selection_changed)
-        canvas.destinationCrsChanged.connect(self._refresh_soon)
         # The layer tree is filled after the project's signals.
         self._layers_timer = delayed(self, self.list_layers)
-        QgsProject.instance().layersAdded.connect(self._layers_changed)
-        QgsProject.instance().layersRemoved.connect(self._layers_changed)
+        self._lay_out()
+        self._fill_menus()
+        self._connect(canvas)
         self.list_layers()
-
-    @property
-    def results(self) -> Results:
-        """What the gallery lists."""
-        return self.gallery.hits.results
 
     def list_layers(self, chosen: QgsVectorLayer | None = None) -> None:
         """Offer the project's tile layers."""
@@ -95,76 +75,39 @@ class SearchPanel(QWidget):
             self.layer.addItem(tr("All tile layers"), "")
         for layer in layers:
             self.layer.addItem(layer.name(), layer.id())
-            if layer.id() not in self._watched:
+            if layer.id() not in self._watched_layer_ids:
                 layer.afterCommitChanges.connect(self._refresh_soon)
-        self._watched = {layer.id() for layer in layers}
+        self._watched_layer_ids = {layer.id() for layer in layers}
         self.layer.setCurrentIndex(max(0, self.layer.findData(wanted)))
         self._thumbnails.reset()
-        indexes.forget_unused()
+        layer_cache.forget_unused()
         self._forget_examples()
 
     def show_search(self, query: str, path: Path, fid: int) -> None:
         """Search all layers, and go to one of the hits."""
-        self._pick = path, fid
+        self._wanted_tile = path, fid
         self.layer.setCurrentIndex(0)
         self.query.setText(query)
         self._forget_examples()
 
-    def add_examples(self, hits: list[Hit]) -> None:
-        """Search for tiles like these too."""
-        self._examples += hits
-        self.refresh()
-
-    def add_counter_examples(self, hits: list[Hit]) -> None:
-        """Steer the search by example away from these."""
-        self._counter_examples += hits
-        self.refresh()
-
-    def selected_on_map(self) -> Results:
-        """The tiles that are selected in the layers being searched."""
-        return Results.listing(
-            {it: it.tiles.rows_of(_selected(it.tiles.path)) for it in self.indexes}
-        )
-
-    @contextmanager
-    def keeping_results(self) -> Iterator[None]:
-        """Change the map without starting a new search."""
-        self._keeping = True
-        try:
-            yield
-        finally:
-            self._keeping = False
-
     def refresh(self) -> None:
         """Search in the background with the form as it stands."""
         self._timer.stop()
-        self.tasks.drop("search")
-        layers = [it for it in tile_layers() if self.layer.currentData() in ("", it.id())]
-        crs_of = {path: layer.crs() for layer in layers if (path := file_of(layer))}
+        self._tasks.drop("search")
         try:
-            areas = {path: self.area.area(crs) for path, crs in crs_of.items()}
+            paths = self._chosen_files()
+            selection = self._selection(paths)
         except TileScribeError as error:
             self._show_problem(str(error))
             return
-        if not areas:
-            self._show_problem(tr("Caption some imagery, or add a tile layer to the project."))
-            return
-        text, cut = self.query.text().strip(), self.cut.value() / 100
-        examples, counter = list(self._examples), list(self._counter_examples)
-        selected = {path: _selected(path) for path in areas}
-
-        def work(*_: object) -> tuple[Scope, Results]:
-            found = {indexes.index_of(path): area for path, area in areas.items()}
-            scope = Scope(list(found), {index: it for index, it in found.items() if it}, cut)
-            if examples or counter:
-                return scope, more_like(examples, counter, scope)
-            return scope, search(text, scope) if text else _browse(scope, selected)
-
-        task = self.tasks.replace("search", work)
-        task.succeeded.connect(self._show)
+        backend = QgisBackend()
+        task = self._tasks.replace(
+            "search", lambda *_: select(backend, [*map(backend.open_layer, paths)], selection)
+        )
+        task.succeeded.connect(lambda hits: self._show(selection, hits))
         task.failed.connect(self._show_problem)
 
-    def showEvent(self, event: Any) -> None:
+    def showEvent(self, event: QShowEvent) -> None:
         """Bring the shading back."""
         super().showEvent(event)
         self._refresh_soon()
@@ -179,50 +122,92 @@ class SearchPanel(QWidget):
         for widget in (self.status, self.suggestion, self.back):
             layout.addWidget(widget)
         layout.addWidget(self.gallery, 1)
-        layout.addWidget(self.commands.bar)
+        layout.addWidget(self.toolbar)
         layout.addWidget(self.news)
         self.suggestion.hide()
         self.back.hide()
 
-    def _show(self, found: tuple[Scope, Results]) -> None:
-        scope, results = found
-        self.indexes = list(scope.indexes)
-        self._list(results)
-        counts = {
-            "count": f"{len(results):,}",
-            "total": f"{sum(len(i.tiles) for i in self.indexes):,}",
+    def _fill_menus(self) -> None:
+        bar, commands = self.toolbar, self.commands
+        on_map = {
+            tr("Select these tiles on the map"): commands.select_on_map,
+            tr("Add them as a layer"): commands.add_as_layer,
+            tr("Dissolve them into areas"): commands.dissolve,
+            tr("Area by theme"): commands.summarize,
         }
-        if results.scores is None:
-            lines = [tr("{count} of {total} tiles. Type to search.").format(**counts)]
-        elif self._examples:
-            lines = [tr("{count} of {total} tiles look like the examples.").format(**counts)]
+        exports = {
+            tr("These tiles…"): commands.export_listed,
+            tr("The tiles selected on the map…"): commands.export_selected,
+            tr("All tiles…"): commands.export_all,
+        }
+        bar.add_group(bar.more_menu, on_map)
+        bar.add_group(bar.more_menu, {tr("Teach a model from my reviews…"): commands.teach})
+        bar.add_group(bar.export_menu, exports)
+
+    def _connect(self, canvas: QgsMapCanvas) -> None:
+        self.query.textChanged.connect(self._forget_examples)
+        self.query.returnPressed.connect(self._enter_gallery)
+        self.cut.valueChanged.connect(settings.CUT_PERCENT.set)
+        for signal in (self.layer.currentIndexChanged, self.cut.valueChanged, self.area.changed):
+            signal.connect(self._refresh_soon)
+        self.gallery.visited.connect(self._visit)
+        self.toolbar.like_wanted.connect(lambda hits: self._add_examples(self._like, hits))
+        self.toolbar.unlike_wanted.connect(lambda hits: self._add_examples(self._unlike, hits))
+        self.commands.changing_map.connect(self._freeze)
+        for signal in (self._thumbnails.missing, self.commands.said):
+            signal.connect(self.news.show_text)
+        for signal in (self.toolbar.failed, self.commands.failed):
+            signal.connect(self.news.show_error)
+        canvas.selectionChanged.connect(self._selection_changed)
+        canvas.destinationCrsChanged.connect(self._refresh_soon)
+        QgsProject.instance().layersAdded.connect(self._layers_changed)
+        QgsProject.instance().layersRemoved.connect(self._layers_changed)
+
+    def _chosen_files(self) -> list[Path]:
+        layers = [layer for layer in tile_layers() if self.layer.currentData() in ("", layer.id())]
+        if not layers:
+            raise StoreError(tr("Caption some imagery, or add a tile layer to the project."))
+        return list(dict.fromkeys(filter(None, map(file_of, layers))))
+
+    def _selection(self, paths: list[Path]) -> Selection:
+        area, cut = self.area.area(), self.cut.value() / 100
+        if self._like or self._unlike:
+            return Selection(like=tuple(self._like), unlike=tuple(self._unlike), area=area, cut=cut)
+        if query := self.query.text().strip():
+            return Selection(query, area=area, cut=cut)
+        fids = selected_fids(paths)
+        return Selection(fids=fids if any(fids.values()) else None, area=area)
+
+    def _show(self, selection: Selection, hits: Hits) -> None:
+        self._list(selection, hits)
+        if selection.like:
+            summary = tr("{count} of {total} tiles look like the examples.")
+        elif selection.query:
+            summary = tr("{count} of {total} tiles match.")
         else:
-            lines = [tr("{count} of {total} tiles match.").format(**counts)]
-        if results.scores is not None and len(results) > MAX_SHADED:
+            summary = tr("{count} of {total} tiles. Type to search.")
+        lines = [summary.format(count=f"{len(hits):,}", total=f"{hits.total:,}")]
+        if hits.scores is not None and len(hits) > MAX_SHADED:
             lines.append(tr("The map shades the best {count}.").format(count=f"{MAX_SHADED:,}"))
-        self.status.show_text(" ".join([*lines, *results.notices]))
-        if self._pick:
-            (path, fid), self._pick = self._pick, None
-            picked = (
-                n
-                for n, it in enumerate(results)
-                if (it.index.tiles.path, it.record.values["fid"]) == (path, fid)
-            )
-            self.gallery.choose(next(picked, 0))
+        self.status.show_text(" ".join([*lines, *hits.notices]))
+        if wanted := self._wanted_tile:
+            self._wanted_tile = None
+            ranks = (rank for rank, hit in enumerate(hits) if (hit.layer.path, hit.fid) == wanted)
+            self.gallery.choose(next(ranks, 0))
 
     def _show_problem(self, text: str) -> None:
-        self.indexes = []
-        self._list(Results())
+        self._list(Selection(), self._no_hits)
         self.status.show_text(text)
 
-    def _list(self, results: Results) -> None:
+    def _list(self, selection: Selection, hits: Hits) -> None:
+        self.hits, self.commands.selection, self.commands.layers = hits, selection, [*hits.layers]
         self._thumbnails.forget_requests()
-        self.gallery.hits.set_results(results)
-        self.highlight.show(results if self.isVisible() else Results())
-        label = tr("Did you mean: {query}").format(query=results.suggestion)
+        self.gallery.show_hits(hits)
+        self.highlight.show(hits if self.isVisible() else self._no_hits)
+        label = tr("Did you mean: {query}").format(query=hits.suggestion)
         self.suggestion.setText(label.replace("&", "&&")[:50])
-        self.suggestion.setVisible(bool(results.suggestion))
-        self.back.setVisible(bool(self._examples or self._counter_examples))
+        self.suggestion.setVisible(bool(hits.suggestion))
+        self.back.setVisible(bool(self._like or self._unlike))
 
     def _visit(self, hit: Hit) -> None:
         # Zooming would change a search within the visible extent under the user's hands.
@@ -232,34 +217,25 @@ class SearchPanel(QWidget):
         self.gallery.setFocus()
         self.gallery.choose(0)
 
+    def _add_examples(self, examples: list[Hit], hits: list[Hit]) -> None:
+        examples.extend(hits)
+        self.refresh()
+
     def _forget_examples(self) -> None:
-        self._examples, self._counter_examples = [], []
+        self._like, self._unlike = [], []
         self._refresh_soon()
 
+    def _freeze(self, frozen: bool) -> None:
+        self._frozen = frozen
+
     def _selection_changed(self) -> None:
-        if not (self.query.text().strip() or self._examples):
+        if not (self.query.text().strip() or self._like):
             self._refresh_soon()
 
     def _layers_changed(self) -> None:
-        if not self._keeping:
+        if not self._frozen:
             self._layers_timer.start(0)
 
     def _refresh_soon(self) -> None:
-        if not self._keeping:
+        if not self._frozen:
             self._timer.start()
-
-
-def _selected(path: Path) -> list[int]:
-    return [fid for layer in layers_of(path) for fid in layer.selectedFeatureIds()]
-
-
-def _browse(scope: Scope, selected: dict[Path, list[int]]) -> Results:
-    listed = {}
-    for index in scope.indexes:
-        tiles = index.tiles
-        rows = (
-            tiles.rows_of(selected[tiles.path]) if any(selected.values()) else np.arange(len(tiles))
-        )
-        area = scope.areas.get(index)
-        listed[index] = rows[area.touches(tiles.bounds[rows])] if area else rows
-    return Results.listing(listed)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 
 from qgis.core import QgsFeedback
@@ -11,13 +10,14 @@ from qgis.PyQt.QtGui import QImage
 
 from ....core.errors import RasterError
 from ....core.geometry import Bounds
+from ....core.layer.hits import Hit
 from ....core.layer.pictures import Pictures
-from ....core.search.ranking import Hit
-from ...backend.toolkit import pictures_of
-from ...tasks import Tasks
+from ...backend.backend import QgisBackend
+from ...tasks import Say, Tasks
 from ...widgets import delayed, to_image
 
-SIDE_PX, MAX_KEPT, BATCH = 128, 1000, 8
+SHAPE = 128, 128
+MAX_KEPT, BATCH = 1000, 8
 Key = tuple[Path, Bounds]
 
 
@@ -37,8 +37,8 @@ class Thumbnails(QObject):
         self._timer = delayed(self, self._fetch)
 
     def get(self, hit: Hit) -> QImage | None:
-        """The tile's picture, if it has arrived."""
-        key = hit.index.tiles.path, hit.record.bounds
+        """Return the tile's picture if it has arrived, and otherwise ask for it."""
+        key = hit.layer.path, hit.record.bounds
         if key not in self._images:
             self._wanted[key] = hit
             self._timer.start(0)
@@ -57,20 +57,22 @@ class Thumbnails(QObject):
             return
         batch = {key: self._wanted.pop(key) for key in list(self._wanted)[-BATCH:]}
         for hit in batch.values():
-            if (tiles := hit.index.tiles).path not in self._readers:
-                self._readers[tiles.path] = pictures_of(tiles)
+            if (layer := hit.layer).path not in self._readers:
+                backend = QgisBackend()
+                rasters = backend.find_rasters(layer.settings.sources)
+                self._readers[layer.path] = Pictures(layer, backend.open_source, rasters)
         readers, images = self._readers, self._images
         if len(images) > MAX_KEPT:
             images.clear()
         images.update(dict.fromkeys(batch))
 
-        def work(feedback: QgsFeedback, say: Callable[[str], None]) -> None:
+        def work(feedback: QgsFeedback, say: Say) -> None:
             for (path, bounds), hit in batch.items():
                 if feedback.isCanceled():
                     return
                 try:
-                    rgb = readers[path].read(hit.record.values["source"], bounds, (SIDE_PX,) * 2)
-                    images[path, bounds] = to_image(rgb)
+                    image = readers[path].read(hit.record.source, bounds, SHAPE)
+                    images[path, bounds] = to_image(image.on_white(SHAPE))
                 except RasterError as error:
                     say(str(error))
 

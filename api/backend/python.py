@@ -1,0 +1,67 @@
+"""The Backend for plain Python. The model runs in this process, or on a dask cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from ...core.captioning.blocks import Engine, LocalEngine
+from ...core.captioning.captioner import Captioner, Hardware, Model
+from ...core.geometry import Area
+from ...core.imagery.source import Address, Source
+from ...core.layer.settings import SourceSettings
+from ...core.layer.store import Store
+from ...core.layer.tile_layer import TileLayer
+from ...core.toolkit import Toolkit
+from ...models.folder import ModelFolder, find_query_table
+from ...models.inference.captioner import LocalCaptioner
+from .area import read_area
+from .cluster import ClusterEngine
+from .lazy_source import LazySource
+from .store import PyogrioStore
+from .toolkit import RasterioToolkit
+
+
+class PythonBackend:
+    """See `Backend`."""
+
+    toolkit: Toolkit = RasterioToolkit()
+    files_in_use: Collection[Path] = ()
+
+    def open_source(self, address: Address, crs: str = "") -> Source:
+        """Open a path or URL with rasterio."""
+        return LazySource.open(str(address), crs) if isinstance(address, (str, Path)) else address
+
+    def open_store(self, path: Path) -> Store:
+        """Return a store that works through pyogrio."""
+        return PyogrioStore(path)
+
+    def open_layer(self, path: str | Path, model: str | Path | None = None) -> TileLayer:
+        """Read a tile layer, with the query table of a bundled model or of `model`."""
+        return TileLayer(PyogrioStore(Path(path)), lambda space: find_query_table(space, model))
+
+    def read_area(self, path: str | Path) -> Area:
+        """Read the polygons of a file's first layer."""
+        return read_area(Path(path))
+
+    def find_rasters(
+        self, sources: Sequence[SourceSettings], chosen: Address | None = None
+    ) -> Mapping[str, Address]:
+        """Return only the user's choice, since nothing else is open."""
+        return {source.name: chosen for source in sources} if chosen else {}
+
+    @contextmanager
+    def start_captioner(self, model: Model, hardware: Hardware) -> Iterator[Captioner]:
+        """Load the model into this process."""
+        yield LocalCaptioner(ModelFolder.find(model.path), hardware.runtime, hardware.device)
+
+    @contextmanager
+    def start_engine(self, model: Model, hardware: Hardware) -> Iterator[Engine]:
+        """Load the model on each worker of the cluster if there is one, and otherwise here."""
+        if hardware.scheduler:
+            with ClusterEngine(hardware.scheduler, model, hardware) as cluster:
+                yield cluster
+        else:
+            with self.start_captioner(model, hardware) as captioner:
+                yield LocalEngine(captioner)

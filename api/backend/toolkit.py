@@ -1,0 +1,44 @@
+"""The Toolkit for plain Python: rasterio, pyogrio and Pillow."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from io import BytesIO
+
+import numpy as np
+from PIL import Image
+from rasterio import CRS, warp
+from rasterio._err import CPLE_BaseError
+
+from ...core.errors import CrsError, first_line
+from ...core.geometry import Point
+from ...core.toolkit import JPEG_QUALITY, Feature, ImageFormat, VectorFile
+from .store import write_vectors
+
+
+class RasterioToolkit:
+    """See `Toolkit`."""
+
+    def reproject(self, points: Sequence[Point], from_crs: str, to_crs: str) -> list[Point]:
+        """Return the points in another CRS."""
+        try:
+            return list(zip(*warp.transform(from_crs, to_crs, *zip(*points))))
+        except CPLE_BaseError as error:
+            raise CrsError(
+                f"The coordinates cannot be converted to another CRS ({first_line(error)}). "
+                "Check that the area and the layer each have the right CRS."
+            ) from error
+
+    def is_same_crs(self, first: str, second: str) -> bool:
+        """Tell whether two texts describe one CRS."""
+        return bool(CRS.from_user_input(first) == CRS.from_user_input(second))
+
+    def write_vectors(self, file: VectorFile, features: Sequence[Feature]) -> None:
+        """Create a file of any of GDAL's formats."""
+        write_vectors(file, features)
+
+    def encode(self, pixels: np.ndarray, image_format: ImageFormat) -> bytes:
+        """Return an image file's bytes."""
+        buffer = BytesIO()
+        Image.fromarray(pixels).save(buffer, image_format, quality=JPEG_QUALITY)
+        return buffer.getvalue()

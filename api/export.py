@@ -1,0 +1,47 @@
+"""`tilescribe.export`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..core.feedback import Feedback
+from ..core.jobs import export as job
+from ..core.layer.hits import Hits
+from .arguments import LOGGED, PathLike
+from .context import current_backend
+from .search import search
+
+
+def export(
+    tiles: Hits | PathLike,
+    output: PathLike,
+    *,
+    format: str | None = None,
+    raster: PathLike | None = None,
+    overwrite: bool = False,
+    feedback: Feedback = LOGGED,
+) -> job.ExportSummary:
+    """Write tiles as a vector file, as training data or as an HTML report.
+
+    Args:
+        tiles: What `search` found in one layer, or a GeoPackage for all its tiles.
+        output: The file to write. For "rsicd" and "coco" it may be a folder.
+        format: "html", "gpkg", "geojson", "csv", "shp", "kml", "rsicd" or "coco". By default,
+            what the output's name ends in.
+        raster: The imagery, if it has moved since it was captioned.
+        overwrite: Replace an output that exists.
+        feedback: Takes the progress and the notices.
+
+    Returns:
+        How many tiles were written, and any limit of the format that they met.
+    """
+    backend, hits = current_backend(), tiles if isinstance(tiles, Hits) else search(tiles)
+    return job.export(
+        backend,
+        hits,
+        Path(output),
+        format_name=format,
+        rasters=backend.find_rasters(job.layer_to_export(hits).settings.sources, raster),
+        overwrite=overwrite,
+        feedback=feedback,
+    )

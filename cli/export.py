@@ -1,0 +1,51 @@
+"""`tilescribe export`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..api import export as api
+from ..api.search import search
+from ..core.export.formats import FORMATS
+from . import options
+from .feedback import ProgressBar
+
+
+@click.command()
+@click.argument("layer", type=options.PATH)
+@click.option("-o", "--output", type=options.PATH, required=True, help="The file to write.")
+@click.option("--query", help="Only the tiles that match this.")
+@options.top
+@options.cut
+@click.option("--tile", "tile_ids", multiple=True, metavar="TILE_ID", help="Only these tiles.")
+@options.extent
+@options.area
+@click.option(
+    "--format",
+    "format_name",
+    type=click.Choice(list(FORMATS), case_sensitive=False),
+    help="By default, what the output's name ends in. For rsicd and coco it may be a folder.",
+)
+@click.option("--raster", help="The imagery, if it has moved since it was captioned.")
+@options.layer_model
+@options.overwrite
+def export(
+    *,
+    layer: Path,
+    output: Path,
+    tile_ids: tuple[str, ...],
+    format_name: str | None,
+    raster: str | None,
+    overwrite: bool,
+    **selection: Any,
+) -> None:
+    """Write the tiles of LAYER as a vector file, as training data or as an HTML report."""
+    with ProgressBar() as bar:
+        hits = search(layer, tile_ids=tile_ids or None, **selection, feedback=bar)
+        summary = api.export(
+            hits, output, format=format_name, raster=raster, overwrite=overwrite, feedback=bar
+        )
+    click.echo(summary)

@@ -1,0 +1,84 @@
+"""Caption rasters into a tile layer, or preview what such a run would do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..backend import Backend
+from ..captioning.captioner import Hardware, Model
+from ..captioning.output import IfExists, check_output, start_output
+from ..captioning.pipeline import CaptionSummary, run_pipeline
+from ..captioning.plan import Plan, Request, make_plans
+from ..errors import ReadError
+from ..feedback import SILENT, Feedback
+from ..imagery.chips import cut_chip
+from ..imagery.rasters import open_rasters
+from ..imagery.source import Address
+from ..layer.record import Record
+from ..layer.replacement import Destination
+
+
+@dataclass(frozen=True)
+class CaptionRun:
+    """What to caption, and how."""
+
+    rasters: Sequence[Address]  # A folder stands for the rasters in it.
+    model: Model
+    request: Request = field(default_factory=Request)
+    hardware: Hardware = field(default_factory=Hardware)
+
+    def plan(self, backend: Backend) -> list[Plan]:
+        """Open the rasters and lay a grid over each. Raises `RasterError`."""
+        sources = open_rasters(self.rasters, backend.open_source, backend.toolkit)
+        request = self.request
+        if request.area:
+            area = request.area.in_crs(sources[0].info.crs_wkt, backend.toolkit.reproject)
+            request = replace(request, area=area)
+        return make_plans(sources, self.model.info, request)
+
+
+def caption(
+    backend: Backend,
+    run: CaptionRun,
+    output: Path,
+    if_exists: IfExists = IfExists.STOP,
+    feedback: Feedback = SILENT,
+    on_records: Callable[[Sequence[Record]], None] = lambda _: None,
+) -> CaptionSummary:
+    """Caption a run's tiles into the GeoPackage `output`, and show `on_records` each block."""
+    plans = run.plan(backend)
+    destination = Destination(
+        output,
+        overwrite=if_exists is IfExists.OVERWRITE,
+        open_store=backend.open_store,
+        inputs=[plan.source.info.address for plan in plans],
+        files_in_use=backend.files_in_use,
+    )
+    check_output(destination, plans, if_exists)  # Before the model loads, which takes a while.
+    with backend.start_engine(run.model, run.hardware) as engine:
+        notices = [notice for plan in plans for notice in plan.notices] + engine.notices
+        for notice in dict.fromkeys(notices):
+            feedback.notice(notice)
+        earlier = start_output(destination, plans, engine.device, if_exists)
+        store = backend.open_store(output)
+        return run_pipeline(plans, engine, store, earlier, feedback, on_records)
+
+
+def preview(backend: Backend, run: CaptionRun, count: int) -> tuple[Plan, list[np.ndarray]]:
+    """Return the first raster's plan, and up to `count` of its chips, from each grid in turn."""
+    plan, tries = run.plan(backend)[0], 3 * count  # Some tiles may be blank.
+    samples = [(grid, grid.sample(tries)) for grid in plan.grids]
+    chips: list[np.ndarray] = []
+    for attempt in range(tries):
+        grid, tiles = samples[len(chips) % len(samples)]
+        if len(chips) < count and attempt < len(tiles):
+            with suppress(ReadError):
+                tile = tiles[attempt]
+                chip = cut_chip(plan.source, plan.rendering, grid, tile, plan.request.chip_px)
+                chips += [] if chip is None else [chip]
+    return plan, chips

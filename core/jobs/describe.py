@@ -1,0 +1,64 @@
+"""Caption whole images, each as one chip."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..addresses import redact
+from ..backend import Backend
+from ..captioning.captioner import CHIP_SIZES, Hardware, Model
+from ..errors import RasterError
+from ..feedback import SILENT, Feedback
+from ..imagery.chips import read_image
+from ..imagery.rendering import Rendering
+from ..imagery.source import Address, Source
+
+
+@dataclass(frozen=True)
+class ImageCaption:
+    """What the model says of one image."""
+
+    image: str  # Its path or URL, without credentials.
+    caption: str
+    confidence: float  # The estimated chance that the caption names the right kind of scene.
+    theme: str
+    device: str  # What ran the model.
+
+
+def describe(
+    backend: Backend,
+    images: Sequence[Address],
+    model: Model,
+    hardware: Hardware,
+    feedback: Feedback = SILENT,
+) -> Iterator[ImageCaption]:
+    """Yield a caption for each image, whatever its size and however its colours are stored."""
+    with backend.start_captioner(model, hardware) as captioner:
+        for notice in captioner.notices:
+            feedback.notice(notice)
+        batch_size = captioner.batch_size
+        for start in range(0, len(images), batch_size):
+            batch = images[start : start + batch_size]
+            chips, names = [], []
+            for image in batch:
+                source = backend.open_source(image)
+                chips.append(_whole_image_chip(source))
+                names.append(redact(image) if isinstance(image, str) else source.info.address)
+            for name, said in zip(names, captioner.describe(np.stack(chips))):
+                yield ImageCaption(
+                    name, said.caption, said.confidence, said.theme, captioner.device
+                )
+            feedback.progress(start + len(batch), len(images))
+
+
+def _whole_image_chip(source: Source) -> np.ndarray:
+    shape = CHIP_SIZES[0], CHIP_SIZES[0]
+    image = read_image(source, Rendering.choose(source), source.info.bounds, shape)
+    if not image.valid.any():
+        raise RasterError(
+            f"{source.info.address} has only NoData. Give an image that shows ground."
+        )
+    return image.mirrored(shape)

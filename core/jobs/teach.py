@@ -1,0 +1,50 @@
+"""Teach a model from a tile layer's reviews."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
+
+import numpy as np
+
+from ..backend import Backend
+from ..errors import TrainingError
+from ..feedback import SILENT, Feedback
+from ..imagery.source import Address
+from ..layer.hits import Hits
+from ..layer.reviews import BACKGROUND_TILES, review_of
+from .export import export
+
+Result = TypeVar("Result")
+
+
+def teach(
+    backend: Backend,
+    hits: Hits,
+    train: Callable[[Path], Result],
+    *,
+    rasters: Mapping[str, Address] | None = None,
+    feedback: Feedback = SILENT,
+) -> Result:
+    """Cut the chips of the reviewed tiles among `hits`, and of a sample of the unreviewed.
+
+    `train` is given the chips' list. It needs PyTorch, so it runs wherever the front end has that.
+    """
+    reviewed: list[int] = []
+    unreviewed: list[int] = []
+    for rank, hit in enumerate(hits):
+        if (tile := hit.record).caption:
+            is_reviewed = review_of(tile.caption, tile.model_caption, tile.review)
+            (reviewed if is_reviewed else unreviewed).append(rank)
+    if not reviewed:
+        raise TrainingError("No tile is reviewed. Correct or accept some in the Search tab.")
+    feedback.notice(f"Learning from {len(reviewed):,} tiles.")
+    background = np.random.default_rng(0).permutation(unreviewed)[:BACKGROUND_TILES].tolist()
+    chosen = hits.take(np.sort(reviewed + background))
+    with TemporaryDirectory() as folder:
+        chips = export(
+            backend, chosen, Path(folder, "chips.json"), rasters=rasters, feedback=feedback
+        )
+        return train(chips.path)

@@ -1,0 +1,132 @@
+"""The tiles that a selection chose."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, overload
+
+import numpy as np
+
+from ..geometry import Polygon
+from ..toolkit import Toolkit
+from .attributes import Attributes
+from .record import Record
+from .tile_layer import TileLayer
+
+
+@dataclass(frozen=True, repr=False)
+class Hit:
+    """One chosen tile."""
+
+    layer: TileLayer
+    position: int  # Its place in the layer.
+    score: float | None = None  # From 0 to 1. A tile that was listed, not ranked, has none.
+
+    @property
+    def record(self) -> Record:
+        """The tile's footprint and all its fields, as they now stand."""
+        return self.layer.record(self.position)
+
+    @property
+    def fid(self) -> int:
+        """The id of the tile's feature, by which QGIS and GDAL know it."""
+        return self.layer.fids[self.position]
+
+    @property
+    def tile_id(self) -> str | None:
+        """The tile's id. One that the user drew has none."""
+        tile_id: str | None = self.layer.columns["tile_id"][self.position]
+        return tile_id
+
+    @property
+    def caption(self) -> str | None:
+        """The tile's caption. A rejected or failed tile has none."""
+        caption: str | None = self.layer.columns["caption"][self.position]
+        return caption
+
+    def __repr__(self) -> str:
+        return f"Hit(tile_id={self.tile_id!r}, score={self.score}, caption={self.caption!r})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hits(Sequence[Hit]):
+    """A sequence of hits, best first. They stay as arrays until read: there may be a million."""
+
+    toolkit: Toolkit
+    layers: Sequence[TileLayer] = ()  # All that were searched.
+    layer_numbers: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
+    positions: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
+    scores: np.ndarray | None = None
+    query: str = ""
+    notices: Sequence[str] = ()  # What the search could not do.
+    suggestion: str = ""  # The query with its typos corrected, if it seems to have any.
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @overload
+    def __getitem__(self, rank: int) -> Hit: ...
+
+    @overload
+    def __getitem__(self, rank: slice) -> Hits: ...
+
+    def __getitem__(self, rank: int | slice) -> Hit | Hits:
+        if isinstance(rank, slice):
+            return self.take(np.arange(*rank.indices(len(self))))
+        score = None if self.scores is None else round(float(self.scores[rank]), 4)
+        return Hit(self.layers[self.layer_numbers[rank]], int(self.positions[rank]), score)
+
+    def __iter__(self) -> Iterator[Hit]:
+        return (self[rank] for rank in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<Hits: {len(self):,} of {self.total:,} tiles>"
+
+    @property
+    def total(self) -> int:
+        """The number of tiles in the layers that were searched."""
+        return sum(map(len, self.layers))
+
+    @property
+    def crs(self) -> str | None:
+        """The CRS of `__geo_interface__` as WKT: the first layer's, or None if it has none."""
+        return (self.layers[0].crs_wkt or None) if self.layers else None
+
+    @property
+    def __geo_interface__(self) -> dict[str, Any]:
+        """The hits as a GeoJSON FeatureCollection in `crs`, with the fields of an export."""
+        attributes = {
+            layer: Attributes(layer, scored=self.scores is not None) for layer in self.layers
+        }
+        features = []
+        for hit in self:
+            footprint, values = attributes[hit.layer].feature(hit.record, hit.score)
+            geometry = self._geometry(footprint, hit.layer.crs_wkt)
+            features.append({"type": "Feature", "geometry": geometry, "properties": values})
+        return {"type": "FeatureCollection", "features": features}
+
+    def take(self, ranks: np.ndarray) -> Hits:
+        """Return the hits at some ranks, in that order."""
+        return replace(
+            self,
+            layer_numbers=self.layer_numbers[ranks],
+            positions=self.positions[ranks],
+            scores=None if self.scores is None else self.scores[ranks],
+        )
+
+    def by_layer(self) -> dict[TileLayer, Hits]:
+        """Split the hits by their layer. Layers with none are left out."""
+        return {
+            self.layers[number]: self.take(np.flatnonzero(self.layer_numbers == number))
+            for number in np.unique(self.layer_numbers).tolist()
+        }
+
+    def _geometry(self, footprint: Polygon, crs_wkt: str) -> dict[str, Any] | None:
+        if math.isnan(footprint.rings[0][0][0]):
+            return None
+        if crs_wkt and self.crs and crs_wkt != self.crs:
+            rings = (self.toolkit.reproject(ring, crs_wkt, self.crs) for ring in footprint.rings)
+            footprint = Polygon(tuple(map(tuple, rings)))
+        return footprint.__geo_interface__

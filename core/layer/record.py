@@ -1,0 +1,42 @@
+"""One tile, as it travels from captioning to the store, and from there to search and export."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ..geometry import Bounds, Polygon
+from ..toolkit import Feature, Value
+from .schema import FIELDS
+
+
+@dataclass(frozen=True)
+class Record:
+    """A feature of a tile layer. Any field may be null, since users can draw and edit tiles."""
+
+    bounds: Bounds  # In the layer's CRS.
+    tile_id: str | None = None
+    source: str | None = None
+    resolution_m: float | None = None
+    row: int | None = None
+    col: int | None = None
+    status: str | None = None
+    caption: str | None = None
+    model_caption: str | None = None
+    review: str | None = None
+    confidence: float | None = None
+    theme: str | None = None
+    embedding: bytes | None = field(default=None, repr=False)
+    fid: int = 0  # The feature's id, which counts from 1 once it is stored.
+    outline: Polygon | None = None  # Only where the tile does not fill its bounds.
+    user_fields: Mapping[str, Value] = field(default_factory=dict)  # Those that the user added.
+
+    @property
+    def footprint(self) -> Polygon:
+        """The ground that the tile covers, in the layer's CRS."""
+        return self.outline or self.bounds.polygon
+
+    @property
+    def feature(self) -> Feature:
+        """The footprint and TileScribe's own fields, ready to be written."""
+        return Feature(self.footprint, {name: getattr(self, name) for name in FIELDS})

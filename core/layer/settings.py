@@ -1,0 +1,112 @@
+"""What a tile layer records of the run that made it: the JSON in its metadata."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ..errors import StoreError
+from ..geometry import Bounds, Point
+from ..imagery.rendering import Stretch
+from .reviews import Verdict
+from .schema import FORMAT_VERSION, TABLE
+from .store import Store, not_a_tile_layer
+
+
+@dataclass(frozen=True)
+class SourceSettings:
+    """One raster of a run."""
+
+    name: str
+    address: str  # Without credentials.
+    extent: Bounds
+    unit_m: Point  # Ground metres in a map unit, along x and along y.
+    resolution: tuple[float, ...]  # Ground metres per chip pixel, for each of its grids.
+    bands: tuple[int, ...]
+    stretch: Stretch | None
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> SourceSettings:
+        """Read one item of `sources`."""
+        unit_x, unit_y = saved["unit_m"]
+        return cls(
+            name=saved["name"],
+            address=saved["address"],
+            extent=Bounds(*saved["extent"]),
+            unit_m=(unit_x, unit_y),
+            resolution=tuple(saved["resolution"]),
+            bands=tuple(saved["bands"]),
+            stretch=Stretch(*saved["stretch"]) if saved["stretch"] else None,
+        )
+
+    def covers(self, bounds: Bounds) -> bool:
+        """Tell whether `bounds` is this extent. Libraries round a rotated one differently."""
+        slack = min(bounds.width, bounds.height) / 100
+        return all(abs(edge - recorded) <= slack for edge, recorded in zip(bounds, self.extent))
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """The model, the grid and the rasters of a run."""
+
+    model: str  # Its name and the hash of its weights, with a space between.
+    chip: int
+    overlap: float
+    area: str | None  # The digest of the polygons that the run kept within.
+    sources: tuple[SourceSettings, ...]
+    area_bounds: Bounds | None
+    embedding_space: str
+    device: str
+    date: str
+    earlier_reviews: Mapping[str, Verdict]  # From the file that this one replaced, by `ground_key`.
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> RunSettings:
+        """Read what `to_json` wrote, once it is parsed."""
+        return cls(
+            model=saved["model"],
+            chip=saved["chip"],
+            overlap=saved["overlap"],
+            area=saved["area"],
+            sources=tuple(map(SourceSettings.from_json, saved["sources"])),
+            area_bounds=Bounds(*saved["area_bounds"]) if saved["area_bounds"] else None,
+            embedding_space=saved["embedding_space"],
+            device=saved["device"],
+            date=saved["date"],
+            earlier_reviews={
+                key: Verdict(**verdict) for key, verdict in saved["earlier_reviews"].items()
+            },
+        )
+
+    def to_json(self) -> str:
+        """Return the text to keep in the layer's metadata."""
+        return json.dumps({"format": FORMAT_VERSION, **asdict(self)})
+
+    @property
+    def model_name(self) -> str:
+        """The model's name, without its hash."""
+        return self.model.rpartition(" ")[0]
+
+    def source(self, name: str | None) -> SourceSettings:
+        """Return the raster of that name. A tile that the user drew goes with the first."""
+        return next((source for source in self.sources if source.name == name), self.sources[0])
+
+
+def read_settings(store: Store) -> RunSettings:
+    """Read a tile layer's settings. Raises `StoreError` unless this release can read the layer."""
+    if not store.path.is_file():
+        raise StoreError(
+            f"There is no file {store.path}. Check the path, or caption a raster first."
+        )
+    try:
+        saved = json.loads((store.metadata() or "") if TABLE in store.layer_names() else "")
+        if saved["format"] <= FORMAT_VERSION:
+            return RunSettings.from_json(saved)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise not_a_tile_layer(store.path) from error
+    raise StoreError(
+        f"{store.path.name} has format {saved['format']}, and this TileScribe reads up to "
+        f"{FORMAT_VERSION}. Upgrade TileScribe."
+    )

@@ -1,0 +1,141 @@
+"""What each format holds."""
+
+import csv
+import json
+import re
+import struct
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from made import NORTH, WEST, FakeCaptioner, edit, ground, write_raster
+from tilescribe.core.geometry import Polygon
+from tilescribe.core.jobs.export import export
+from tilescribe.core.jobs.select import select
+from tilescribe.core.layer.record import Record
+from tilescribe.core.layer.selection import Selection
+
+CAPTIONS = ["a river", "=1+1", '<b>it\'s "x"</b> & $title', "é" * 200]
+USER_FIELDS = {
+    "owner": ("TEXT", "'=Müller'", "=Müller"),
+    "osm_id": ("INTEGER", "12345678901", 12345678901),
+    "checked": ("BOOLEAN", "1", True),
+    "seen": ("DATE", "'2024-03-01'", "2024-03-01"),
+    "height_in_metres": ("REAL", "2.5", 2.5),
+    "Score": ("MEDIUMINT", "7", 7),
+}
+TRIANGLE = Polygon((((WEST, NORTH), (WEST, NORTH - 50), (WEST + 50, NORTH), (WEST, NORTH)),))
+
+
+@pytest.fixture
+def write(backend, caption, store, raster, tmp_path):
+    caption(raster, captioner=FakeCaptioner(CAPTIONS))
+
+    def write(name, format_name=None, **selection):
+        hits = select(backend, [backend.open_layer(store.path)], Selection(**selection))
+        return export(backend, hits, tmp_path / name, format_name=format_name)
+
+    return write
+
+
+@pytest.fixture
+def user_fields(write, store):
+    for name, (kind, literal, _) in USER_FIELDS.items():
+        edit(store, f"ALTER TABLE tiles ADD COLUMN {name} {kind}")
+        edit(store, f"UPDATE tiles SET {name} = {literal} WHERE fid = 1")
+    return {name: value for name, (*_, value) in USER_FIELDS.items()}
+
+
+def features(summary):
+    return json.loads(summary.path.read_bytes())["features"]
+
+
+def rows(summary):
+    with summary.path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_geojson_is_in_wgs_84(write):
+    found = features(write("out.GeoJSON"))
+    assert [feature["properties"]["caption"] for feature in found] == CAPTIONS
+    assert found[0]["geometry"]["coordinates"][0][0] == pytest.approx([15, 45.1525], abs=2e-3)
+
+
+def test_a_geopackage_of_matches_can_be_searched_again(backend, write):
+    layer = backend.open_layer(write("out.gpkg", query="river").path)
+    (hit,) = select(backend, [layer], Selection("river"))
+    assert (hit.caption, hit.record.embedding) == ("a river", b"\1\0\2")
+    assert hit.record.user_fields == {"score": 1}
+
+
+def test_csv_holds_no_formula(write):
+    table = rows(write("out.csv"))
+    assert [row["caption"] for row in table] == ["a river", "'=1+1", *CAPTIONS[2:]]
+    centre = float(table[0]["lon"]), float(table[0]["lat"])
+    assert centre == pytest.approx((15.0007, 45.1530), abs=1e-4)
+
+
+def test_kml_shows_no_markup(write):
+    root = ElementTree.parse(write("out.kml").path)
+    assert root.findall(".//{*}description")[2].text.startswith("&lt;b&gt;")
+    assert root.find(".//{*}coordinates").text.startswith("15")
+
+
+def test_a_shapefile_says_when_it_cuts_a_caption(write, tmp_path):
+    assert "cut short in 1 of the tiles" in str(write("out.shp"))
+    table = (tmp_path / "out.dbf").read_bytes()
+    assert struct.unpack("<I", table[4:8]) == (4,)
+    assert ("é" * 127).encode() in table
+
+
+def test_the_report_is_self_contained_and_inert(write):
+    page = write("out.html", query="<script>", cut=0).path.read_text("utf-8")
+    assert "<b>" not in page
+    assert "<script" not in page
+    assert "&lt;script&gt; in scene.tif" in page
+    assert "&lt;b&gt;it&#x27;s &quot;x&quot;&lt;/b&gt; &amp; $title" in page
+    assert sorted(re.findall(r'(?:src|href)="(.{5})', page)) == ["#tile"] * 4 + ["data:"] * 5
+
+
+@pytest.mark.parametrize(("name", "layout"), [("chips", "rsicd"), ("chips.json", "coco")])
+def test_chips_are_georeferenced(backend, write, tmp_path, name, layout):
+    write(name, layout)
+    chip = backend.open_source(next(tmp_path.glob("chips*/**/tile_2.png")))
+    assert chip.info.bounds == pytest.approx((WEST + 112, NORTH - 112, WEST + 224, NORTH), abs=1e-6)
+    assert "33N" in chip.info.crs_wkt
+    pixels, _ = chip.read([1, 2, 3], chip.info.bounds, (224, 224))
+    assert np.array_equal(pixels, ground()[:, :224, 224:])
+
+
+def test_a_chips_gaps_are_transparent_and_never_mirrored(backend, caption, write, tmp_path):
+    pixels = ground(224, 224)
+    pixels[:, 100:110, 100:110] = 0
+    caption(write_raster(tmp_path / "hole.tif", pixels, nodata=0))
+    write("chips", "rsicd")
+    chip = backend.open_source(tmp_path / "chips" / "images" / "tile_1.png")
+    rgba, _ = chip.read([1, 2, 3, 4], chip.info.bounds, (224, 224))
+    assert np.array_equal(rgba, [*pixels, 255 * (pixels[0] > 0)])
+
+
+def test_the_users_fields_travel_with_the_tiles(backend, write, user_fields):
+    first, second, *_ = (feature["properties"] for feature in features(write("out.geojson")))
+    assert {name: first[name] for name in user_fields} == user_fields
+    assert [second.get(name) for name in user_fields] == [None] * len(user_fields)
+    assert backend.open_layer(write("out.gpkg").path).record(0).user_fields == user_fields
+    assert rows(write("out.csv"))[0]["owner"] == "'=Müller"
+
+
+def test_a_users_field_is_renamed_where_its_name_will_not_do(write, user_fields, tmp_path):
+    scored = write("out.geojson", query="river")
+    (found,) = (feature["properties"] for feature in features(scored))
+    assert (found["score"], found["Score_2"]) == (1, 7)
+    assert scored.notices == ("The field Score is exported as Score_2.",)
+    assert "height_in_metres is exported as height_in_." in str(write("out.shp"))
+    assert b"12345678901" in (tmp_path / "out.dbf").read_bytes()
+
+
+def test_a_tile_that_the_user_drew_keeps_its_shape(backend, write, store):
+    store.append([Record(TRIANGLE.bounds, outline=TRIANGLE, caption="my plot")])
+    layer = backend.open_layer(write("out.gpkg", query="plot").path)
+    assert layer.record(0).footprint == TRIANGLE
+    assert rows(write("out.csv", query="plot"))[0]["WKT"].count(",") == 3

@@ -1,0 +1,71 @@
+"""Every job replaces files by the same rules."""
+
+import pytest
+from made import edit
+from tilescribe.core.errors import StoreError
+from tilescribe.core.jobs.export import export
+from tilescribe.core.jobs.select import select
+from tilescribe.core.layer.replacement import Destination
+from tilescribe.core.layer.selection import Selection
+
+
+@pytest.fixture
+def hits(backend, caption, store, raster):
+    caption(raster)
+    return select(backend, [backend.open_layer(store.path)], Selection())
+
+
+def test_a_draft_that_fails_leaves_the_old_file(backend, tmp_path):
+    def write_half(destination):
+        with destination.replacing() as draft:
+            draft.write_text("half")
+            raise OSError(28, "No space left on device")
+
+    (path := tmp_path / "out.csv").write_text("precious")
+    with pytest.raises(StoreError, match="No space left"):
+        write_half(Destination(path, True, backend.open_store))
+    assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "precious")]
+
+
+def test_no_part_of_a_shapefile_is_replaced_unasked(backend, hits, tmp_path):
+    (tmp_path / "out.dbf").write_text("precious")
+    with pytest.raises(StoreError, match=r"out\.dbf already exists"):
+        export(backend, hits, tmp_path / "out.shp")
+    assert (tmp_path / "out.dbf").read_text() == "precious"
+    assert not (tmp_path / "out.shp").exists()
+
+
+def test_an_input_is_never_replaced(backend, hits, store, raster):
+    for path, format_name in ((store.path, None), (raster, "csv")):
+        with pytest.raises(StoreError, match="made from"):
+            export(backend, hits, path, format_name=format_name, overwrite=True)
+
+
+def test_a_file_that_is_open_in_the_project_is_never_replaced(
+    backend, caption, hits, raster, store
+):
+    copy = export(backend, hits, store.path.with_name("copy.gpkg")).path
+    backend.files_in_use = {store.path, copy}
+    with pytest.raises(StoreError, match="open in the project"):
+        export(backend, hits, copy, overwrite=True)
+    with pytest.raises(StoreError, match="open in the project"):
+        caption(raster)
+
+
+def test_an_export_replaces_a_tile_layer_but_no_other_geopackage(backend, hits, tmp_path):
+    other = backend.open_store(export(backend, hits, tmp_path / "other.gpkg").path)
+    export(backend, hits[:1], other.path, overwrite=True)
+    assert len(other.read([])) == 1
+    edit(other, "DELETE FROM gpkg_metadata_reference")
+    with pytest.raises(StoreError, match="holds other data"):
+        export(backend, hits, other.path, overwrite=True)
+
+
+def test_a_folder_is_replaced_whole_and_only_if_it_holds_just_chips(backend, hits, tmp_path):
+    folder = tmp_path / "chips"
+    export(backend, hits, folder, format_name="rsicd")
+    export(backend, hits[2:3], folder, format_name="rsicd", overwrite=True)
+    assert [file.name for file in folder.glob("images/*.png")] == ["tile_3.png"]
+    (folder / "notes.txt").touch()
+    with pytest.raises(StoreError, match="holds other files"):
+        export(backend, hits, folder, format_name="rsicd", overwrite=True)

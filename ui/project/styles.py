@@ -1,0 +1,76 @@
+"""How a tile layer looks: its colours, its map tip and its attribute table."""
+
+from __future__ import annotations
+
+from qgis.core import (
+    QgsCategorizedSymbolRenderer,
+    QgsEditorWidgetSetup,
+    QgsFillSymbol,
+    QgsRendererCategory,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtGui import QColor
+
+from ...core.layer.schema import UNFAMILIAR
+from ..text import tr
+
+THEME_COLOURS = {
+    "bare": "#c9a57a",
+    "commercial": "#d96bc3",
+    "farmland": "#e3c84f",
+    "forest": "#2e9e4f",
+    "grassland": "#a4dd6a",
+    "industrial": "#8f6bd9",
+    "recreation": "#3fd0c0",
+    "residential": "#f0705a",
+    "transport": "#e8e8e8",
+    "water": "#3f8fe8",
+    UNFAMILIAR: "#555555",
+}
+FILL_ALPHA, OUTLINE_ALPHA = 32, 170  # Faint enough to leave the imagery readable.
+
+
+def _escaped(field: str) -> str:
+    return f"""replace(replace(coalesce("{field}", ''), '&', '&amp;'), '<', '&lt;')"""
+
+
+MAP_TIP = (
+    f"<p>[% {_escaped('caption')} %]<br><small>[% {_escaped('theme')} %] · "
+    f"""[% if("review" IS NULL, round(100 * "confidence") || '%', {_escaped("review")}) %]"""
+    "</small></p>"
+)
+
+
+def style_themes(layer: QgsVectorLayer) -> None:
+    """Tint each tile by its theme, and show its caption as a map tip."""
+    categories = [
+        QgsRendererCategory(theme, _tint(colour), theme) for theme, colour in THEME_COLOURS.items()
+    ]
+    hatched = {"style": "b_diagonal", "color": "#e5484d", "outline_color": "#e5484d"}
+    categories.append(QgsRendererCategory("", QgsFillSymbol.createSimple(hatched), tr("failed")))
+    layer.setRenderer(QgsCategorizedSymbolRenderer("theme", categories))
+    layer.setMapTipTemplate(MAP_TIP)
+
+
+def style_tiles(layer: QgsVectorLayer) -> None:
+    """Style a tile layer's themes, and keep its embeddings out of sight."""
+    style_themes(layer)
+    layer.setDisplayExpression('coalesce("caption", "tile_id")')
+    layer.setEditorWidgetSetup(
+        layer.fields().indexOf("embedding"), QgsEditorWidgetSetup("Hidden", {})
+    )
+    table = layer.attributeTableConfig()
+    table.update(layer.fields())
+    table.setColumnHidden(layer.fields().indexOf("embedding"), True)
+    layer.setAttributeTableConfig(table)
+
+
+def _tint(colour: str) -> QgsFillSymbol:
+    red, green, blue, _ = QColor(colour).getRgb()
+    return QgsFillSymbol.createSimple(
+        {
+            "color": f"{red},{green},{blue},{FILL_ALPHA}",
+            "outline_color": f"{red},{green},{blue},{OUTLINE_ALPHA}",
+            "outline_width": "0.15",
+        }
+    )
