@@ -14,7 +14,9 @@ from PIL import Image
 from tilescribe.models.folder import DEFAULT_MODEL, ModelFolder
 from tilescribe.models.inference.captioner import LocalCaptioner
 from tilescribe.models.inference.confidence import named_scenes
-from tilescribe.training.datasets import load_pixels, read_examples, read_scenes
+from tilescribe.training.data.datasets import read_examples
+from tilescribe.training.data.examples import load_pixels
+from tilescribe.training.data.scenes import read_scenes
 
 UCM_METRES, UCM_PX, CHIP_PX, CHIPS_PER_CLASS = 0.3, 256, 224, 5
 RESOLUTIONS_M = (0.1, 0.15, 0.3, 0.5, 1, 2, 4)

@@ -21,14 +21,16 @@ from tilescribe.core.text import tokens
 from tilescribe.models.folder import QUERY_FILE, ModelFolder
 from tilescribe.models.inference.runtime_torch import load_network
 from tilescribe.models.inference.weights import load_weights
-from tilescribe.training.datasets import Example, read_examples, read_scenes
-from tilescribe.training.evaluate import by_dataset
-from tilescribe.training.finetune import finetune
-from tilescribe.training.metrics.overlap import cider_by_image
+from tilescribe.training.data.datasets import read_examples
+from tilescribe.training.data.examples import Example
+from tilescribe.training.data.scenes import read_scenes
+from tilescribe.training.data.word_vectors import WordVectors
+from tilescribe.training.evaluation.evaluate import by_dataset
+from tilescribe.training.evaluation.overlap import cider_by_image
 from tilescribe.training.recipe import Recipe
-from tilescribe.training.train import train_into
-from tilescribe.training.trainer import Trainer
-from tilescribe.training.words import WordVectors
+from tilescribe.training.stages.trainer import Trainer
+from tilescribe.training.teaching.teach import teach
+from tilescribe.training.train import train_into, trainer_class
 
 TILES = 50
 OLD_SPLITS = (("rsicd", "tune"), ("ucm", "tune"), ("rsicd", "val"), ("ucm", "test"))
@@ -73,14 +75,12 @@ def main(data: str, glove: str, work: str, recipe: str = "leave-out") -> None:
     ]
     new = [example for example in of_kind if example.split in ("val", "test")]
 
-    trainer = Trainer(chosen, examples, WordVectors.find(glove), Path(work), "cpu")
+    trainer = trainer_class(chosen)(chosen, examples, WordVectors.find(glove), Path(work), "cpu")
     (folder := Path(work, "base")).mkdir(parents=True, exist_ok=True)
     base = train_into(trainer, folder)
     print(json.dumps({"new images": len(new), "before": score(base, trainer, words, new)}))
     start, lesson = time.perf_counter(), random.Random(0).sample(named, TILES)
-    taught = finetune(
-        replace(Recipe.find("finetune"), base=str(folder)), lesson, Path(work, "taught")
-    )
+    taught = teach(replace(Recipe.find("finetune"), base=str(folder)), lesson, Path(work, "taught"))
     seconds = round(time.perf_counter() - start)
     print(json.dumps({"seconds": seconds, "after": score(taught, trainer, words, new)}))
 

@@ -16,8 +16,8 @@ from PIL import Image
 from tilescribe.core.layer.schema import UNFAMILIAR
 from tilescribe.models.folder import DEFAULT_MODEL, ModelFolder
 from tilescribe.models.inference.captioner import LocalCaptioner
-from tilescribe.training.corpus import IMAGE_PX
-from tilescribe.training.outliers import OUTLIERS
+from tilescribe.training.calibration.outliers import OUTLIERS
+from tilescribe.training.data.examples import IMAGE_PX
 
 CELL_M, MADE, FRESH_SEED = 90, 10, 1
 FILES = {

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
-from .datasets import MIXED_STYLE, Example
-from .tables import HERE, read_toml
+from .data.examples import MIXED_STYLE, Example
+from .recipe import read_toml
 
 
 def close_ups(examples: Sequence[Example]) -> list[Example]:
@@ -21,7 +22,7 @@ def close_ups(examples: Sequence[Example]) -> list[Example]:
         if example.dataset == "rsicd" and example.split in ("train", "tune")
     }
     found = []
-    for group in read_toml(HERE / "close_ups.toml")["groups"]:
+    for group in read_toml(Path(__file__).with_suffix(".toml"))["groups"]:
         told = {"label": group["label"], "captions": tuple(group["captions"])}
         for name, *numbers in (square.split("/") for square in group["squares"].split()):
             if name in wholes:

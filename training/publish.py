@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save
 
-from ..core.search.query_table import QueryTable, to_int8
+from ..core.search.query_table import QueryTable
 from ..models.folder import FAMILIARITY_FILE, QUERY_FILE, WEIGHTS_FILE, ModelFolder, ModelSpec
 from ..models.hub import DINOV2
-from ..models.inference.weights import BACKBONE_PREFIX, SCALES_SUFFIX
+from ..models.inference.weights import BACKBONE_PREFIX, compact
 from ..models.network.network import Network
-from .onnx_export import export_graphs
+from ..models.network.onnx_export import export_graphs
 
 
 def write_model(spec: ModelSpec, network: Network, table: QueryTable, folder: Path) -> ModelFolder:
@@ -37,12 +37,3 @@ def write_model(spec: ModelSpec, network: Network, table: QueryTable, folder: Pa
     )
     spec.save(folder)
     return ModelFolder.find(folder.resolve())
-
-
-def compact(name: str, array: np.ndarray) -> dict[str, np.ndarray]:
-    """The form that fits both models into one ZIP. Batch-norm statistics need their range."""
-    if array.ndim < 2 or array.dtype.kind != "f":
-        return {name: array}
-    if array.ndim > 2 or name.endswith("word_vectors"):
-        return {name: array.astype(np.float16)}
-    return dict(zip((name, name + SCALES_SUFFIX), to_int8(array)))

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, is_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..core.errors import TrainingError
-from ..models.folder import Architecture, Decoding
-from .close_ups import close_ups
-from .datasets import Example, without_scene
-from .tables import HERE, read_toml
+import msgspec
 
-RECIPES = HERE / "recipes"
+from ..core.errors import TrainingError, first_line
+from ..models.folder import Architecture, Decoding
+
+RECIPES = Path(__file__).with_name("recipes")
 _POSITIVE = ("batch", "beams", "views", "hidden", "input_px", "max_words", "embedding_dim")
+_WHOLE_CAPTION_DECODERS = ("retrieval", "template")
 Settings = TypeVar("Settings")
 
 
@@ -138,8 +137,19 @@ class Recipe:
             )
         if self.decoder.start_from_heads and self.architecture.heads_hidden:
             raise TrainingError("start_from_heads needs one hidden size. Drop it, or heads_hidden.")
-        if softmax and self.architecture.decoder in ("retrieval", "template"):
+        if softmax and self.architecture.decoder in _WHOLE_CAPTION_DECODERS:
             raise TrainingError(f"A {self.architecture.decoder} decoder has no softmax. Drop it.")
+
+    @property
+    def uses_paper_methods(self) -> bool:
+        """Whether it needs GradNorm, SCST, the paper's augmentations or a whole-caption decoder."""
+        return (
+            self.decoder.gradnorm
+            or self.scst.runs
+            or self.distil.paper_augment
+            or self.finetune.paper_augment
+            or self.architecture.decoder in _WHOLE_CAPTION_DECODERS
+        )
 
     @classmethod
     def find(cls, name_or_file: str | Path) -> Recipe:
@@ -159,17 +169,6 @@ class Recipe:
         """This recipe with the settings of a table from the file `path`."""
         return _updated(self, table, path)
 
-    def select(self, examples: Sequence[Example]) -> list[Example]:
-        """The examples that the recipe may use."""
-        chosen = [example for example in examples if self.dataset in ("", example.dataset)]
-        if not chosen:
-            raise TrainingError(
-                f"The data holds no {self.dataset}. Give its folder, or the parent."
-            )
-        if self.close_ups:
-            chosen += close_ups(chosen)
-        return without_scene(chosen, self.leave_out) if self.leave_out else chosen
-
 
 def _updated(defaults: Settings, table: dict[str, Any], path: Path) -> Settings:
     """`defaults` with the table's values, each of which must be of its default's type."""
@@ -188,3 +187,13 @@ def _updated(defaults: Settings, table: dict[str, Any], path: Path) -> Settings:
             raise TrainingError(f"{path} sets {key} to {value}. Give a larger number.")
         changes[key] = _updated(known[key], value, path) if kind is dict else value
     return replace(defaults, **changes)  # type: ignore[type-var]
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Parse a user's TOML file, with or without a byte-order mark."""
+    try:
+        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, msgspec.DecodeError) as error:
+        raise TrainingError(
+            f"{path} cannot be read ({first_line(error)}). Save it as TOML in UTF-8."
+        ) from error

@@ -2,50 +2,72 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from ..core.errors import TrainingError
-from ..models.folder import MEMORY_FILE, ModelFolder
-from ..models.inference.runtime_torch import available_devices
+from ..models.folder import MEMORY_FILE, SPEC_FILE, ModelFolder
 from ..models.network.decoder import NeuralDecoder
-from .calibration import calibrate
-from .datasets import read_examples
-from .finetune import finetune
-from .heads_stage import query_table
-from .memory import Memory
+from .calibration.calibrate import calibrate
+from .data.datasets import read_examples
+from .data.word_vectors import WordVectors
+from .optim.device import choose_device
 from .publish import write_model
 from .recipe import Recipe
-from .trainer import Trainer
-from .words import WordVectors
+from .stages.heads import query_table
+from .stages.trainer import Trainer
+from .teaching.new_words import what_is_new
+from .teaching.replay import Memory
+from .teaching.teach import teach
 
 
-def train(
-    recipe: Recipe,
+def train(  # noqa: PLR0913
+    recipe_name: str,
     data: Path,
-    glove: Path | str | None,
     output: Path,
     *,
+    glove: Path | str | None = None,
+    base: str | None = None,
     checkpoints: Path | None = None,
+    overwrite: bool = False,
     device: str = "auto",
+    notice: Callable[[str], None] = lambda _: None,
 ) -> ModelFolder:
-    """Train on the `train` splits under `data`. Called again, it goes on where it stopped."""
+    """Train a new model, or teach the model `base`, on the `train` splits under `data`.
+
+    `recipe_name` is a bundled recipe or a TOML file. A second call resumes from the checkpoints.
+    """
+    if (output / SPEC_FILE).exists() and not overwrite:
+        raise TrainingError(f"{output} holds a finished model. Add --overwrite, or choose another.")
+    recipe = Recipe.find(recipe_name)
+    recipe = replace(recipe, base=base) if base else recipe
     device, examples = choose_device(device), read_examples(data)
-    vectors, work = (
-        WordVectors.find(glove) if glove else None,
-        checkpoints or output / "checkpoints",
-    )
+    vectors = WordVectors.find(glove) if glove else None
+    work = checkpoints or output / "checkpoints"
     if recipe.base:
-        return finetune(recipe, examples, output, glove=vectors, checkpoints=work, device=device)
+        model = teach(recipe, examples, output, glove=vectors, checkpoints=work, device=device)
+        notice(what_is_new(model, recipe.base))
+        return model
     if vectors is None:
         raise TrainingError("A new model needs word vectors. Give --glove, or use recipe finetune.")
     if not (recipe.decoder.runs and recipe.heads.runs):
         raise TrainingError(
             "The recipe leaves the decoder or the heads untrained. Give both steps."
         )
-    trainer = Trainer(recipe, examples, vectors, work, device)
+    trainer = trainer_class(recipe)(recipe, examples, vectors, work, device)
     output.mkdir(parents=True, exist_ok=True)
     tune = [example for example in trainer.examples if example.split == "tune"]
     return calibrate(train_into(trainer, output), tune)
+
+
+def trainer_class(recipe: Recipe) -> type[Trainer]:
+    """Return the trainer that a recipe needs. `paper/` is imported only if the recipe uses it."""
+    if recipe.uses_paper_methods:
+        from .paper.trainer import PaperTrainer
+
+        return PaperTrainer
+    return Trainer
 
 
 def train_into(trainer: Trainer, output: Path) -> ModelFolder:
@@ -53,21 +75,5 @@ def train_into(trainer: Trainer, output: Path) -> ModelFolder:
     trainer.run()
     table = query_table(trainer.towers, trainer.corpus)
     if isinstance(trainer.network.decoder, NeuralDecoder):
-        Memory.of(trainer.train).save(output / MEMORY_FILE)
+        Memory.of(trainer.train.views, trainer.corpus.scene).save(output / MEMORY_FILE)
     return write_model(trainer.spec, trainer.network, table, output)
-
-
-def what_is_new(model: ModelFolder, base: str) -> str:
-    """A sentence on what fine-tuning added to the model `base`."""
-    before, after = ModelFolder.find(base).spec, model.spec
-    kinds = ", ".join(scene.name for scene in after.scenes[len(before.scenes) :])
-    words = ", ".join(after.vocabulary[len(before.vocabulary) :])
-    return f"New kinds of scene: {kinds or 'none'}. New words: {words or 'none'}."
-
-
-def choose_device(device: str) -> str:
-    """The device that "auto" stands for, or `device` if PyTorch has it."""
-    devices = available_devices()
-    if device not in ("auto", *devices):
-        raise TrainingError(f"PyTorch finds no {device} device. Choose {' or '.join(devices)}.")
-    return devices[0] if device == "auto" else device

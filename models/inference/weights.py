@@ -9,6 +9,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from ...core.errors import first_line
+from ...core.search.query_table import to_int8
 from ..folder import WEIGHTS_FILE, ModelFolder, damaged
 from ..hub import DINOV2, dinov2_weights
 
@@ -38,3 +39,12 @@ def read_tensors(path: Path) -> dict[str, np.ndarray]:
         name: array.astype(np.float32) if array.dtype == np.float16 else array
         for name, array in tensors.items()
     }
+
+
+def compact(name: str, array: np.ndarray) -> dict[str, np.ndarray]:
+    """The form that fits both models into one ZIP. Batch-norm statistics need their range."""
+    if array.ndim < 2 or array.dtype.kind != "f":
+        return {name: array}
+    if array.ndim > 2 or name.endswith("word_vectors"):
+        return {name: array.astype(np.float16)}
+    return dict(zip((name, name + SCALES_SUFFIX), to_int8(array)))

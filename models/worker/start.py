@@ -11,7 +11,7 @@ from pathlib import Path
 
 ENTRY_POINTS = {
     "models": "tilescribe.models.worker.serve",
-    "training": "tilescribe.training.worker",
+    "training": "tilescribe.training.teaching.worker",
 }
 
 if __name__ == "__main__":

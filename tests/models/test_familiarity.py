@@ -9,9 +9,10 @@ from tilescribe.core.layer.schema import UNFAMILIAR
 from tilescribe.models.folder import ModelFolder
 from tilescribe.models.inference.captioner import LocalCaptioner
 from tilescribe.models.inference.familiarity import GIST, ground_chance, layer, pixel_statistics
-from tilescribe.training.datasets import load_pixels, read_examples
-from tilescribe.training.outliers import OUTLIERS
-from tilescribe.training.probes import gist_probe, pixel_probe
+from tilescribe.training.calibration.outliers import OUTLIERS
+from tilescribe.training.calibration.probes import gist_probe, pixel_probe
+from tilescribe.training.data.datasets import read_examples
+from tilescribe.training.data.examples import load_pixels
 
 
 @pytest.fixture(scope="module")

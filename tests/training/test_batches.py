@@ -7,15 +7,17 @@ import pytest
 import torch
 from tilescribe.models.folder import Architecture, ModelSpec
 from tilescribe.models.network.network import Network
-from tilescribe.training import decoder_stage, typical
-from tilescribe.training.corpus import PAD, Corpus
-from tilescribe.training.datasets import Example
-from tilescribe.training.decoder_stage import DecoderLearner, Split, TeacherForcing
-from tilescribe.training.heads_stage import SearchTowers, train_heads
-from tilescribe.training.loop import Stage
+from tilescribe.training.data.corpus import Corpus
+from tilescribe.training.data.encoded_split import Split
+from tilescribe.training.data.examples import Example
+from tilescribe.training.data.views import Views
+from tilescribe.training.data.word_vectors import WordVectors
+from tilescribe.training.optim.loop import Stage
+from tilescribe.training.optim.padding import PAD
 from tilescribe.training.recipe import DecoderTraining, HeadsTraining, Recipe
-from tilescribe.training.views import Views
-from tilescribe.training.words import WordVectors
+from tilescribe.training.stages import consensus, decoder
+from tilescribe.training.stages.decoder import DecoderLearner, TeacherForcing
+from tilescribe.training.stages.heads import SearchTowers, train_heads
 
 RIVER, FOREST, ODD, OTHER = "a wide river", "some green forest", "one odd bend", "flowing river"
 IMAGES = [
@@ -55,8 +57,8 @@ def taught(made, monkeypatch):
     """Gives the (style, kind of scene shown, caption) triples that some settings draw."""
     network, train, looks = made
     corpus = train.corpus
-    monkeypatch.setattr(typical, "NEIGHBOURS", 6)
-    monkeypatch.setattr(decoder_stage, "teacher_forcing", lambda _, *batch: batch[:3])
+    monkeypatch.setattr(consensus, "NEIGHBOURS", 6)
+    monkeypatch.setattr(decoder, "teacher_forcing", lambda _, *batch: batch[:3])
 
     def draw(**settings):
         forcing = TeacherForcing(network.decoder, network.heads, train, DecoderTraining(**settings))
@@ -85,7 +87,7 @@ def test_only_the_mixed_style_is_shown_wrong_images(taught):
 
 
 def test_the_regression_finds_the_same_typical_captions_with_no_neighbours(taught, monkeypatch):
-    monkeypatch.setattr(typical, "NEIGHBOURS", 1)
+    monkeypatch.setattr(consensus, "NEIGHBOURS", 1)
     settings = {"mixed_style_share": 0, "typical_share": 1}
     assert taught(**settings) == USUAL | {("rsicd", "river", ODD)}
     assert taught(**settings, regression_share=1) == USUAL
@@ -95,9 +97,9 @@ def test_the_regression_predicts_an_image_as_if_it_had_never_seen_it():
     torch.manual_seed(0)
     features, values = torch.randn(9, 4), torch.randn(9)
     directions = torch.nn.functional.normalize(features - features.mean(0))
-    kernel = (typical.SHARPNESS * (directions @ directions.t() - 1)).exp()
-    refitted = torch.linalg.solve(kernel[1:, 1:] + typical.RIDGE * torch.eye(8), values[1:])
-    predicted = typical._ridge_weights(features)[0] @ values
+    kernel = (consensus.SHARPNESS * (directions @ directions.t() - 1)).exp()
+    refitted = torch.linalg.solve(kernel[1:, 1:] + consensus.RIDGE * torch.eye(8), values[1:])
+    predicted = consensus._ridge_weights(features)[0] @ values
     assert predicted.item() == pytest.approx((kernel[0, 1:] @ refitted).item(), abs=1e-5)
 
 

@@ -8,9 +8,10 @@ import pytest
 from tilescribe.core.layer.schema import UNFAMILIAR
 from tilescribe.models.folder import FAMILIARITY_FILE, ModelFolder
 from tilescribe.models.inference.captioner import LocalCaptioner
-from tilescribe.training.calibration import MIN_IMAGES, calibrate
-from tilescribe.training.datasets import load_pixels, read_examples
-from tilescribe.training.outliers import noise
+from tilescribe.training.calibration.calibrate import MIN_IMAGES, calibrate
+from tilescribe.training.calibration.outliers import noise
+from tilescribe.training.data.datasets import read_examples
+from tilescribe.training.data.examples import load_pixels
 
 
 @pytest.fixture

@@ -7,7 +7,8 @@ import pytest
 from made import tinted
 from PIL import Image
 from tilescribe.core.errors import TrainingError
-from tilescribe.training.datasets import load_pixels, read_examples
+from tilescribe.training.data.datasets import read_examples
+from tilescribe.training.data.examples import load_pixels
 
 WANTED = [("a.png", ("a quarry, flooded", "a pit")), ("é b.png", ("a café",))]
 ROWS = 'chips/a.png,"a quarry, flooded"\nchips/é b.png,a café\nchips/a.png,a pit\n'

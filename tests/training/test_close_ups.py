@@ -6,16 +6,18 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
-from tilescribe.training.augment import CLOSE_UP_WIDTH, draw_frames, harshen
 from tilescribe.training.close_ups import close_ups
-from tilescribe.training.corpus import Corpus
-from tilescribe.training.datasets import Example, load_pixels, read_examples, read_scenes
-from tilescribe.training.heads_stage import caption_chances
-from tilescribe.training.recipe import HeadsTraining, Recipe
-from tilescribe.training.tables import HERE, read_toml
-from tilescribe.training.words import WordVectors
+from tilescribe.training.data.augment import CLOSE_UP_WIDTH, draw_frames, harshen
+from tilescribe.training.data.corpus import Corpus
+from tilescribe.training.data.datasets import read_examples
+from tilescribe.training.data.examples import Example, load_pixels
+from tilescribe.training.data.scenes import read_scenes
+from tilescribe.training.data.word_vectors import WordVectors
+from tilescribe.training.recipe import RECIPES, HeadsTraining, Recipe, read_toml
+from tilescribe.training.stages.heads import caption_chances
+from tilescribe.training.stages.selection import select_examples
 
-GROUPS = read_toml(HERE / "close_ups.toml")["groups"]
+GROUPS = read_toml(RECIPES.with_name("close_ups.toml"))["groups"]
 SQUARES = [square.split("/") for group in GROUPS for square in group["squares"].split()]
 
 
@@ -59,7 +61,7 @@ def corpus_with_close_ups(image):
     words = [".", *{w for it in ("an airport", *GROUPS[0]["captions"]) for w in it.split()}]
     glove = WordVectors(words, np.eye(len(words), dtype=np.float32))
     recipe = Recipe(close_ups=True, min_word_count=1)
-    return Corpus(recipe.select([image]), glove, recipe, "cpu")
+    return Corpus(select_examples(recipe, [image]), glove, recipe, "cpu")
 
 
 def test_search_can_draw_close_ups_more_often(tmp_path):
@@ -72,7 +74,7 @@ def test_close_ups_teach_the_mixed_style_and_add_no_other(tmp_path):
     corpus = corpus_with_close_ups(image := whole(tmp_path))
     assert corpus.styles == ["mixed", "rsicd"]
     assert (corpus.style[:2].tolist(), corpus.close[:2].tolist()) == ([1, 0], [False, True])
-    assert Recipe().select([image]) == [image]
+    assert select_examples(Recipe(), [image]) == [image]
 
 
 def test_close_ups_are_framed_wider():

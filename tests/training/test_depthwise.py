@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 import torch
 from tilescribe.models.network.efficientnet import EfficientNetTrunk
-from tilescribe.training.depthwise import QuickGradients
+from tilescribe.training.optim.depthwise import QuickGradients
 from torch.nn import functional as F
 
 

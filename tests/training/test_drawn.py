@@ -7,10 +7,11 @@ import pytest
 from made import tinted
 from PIL import Image
 from tilescribe.core.errors import TrainingError
-from tilescribe.training.datasets import Example, load_pixels, read_scenes
+from tilescribe.training.data.examples import Example, load_pixels
+from tilescribe.training.data.scenes import read_scenes
+from tilescribe.training.data.word_vectors import WordVectors
 from tilescribe.training.drawn import DRAWINGS, GROUNDS, drawn_tiles
 from tilescribe.training.drawn.canvas import Canvas
-from tilescribe.training.words import WordVectors
 
 
 @pytest.fixture

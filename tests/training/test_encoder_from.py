@@ -8,10 +8,10 @@ from tilescribe.core.errors import TrainingError
 from tilescribe.models.folder import Architecture, ModelFolder
 from tilescribe.models.inference.weights import load_weights
 from tilescribe.models.network.efficientnet import EfficientNetTrunk
-from tilescribe.training.datasets import read_examples
+from tilescribe.training.data.datasets import read_examples
+from tilescribe.training.data.word_vectors import WordVectors
 from tilescribe.training.recipe import DecoderTraining, EncoderTraining, Recipe
-from tilescribe.training.trainer import Trainer
-from tilescribe.training.words import WordVectors
+from tilescribe.training.stages.trainer import Trainer
 
 RECIPE = Recipe(
     encoder_from="efficientnet",

@@ -8,7 +8,8 @@ from tilescribe.cli.main import main
 from tilescribe.core.errors import ModelError
 from tilescribe.models.folder import ModelFolder
 from tilescribe.models.inference.captioner import LocalCaptioner
-from tilescribe.training.datasets import load_pixels, read_examples
+from tilescribe.training.data.datasets import read_examples
+from tilescribe.training.data.examples import load_pixels
 
 RECIPE = """
 views = 1

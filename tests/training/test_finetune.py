@@ -12,10 +12,10 @@ from tilescribe.core.errors import TrainingError
 from tilescribe.core.layer.schema import UNFAMILIAR
 from tilescribe.models.folder import ModelFolder
 from tilescribe.models.inference.captioner import LocalCaptioner
-from tilescribe.training.datasets import Example
-from tilescribe.training.lesson import Lesson
-from tilescribe.training.lookalikes import lookalikes
-from tilescribe.training.outliers import drawn_map
+from tilescribe.training.calibration.outliers import drawn_map
+from tilescribe.training.data.examples import Example
+from tilescribe.training.teaching.lookalikes import lookalikes
+from tilescribe.training.teaching.new_words import Lesson
 
 QUICK = 'extends = "finetune"\nviews = 3\nlesson = { steps = 70, batch = 8, learning_rate = 0.003 }'
 SAID = "rows of gewächshäuser"  # Shorter than any caption before, with a word that GloVe lacks.

@@ -1,7 +1,7 @@
 """What a model keeps of its training images."""
 
 import torch
-from tilescribe.training.memory import _Compressed
+from tilescribe.training.teaching.replay import _Compressed
 
 
 def test_features_that_hardly_vary_are_recalled():

@@ -3,12 +3,12 @@ import shutil
 import numpy as np
 import pytest
 from huggingface_hub import constants
-from tilescribe.training.cider import Cider
-from tilescribe.training.datasets import read_examples
-from tilescribe.training.figures import commonest_sentences
-from tilescribe.training.metrics import overlap
-from tilescribe.training.metrics.bootstrap import mean_score
-from tilescribe.training.metrics.semantic import semantic_scores
+from tilescribe.training.data.cider import Cider
+from tilescribe.training.data.datasets import read_examples
+from tilescribe.training.evaluation import overlap
+from tilescribe.training.evaluation.bootstrap import mean_score
+from tilescribe.training.evaluation.figures import commonest_sentences
+from tilescribe.training.evaluation.semantic import semantic_scores
 
 RNG = np.random.default_rng(0)
 TEXTS = [" ".join(RNG.choice(list("abcdef"), RNG.integers(5, 14))) for _ in range(160)]
@@ -22,7 +22,7 @@ def test_the_training_cider_equals_pycocoevalcaps():
 
 
 def test_scoring_all_at_once_equals_scoring_one_by_one(monkeypatch):
-    monkeypatch.setattr("tilescribe.training.cider.CHUNK", 16)
+    monkeypatch.setattr("tilescribe.training.data.cider.CHUNK", 16)
     cider = Cider([*([tuple(text.split()) for text in texts] for texts in REFERENCES), []])
     captions = [tuple(text.split()) for text in (*CAPTIONS, "never seen")]
     each = [[cider(image, caption) for caption in captions] for image in range(41)]

@@ -13,13 +13,14 @@ from safetensors.torch import load_file
 from tilescribe.cli.main import main
 from tilescribe.core.errors import TrainingError
 from tilescribe.models.folder import ModelFolder
-from tilescribe.training import loop, study
-from tilescribe.training.cider import Cider
-from tilescribe.training.gradnorm import GradNorm
-from tilescribe.training.paper_augment import paper_augment
+from tilescribe.training.data.cider import Cider
+from tilescribe.training.data.word_vectors import WordVectors
+from tilescribe.training.optim import loop
+from tilescribe.training.paper import study
+from tilescribe.training.paper.augment import paper_augment
+from tilescribe.training.paper.gradnorm import GradNorm
+from tilescribe.training.paper.scst import policy_loss
 from tilescribe.training.recipe import Schedule
-from tilescribe.training.scst import policy_loss
-from tilescribe.training.words import WordVectors
 
 STUDY = """
 splits = { rsicd = "test" }

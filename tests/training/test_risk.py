@@ -8,7 +8,7 @@ from tilescribe.models.folder import Decoding, ModelFolder
 from tilescribe.models.inference.runtime_torch import load_network
 from tilescribe.models.inference.weights import load_weights
 from tilescribe.models.network.decoder import Prompt
-from tilescribe.training.risk import beam_costs, risk, search_beams
+from tilescribe.training.stages.risk import beam_costs, risk, search_beams
 
 
 def test_the_best_beam_gets_cheaper_and_the_worst_dearer():

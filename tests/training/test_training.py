@@ -11,11 +11,14 @@ from tilescribe.cli.main import main
 from tilescribe.core.errors import TrainingError
 from tilescribe.models.folder import ModelFolder
 from tilescribe.models.inference.captioner import LocalCaptioner
-from tilescribe.training import loop
-from tilescribe.training.datasets import load_pixels, read_examples
-from tilescribe.training.losses import contrastive_loss
+from tilescribe.training.data.datasets import read_examples
+from tilescribe.training.data.examples import load_pixels
+from tilescribe.training.data.spelling import Speller
+from tilescribe.training.data.word_vectors import WordVectors
+from tilescribe.training.optim import loop
+from tilescribe.training.optim.losses import contrastive_loss
 from tilescribe.training.recipe import RECIPES, Recipe, Schedule
-from tilescribe.training.words import Speller, WordVectors
+from tilescribe.training.stages.selection import select_examples
 
 RECIPE = """
 views = 1
@@ -136,7 +139,7 @@ def test_reported_splits_are_never_trained_or_tuned_on(data):
 
 
 def test_a_kind_that_is_left_out_is_never_seen_or_named(dataset):
-    kept = Recipe(leave_out="river").select(read_examples(dataset))
+    kept = select_examples(Recipe(leave_out="river"), read_examples(dataset))
     assert {(example.label, *example.captions) for example in kept} == {("forest", SAID["forest"])}
 
 

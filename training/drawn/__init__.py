@@ -17,9 +17,8 @@ from numpy.random import Generator
 from tqdm import tqdm
 
 from ...core.errors import TrainingError
-from ..corpus import IMAGE_PX
-from ..datasets import MIXED_STYLE, Example, load_pixels
-from ..tables import read_toml
+from ..data.examples import IMAGE_PX, MIXED_STYLE, Example, load_pixels
+from ..recipe import read_toml
 from . import built, natural
 from .canvas import Canvas
 

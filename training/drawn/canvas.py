@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFilter
 
-from ..corpus import IMAGE_PX
-from ..fractals import fractal
+from ..data.examples import IMAGE_PX
+from ..data.fractals import fractal
 
 FINE = 3  # Shapes are drawn so many times too large, which smooths their edges.
 Colour = Union[Sequence[float], np.ndarray]

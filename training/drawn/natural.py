@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..fractals import fractal, ripples
+from ..data.fractals import fractal, ripples
 from .canvas import Canvas
 
 WATERS = [

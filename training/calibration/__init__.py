@@ -1,0 +1,1 @@
+"""Fits a finished model's confidence and its probes for unfamiliar imagery."""

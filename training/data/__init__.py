@@ -1,0 +1,1 @@
+"""Reads captioned images and word vectors, augments images, and caches their features."""

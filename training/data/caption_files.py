@@ -1,0 +1,171 @@
+"""Lists of images and captions as people save them: RSICD's JSON, COCO's JSON, or a CSV."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import io
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...core.errors import TrainingError, first_line
+from ...core.text import tokens
+
+IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+TABLES = (".csv", ".tsv", ".txt")
+SPLITS = {
+    **dict.fromkeys(["", "train", "training", "restval"], "train"),
+    **dict.fromkeys(["val", "valid", "validation"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+    "tune": "tune",
+}
+UNREVIEWED = "unreviewed"  # The split of tiles that hold only a model's guess, beside checked ones.
+# The words by which a CSV's header may name each column, best first.
+COLUMNS = {
+    "image": ("filename", "file", "path", "image", "images", "img", "chip", "picture", "photo"),
+    "caption": ("caption", "captions", "text", "sentence", "description"),
+    "split": ("split",),
+}
+
+
+class Entry(NamedTuple):
+    """An image as its list names it."""
+
+    image: str
+    split: str
+    captions: tuple[str, ...]
+
+
+def read_entries(file: Path) -> tuple[str, list[Entry]]:
+    """The name that a file gives its data set, if any, and its images."""
+    text = _decode(file)
+    if file.suffix.lower() in TABLES:
+        return "", _table(file, text)
+    try:
+        document = json.loads(text, object_hook=lambda it: {k.lower(): it[k] for k in it})
+        images = document["images"]
+        read = (
+            _coco(images, document["annotations"]) if "annotations" in document else _rsicd(images)
+        )
+        checked = any(image.get("review") for image in images)
+        return str(document.get("dataset", "")), [
+            entry._replace(split=UNREVIEWED) if checked and not image.get("review") else entry
+            for image, entry in zip(images, read)
+        ]
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else first_line(error)
+        raise TrainingError(
+            f"{file} is not in RSICD's or COCO's layout ({cause}). It needs a list of "
+            "images, each with a file name and captions."
+        ) from error
+
+
+def _decode(file: Path) -> str:
+    raw = file.read_bytes()
+    if raw.startswith(b"SQLite"):
+        raise TrainingError(
+            f"{file} is a tile layer. Export it with --format rsicd, and give that."
+        )
+    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise TrainingError(f"{file} is a workbook or an archive. Save the list as CSV or JSON.")
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return raw.decode("utf-16", "replace")
+    if b"\0" in raw[:2]:
+        return raw.decode("utf-16-le" if raw[0] else "utf-16-be", "replace")
+    try:
+        return raw.decode("utf-8-sig")
+    except UnicodeDecodeError:  # What Excel's plain "CSV" means on a Western machine.
+        return raw.decode("cp1252", "replace")
+
+
+def _entry(image: str, split: str | None, captions: list[str | None]) -> Entry:
+    said = tuple(" ".join(text.split()) for text in captions if text and text.strip())
+    if (known := SPLITS.get(" ".join(tokens(split or "")))) is None:
+        raise TrainingError(f"The split of {image} is {split}. Use train, val or test.")
+    return Entry(image.strip().replace("\\", "/"), known, said)
+
+
+def _rsicd(images: list[dict[str, Any]]) -> Iterator[Entry]:
+    for image in images:
+        captions = [it if isinstance(it, str) else it["raw"] for it in image["sentences"]]
+        name = Path(image.get("filepath") or "", image["filename"])
+        yield _entry(str(name), image.get("split"), captions)
+
+
+def _coco(images: list[dict[str, Any]], annotations: list[dict[str, Any]]) -> Iterator[Entry]:
+    captions = defaultdict(list)
+    for annotation in annotations:
+        captions[str(annotation["image_id"])].append(annotation["caption"])
+    for image in images:
+        yield _entry(image["file_name"], image.get("split"), captions[str(image["id"])])
+
+
+def _table(file: Path, text: str) -> list[Entry]:
+    """Each row is one caption. The right delimiter is the one that makes sense of a row first."""
+    layouts = []
+    for delimiter in ",;\t|":
+        reader = csv.reader(
+            io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True
+        )
+        try:
+            rows = [[cell.strip() for cell in row] for row in reader]
+        except csv.Error:
+            continue
+        if layout := _layout(rows):
+            layouts.append((*layout, delimiter, rows))
+    if not layouts:
+        raise TrainingError(
+            f"{file} has no columns of images and captions. Head them image,caption."
+        )
+    start, width, columns, delimiter, rows = min(layouts, key=lambda it: it[0])
+    captions: dict[tuple[str, str], list[str | None]] = defaultdict(list)
+    for number, row in enumerate(rows[start:], start + 1):
+        if any(row[width:]):  # A caption typed without quotes has spilt over at its commas.
+            if columns["caption"] != width - 1:
+                raise TrainingError(
+                    f"Row {number} of {file} has too many cells. Quote its caption."
+                )
+            row = [*row[: width - 1], f"{delimiter} ".join(filter(None, row[width - 1 :]))]
+        cells = {name: row[at] if at < len(row) else "" for name, at in columns.items()}
+        if "\n" in cells["caption"] and any(it in cells["caption"].lower() for it in IMAGES):
+            raise TrainingError(
+                f"Row {number} of {file} opens a quote and never ends it. Close it."
+            )
+        if cells["caption"] and not cells["image"]:
+            raise TrainingError(f"Row {number} of {file} has a caption and no image. Name one.")
+        if row != rows[start - 1] or not start:  # Lists that were joined repeat their header.
+            captions[cells["image"], cells.get("split", "")].append(cells["caption"])
+    return [_entry(image, split, texts) for (image, split), texts in captions.items()]
+
+
+def _layout(rows: list[list[str]]) -> tuple[int, int, dict[str, int]] | None:
+    """The first row of data, its width, and the column of each field."""
+    header = None
+    for number, row in enumerate(rows):
+        width = max((at + 1 for at, cell in enumerate(row) if cell), default=0)
+        if files := [at for at, cell in enumerate(row) if cell.lower().endswith(IMAGES)]:
+            if header or width < 2:
+                break
+            return number, 2, {"image": int(files[0] > 0), "caption": int(files[0] == 0)}
+        columns = {name: at for name in COLUMNS if (at := _column(row, name)) is not None}
+        if len({columns.get("image"), columns.get("caption")} - {None}) == 2:
+            header = (
+                header if header and row == rows[header[0] - 1] else (number + 1, width, columns)
+            )
+    return header
+
+
+def _column(row: list[str], name: str) -> int | None:
+    """The cell that best names a column: "File name" does, and "image_id" less than "image"."""
+    cells = [tokens(cell) for cell in row]
+    fits = [
+        (len(words), rank, at)
+        for at, words in enumerate(cells)
+        for rank, word in enumerate(COLUMNS[name])
+        if word in words and len(words) <= 2
+        if name != "image" or not set(words) & {"id", *COLUMNS["caption"]}
+    ]
+    return min(fits)[2] if fits else None

@@ -1,0 +1,166 @@
+"""Captioned images, turned into the tensors that the stages draw their batches from."""
+
+from __future__ import annotations
+
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ...core.errors import TrainingError
+from ...models.folder import BOS, EOS, EOS_ID
+from ...models.inference.confidence import named_scenes
+from ..optim.losses import masked_mean
+from ..optim.padding import PAD, pad_rows
+from ..recipe import Recipe
+from .cider import Cider, Sentence
+from .examples import IMAGE_PX, MIXED_STYLE, Example, load_pixels
+from .scenes import read_scenes
+from .sentences import sentence_table, word_pairs
+from .spelling import Speller
+from .word_vectors import WordVectors
+
+
+class Corpus:
+    """Images, mended captions and the vocabulary, on the training device."""
+
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        glove: WordVectors,
+        recipe: Recipe,
+        device: str,
+        like: Corpus | None = None,
+    ) -> None:
+        """A held-out split takes its vocabulary and styles from the training split, `like`."""
+        self.examples, self.glove, self.device = examples, glove, device
+        speller = Speller((text for example in examples for text in example.captions), glove)
+        captions = [
+            (image, words)
+            for image, example in enumerate(examples)
+            for words in map(speller.mend, example.captions)
+            if any(word in glove.index for word in words)
+        ]
+        counts = Counter(word for _, words in captions for word in words if word in glove.index)
+        frequent = sorted(w for w, count in counts.items() if count >= recipe.min_word_count)
+        self.vocabulary: list[str] = like.vocabulary if like else [BOS, EOS, *frequent]
+        datasets = sorted({example.dataset for example in examples} - {MIXED_STYLE})
+        self.styles: list[str] = like.styles if like else [MIXED_STYLE, *datasets]
+        self.scenes, kinds = read_scenes(recipe.leave_out)
+
+        # For each image: its kind of scene (PAD where unknown), its style, and if it is a close-up.
+        self.scene = self._tensor([kinds.get(example.label, PAD) for example in examples])
+        self.style = self._tensor([self.styles.index(example.dataset) for example in examples])
+        self.close = self._tensor([example.is_close_up for example in examples])
+
+        # The captions that the decoder can say whole, so that it learns no gap and no cut.
+        ids = {word: i for i, word in enumerate(self.vocabulary)}
+        self._whole = [
+            (image, words)
+            for image, words in captions
+            if len(words) <= recipe.decoding.max_words and all(word in ids for word in words)
+        ]
+        if not self._whole:
+            raise TrainingError(
+                f"No {examples[0].split} caption uses only words seen {recipe.min_word_count} "
+                "times in training. Add captions, or lower the recipe's min_word_count."
+            )
+        self.sentence_image = self._tensor([image for image, _ in self._whole])
+        self.sentences = sentence_table([words for _, words in self._whole], ids).to(device)
+
+        # Every caption as rows of GloVe, for the encoder and the search head.
+        self.bag_image = self._tensor([image for image, _ in captions])
+        self.bags = pad_rows(
+            [[glove.index[word] for word in words if word in glove.index] for _, words in captions]
+        ).to(device)
+
+    @cached_property
+    def digest(self) -> str:
+        """A short name for the images, by which checkpoints know them again."""
+        return f"{zlib.crc32(repr([example.key for example in self.examples]).encode()):08x}"
+
+    @cached_property
+    def pixels(self) -> Tensor:
+        """All images as (count, 3, IMAGE_PX, IMAGE_PX) bytes."""
+        images = torch.from_numpy(load_pixels(self.examples, IMAGE_PX))
+        return images.to(self.device).permute(0, 3, 1, 2)
+
+    @cached_property
+    def glove_vectors(self) -> Tensor:
+        """The vector of every GloVe word."""
+        return torch.from_numpy(self.glove.vectors).to(self.device)
+
+    @cached_property
+    def has_stock_captions(self) -> Tensor:
+        """For each image: whether it has the few captions that close-ups and drawn tiles share."""
+        return self.style == self.styles.index(MIXED_STYLE)
+
+    @cached_property
+    def stock(self) -> Tensor:
+        """For each sentence: whether it is such a caption."""
+        return self.has_stock_captions[self.sentence_image]
+
+    @cached_property
+    def names_scene(self) -> Tensor:
+        """For each sentence: whether it names its image's kind of scene."""
+        named = torch.tensor(named_scenes([words for _, words in self._whole], self.scenes))
+        kinds = self.scene[self.sentence_image]
+        return named.to(self.device).gather(1, kinds.clamp(min=0)[:, None])[:, 0] & (kinds != PAD)
+
+    @cached_property
+    def texts(self) -> list[Sentence]:
+        """For each sentence: its words."""
+        return [tuple(words) for _, words in self._whole]
+
+    @cached_property
+    def cider(self) -> Cider:
+        """Scores a tuple of words against an image's sentences."""
+        references: list[list[Sentence]] = [[] for _ in self.examples]
+        for image, words in self._whole:
+            references[image].append(tuple(words))
+        return Cider(references)
+
+    @cached_property
+    def consensus(self) -> Tensor:
+        """For each sentence: its CIDEr against all those of its image."""
+        scores = [self.cider(image, tuple(words)) for image, words in self._whole]
+        return torch.tensor(scores, device=self.device)
+
+    def rewards(self, images: Tensor, captions: Sequence[Sequence[Sequence[int]]]) -> Tensor:
+        """The CIDEr of several captions of each image, which are given as word numbers."""
+
+        def score(image: int, ids: Sequence[int]) -> float:
+            return self.cider(image, tuple(self.vocabulary[i] for i in ids if i > EOS_ID))
+
+        scores = [[score(image, it) for it in its] for image, its in zip(images.tolist(), captions)]
+        return torch.tensor(scores, device=self.device)
+
+    def word_vectors(self) -> Tensor:
+        """The vocabulary's vectors. That of BOS is zero."""
+        rows = [self.glove.index[word] for word in self.vocabulary[1:]]
+        return F.pad(self.glove_vectors[rows], (0, 0, 1, 0))
+
+    def mean_word_vectors(self, rows: Tensor | slice) -> Tensor:
+        """Return the (rows, word_dim) unit mean of the GloVe vectors in those rows of `bags`."""
+        bags = self.bags[rows]
+        return F.normalize(masked_mean(self.glove_vectors[bags], bags != PAD), dim=-1)
+
+    def grammar(self, min_count: int) -> Tensor:
+        """Which word may follow which: the pairs seen often enough, less "a old" and its like."""
+        pairs = word_pairs(self.sentences, len(self.vocabulary)) >= min_count
+        for article, initials in (("a", "aeio"), ("an", "bcdfgjklmnpqrstvwxyz")):
+            if article in self.vocabulary:
+                wrong = [i for i, word in enumerate(self.vocabulary) if word[0] in initials]
+                pairs[self.vocabulary.index(article), wrong] = False
+        return pairs
+
+    def draw(self, table: Tensor, count: int) -> Tensor:
+        """Random row numbers of `table`."""
+        return torch.randint(len(table), (count,), device=self.device)
+
+    def _tensor(self, values: list[int]) -> Tensor:
+        return torch.tensor(values, device=self.device)

@@ -1,0 +1,125 @@
+"""Data sets of captioned images, their kinds of scene and their splits."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+import zlib
+from collections import defaultdict
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from ...core.errors import TrainingError
+from .caption_files import IMAGES, TABLES, read_entries
+from .examples import Example
+
+# UCM's images are numbered in blocks of 100, one for each of these.
+UCM_CLASSES = [
+    "agricultural",
+    "airplane",
+    "baseballdiamond",
+    "beach",
+    "buildings",
+    "chaparral",
+    "denseresidential",
+    "forest",
+    "freeway",
+    "golfcourse",
+    "harbor",
+    "intersection",
+    "mediumresidential",
+    "mobilehomepark",
+    "overpass",
+    "parkinglot",
+    "river",
+    "runway",
+    "sparseresidential",
+    "storagetanks",
+    "tenniscourt",
+]
+# These carry farmland captions and show something else.
+UCM_MISCAPTIONED = {148, 189, 606, 607, 651, 1085, 1180, 1277, 1450, 1451, 1452}
+TUNE_SHARE = 0.1
+
+
+def read_examples(folder: Path) -> list[Example]:
+    """The data set in one file, or all in a folder and its subfolders, with `tune` splits."""
+    files = sorted([*folder.glob("dataset*.json"), *folder.glob("*/dataset*.json")])
+    for kinds in ((".json",), TABLES[:2]):
+        files = files or sorted(it for it in folder.glob("[!.]*") if it.suffix.lower() in kinds)
+    if not (files := [folder] if folder.is_file() else files):
+        raise TrainingError(
+            f"{folder} holds no JSON or CSV of captions. Give such a file, or its folder."
+        )
+    return [example for file in files for example in _with_tune_split(_read_file(file))]
+
+
+def _read_file(file: Path) -> list[Example]:
+    stated, entries = read_entries(file)
+    name, find, examples = _dataset_name(file, stated), _ImageFinder(file), []
+    for image, split, captions in (entry for entry in entries if entry.captions):
+        path = find(image)
+        number = int(path.stem) if name == "ucm" and path.stem.isdecimal() else 0
+        if number not in UCM_MISCAPTIONED or split != "train":
+            examples.append(Example(name, split, path, _label(path.stem, number), captions))
+    if not examples:
+        raise TrainingError(f"{file} lists no image with a caption. Add some.")
+    return examples
+
+
+class _ImageFinder:
+    """Lists outlive the folders, the letter case and the file types that they were written for."""
+
+    def __init__(self, listing: Path) -> None:
+        self._listing = listing
+
+    def __call__(self, name: str) -> Path:
+        if (path := self._listing.parent / name).is_file():
+            return path
+        near = self._by_stem.get(_folded(path.stem if path.suffix.lower() in IMAGES else path.name))
+        alike = [it for it in near or [] if _folded(str(it)).endswith(_folded(f"/{name}"))] or near
+        if alike and len(alike) == 1:
+            return alike[0]
+        cause = "may be any of several files" if alike else "is not beside it"
+        raise TrainingError(f"{self._listing} lists {name}, which {cause}. Correct that path.")
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[Path]]:
+        found, folder = defaultdict(list), self._listing.parent
+        for path in [*folder.glob("*"), *folder.glob("*/*")]:
+            if path.suffix.lower() in IMAGES:
+                found[_folded(path.stem)].append(path)
+        return found
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name.replace("\\", "/")).casefold()
+
+
+def _dataset_name(file: Path, stated: str) -> str:
+    if stated == "tilescribe":  # An export, whatever the user called it.
+        return stated
+    clues = re.findall("[a-z]+", f"{file.stem} {file.parent.name} {stated}".lower())
+    return next((name for name in ("rsicd", "ucm") if name in clues), file.parent.resolve().name)
+
+
+def _label(stem: str, ucm_number: int) -> str:
+    if 0 < ucm_number <= 100 * len(UCM_CLASSES):
+        return UCM_CLASSES[(ucm_number - 1) // 100]
+    return re.sub(r"_?\d+$", "", stem)
+
+
+def _with_tune_split(examples: list[Example]) -> list[Example]:
+    """UCM tunes on `val`. RSICD reports `val`, so a tenth of each class leaves `train` instead."""
+    if examples and examples[0].dataset == "ucm":
+        return examples + [replace(e, split="tune") for e in examples if e.split == "val"]
+    classes = defaultdict(list)
+    for example in examples:
+        if example.split == "train":
+            classes[example.label].append(example)
+    tune = set()
+    for members in classes.values():
+        members.sort(key=lambda example: zlib.crc32(example.path.stem.encode()))
+        tune.update(members[: round(len(members) * TUNE_SHARE)])
+    return [replace(e, split="tune") if e in tune else e for e in examples]

@@ -1,0 +1,72 @@
+"""A captioned image, and how its pixels are loaded."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ...core.errors import TrainingError, first_line
+
+IMAGE_PX = 224
+MIXED_STYLE = "mixed"  # Any data set's wording, in captions that name their kind of scene.
+
+
+@dataclass(frozen=True)
+class Example:
+    """One image and its reference captions."""
+
+    dataset: str
+    split: str  # train, tune, val or test
+    path: Path
+    label: str  # The data set's class, or "" where it gives none.
+    captions: tuple[str, ...]
+    box: tuple[int, int, int, int] | None = None  # Left, top, right and bottom of a close-up.
+
+    @property
+    def is_close_up(self) -> bool:
+        """Whether it is only a part of its image."""
+        return self.box is not None
+
+    @cached_property
+    def key(self) -> str:
+        """By which caches know the image again, wherever it is moved."""
+        try:
+            return f"{self.path.name}:{zlib.crc32(self.path.read_bytes()):08x}{self.box or ''}"
+        except OSError as error:
+            raise _unreadable(self.path, error) from error
+
+
+def load_pixels(examples: Sequence[Example], side_px: int) -> np.ndarray:
+    """The examples' images as (count, side_px, side_px, 3) bytes."""
+
+    def load(example: Example) -> np.ndarray:
+        try:
+            with Image.open(example.path) as image:
+                part = _to_rgb(image).crop(example.box)
+                square = part.resize((side_px, side_px), Image.Resampling.BILINEAR)
+        except OSError as error:
+            raise _unreadable(example.path, error) from error
+        return np.asarray(square)
+
+    with ThreadPoolExecutor() as pool:
+        return np.stack(list(pool.map(load, examples)))
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    """Pillow would clip a grey image of 16 bits or floats to white, so that is stretched."""
+    if image.mode[0] in "IF":
+        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
+        low, high = np.percentile(values, [2, 98])
+        image = Image.fromarray(np.interp(values, [low, high + 1e-6], [0, 255]).astype(np.uint8))
+    return image.convert("RGB")
+
+
+def _unreadable(path: Path, error: OSError) -> TrainingError:
+    return TrainingError(f"{path} cannot be read ({first_line(error)}). Save it as PNG or JPEG.")

@@ -1,1 +1,0 @@
-"""Scores of captions and of search, each with a bootstrap interval."""

@@ -1,0 +1,1 @@
+"""What all training shares: the loop, optimisers, losses, precision and the device."""

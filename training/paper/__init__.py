@@ -1,0 +1,1 @@
+"""What only the paper's studies need: GradNorm, SCST, the baselines and the tables."""
