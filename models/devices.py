@@ -1,4 +1,4 @@
-"""Names of runtimes and devices, and a look for a GPU that imports no runtime."""
+"""Names of runtimes and devices, and a check for a GPU that imports no runtime."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ DEVICES = ("auto", "cpu", "cuda", "mps")
 
 
 def likely_gpu() -> str | None:
-    """The GPU that this machine seems to have, "cuda" or "mps". Only an inference proves it."""
+    """Guess this machine's GPU, "cuda" or "mps". Only an inference proves that it works."""
     if sys.platform == "darwin":
         return "mps" if platform.machine() == "arm64" else None
     return "cuda" if shutil.which("nvidia-smi") else None

@@ -41,7 +41,7 @@ class Scene:
 
 @dataclass(frozen=True)
 class Architecture:
-    """What fixes the shapes of the weights."""
+    """The settings that fix the shapes of the weights."""
 
     backbone: str = "efficientnet-b0"
     input_px: int = 160
@@ -116,37 +116,37 @@ class ModelFolder:
 
     @property
     def info(self) -> ModelInfo:
-        """What the pipeline needs to plan a run."""
+        """The name, hashes and suited resolutions that the pipeline plans a run with."""
         spec = self.spec
         return ModelInfo(spec.name, spec.weights_hash, spec.embedding_space, *spec.resolution_m)
 
     def file(self, name: str) -> Path:
-        """One of the folder's files, which must exist."""
+        """Return the path of one of the folder's files, which must exist."""
         if not (self.path / name).is_file():
             raise damaged(self.path, f"{name} is missing")
         return self.path / name
 
 
 def bundled_names() -> list[str]:
-    """The models that come with TileScribe."""
+    """List the models that come with TileScribe."""
     return sorted(spec.parent.name for spec in BUNDLED.glob(f"*/{SPEC_FILE}"))
 
 
 def find_model(space: str, *others: str | Path | None) -> ModelFolder | None:
-    """The model of an embedding space: a bundled one, or one of the `others`."""
+    """Find the model of an embedding space, among the bundled ones and the folders `others`."""
     models = map(ModelFolder.find, [*bundled_names(), *filter(None, others)])
     return next((model for model in models if model.spec.embedding_space == space), None)
 
 
 def find_query_table(space: str, *others: str | Path | None) -> QueryTable | None:
-    """The query table of the model that `find_model` finds. Layers of one model share it."""
+    """Load the query table of the model that `find_model` finds. Callers share one copy."""
     if (table := _tables.get(space)) is None and (model := find_model(space, *others)):
         table = _tables[space] = QueryTable.load(model.file(QUERY_FILE))
     return table
 
 
 def damaged(folder: Path, cause: str) -> ModelError:
-    """The error for a model folder that cannot be loaded."""
+    """Build the error for a model folder that cannot be loaded."""
     return ModelError(f"The model in {folder} is damaged ({cause}). Copy or install it again.")
 
 

@@ -23,7 +23,7 @@ _REMEDY = f"set {DINOV2_VARIABLE} to a folder that holds {DINOV2_REPOSITORY}'s {
 
 
 def dinov2_weights() -> Path:
-    """DINOv2-small's weights, from the folder that `TILESCRIBE_DINOV2` names or from the hub."""
+    """Find DINOv2-small's weights, in the folder that `TILESCRIBE_DINOV2` names or on the hub."""
     if not (folder := os.environ.get(DINOV2_VARIABLE)):
         return download_dinov2()
     if not (Path(folder) / DINOV2_FILE).is_file():
@@ -32,18 +32,18 @@ def dinov2_weights() -> Path:
 
 
 def download_dinov2(**options: Any) -> Path:
-    """Fetch the weights unless the hub's client has them. `options` go to that client."""
+    """Download the weights unless they are cached. `options` go to `hf_hub_download`."""
     return _download("DINOv2", DINOV2_REPOSITORY, _REMEDY, revision=DINOV2_REVISION, **options)
 
 
 def b0_weights() -> Path:
-    """EfficientNet-B0's ImageNet weights."""
+    """Download EfficientNet-B0's ImageNet weights unless they are cached."""
     remedy = "set imagenet to false in the recipe"
     return _download("EfficientNet-B0", B0_REPOSITORY, remedy, revision=B0_REVISION)
 
 
 def resnet18_weights() -> Path:
-    """ResNet-18's ImageNet weights."""
+    """Download ResNet-18's ImageNet weights unless they are cached."""
     remedy = "choose a recipe with another backbone"
     return _download("ResNet-18", RESNET18_REPOSITORY, remedy, revision=RESNET18_REVISION)
 

@@ -39,17 +39,21 @@ def chip_at(images: np.ndarray, first: int, metres: float, rng: np.random.Genera
 
 def main(data: str, split: str, model: str = DEFAULT_MODEL) -> None:
     """Print the shares as JSON."""
-    examples = [it for it in read_examples(Path(data)) if (it.dataset, it.split) == ("ucm", split)]
+    examples = [
+        example
+        for example in read_examples(Path(data))
+        if (example.dataset, example.split) == ("ucm", split)
+    ]
     classes = {
-        label: load_pixels([it for it in examples if it.label == label], UCM_PX)
-        for label in sorted({it.label for it in examples})
+        label: load_pixels([example for example in examples if example.label == label], UCM_PX)
+        for label in sorted({example.label for example in examples})
     }
     captioner, (scenes, kinds) = LocalCaptioner(ModelFolder.find(model)), read_scenes()
     wanted = [(label, first) for label in classes for first in range(CHIPS_PER_CLASS)]
     rng, shares = np.random.default_rng(0), {}
     for metres in RESOLUTIONS_M:
         chips = np.stack([chip_at(classes[label], first, metres, rng) for label, first in wanted])
-        named = named_scenes([it.caption.split() for it in captioner.describe(chips)], scenes)
+        named = named_scenes([one.caption.split() for one in captioner.describe(chips)], scenes)
         right = [row[kinds[label]] for row, (label, _) in zip(named, wanted)]
         shares[f"{metres} m"] = round(float(np.mean(right)), 2)
     print(json.dumps(shares))

@@ -43,17 +43,19 @@ def score(
     network, spec, scores = load_network(model, load_weights(model)), model.spec, {}
     for dataset, split in OLD_SPLITS:
         examples = by_dataset(trainer.examples, split)[dataset]
-        said = trainer.frozen.views(examples).captions(network, spec, dataset)
+        captions = trainer.frozen.views(examples).captions(network, spec, dataset)
         scores[f"CIDEr, {dataset} {split}"] = cider_by_image(
-            said, [e.captions for e in examples]
+            captions, [e.captions for e in examples]
         ).mean()
     views = trainer.frozen.views([*new, *trainer.split("test")])
-    named = [bool(words & set(it.split())) for it in views.captions(network, spec, "mixed")]
+    named = [
+        bool(words & set(caption.split())) for caption in views.captions(network, spec, "mixed")
+    ]
     scores["named in new images"] = np.mean(named[: len(new)])
     scores["named in old images"] = np.mean(named[len(new) :])
     query = QueryTable.load(model.file(QUERY_FILE)).vector(min(words))
-    likeness = network.heads(views.take(slice(None)).pooled)[1].detach().numpy() @ query
-    scores["search: new among the best"] = np.mean(np.argsort(-likeness)[: len(new)] < len(new))
+    similarity = network.heads(views.take(slice(None)).pooled).embeddings.detach().numpy() @ query
+    scores["search: new among the best"] = np.mean(np.argsort(-similarity)[: len(new)] < len(new))
     return {name: round(float(value), 3) for name, value in scores.items()}
 
 
@@ -66,7 +68,11 @@ def main(data: str, glove: str, work: str, recipe: str = "leave-out") -> None:
     )
     kind = [scene.name for scene in scenes].index(chosen.leave_out)
     words = set(scenes[kind].words)
-    of_kind = [it for it in examples if it.dataset == "rsicd" and kinds.get(it.label) == kind]
+    of_kind = [
+        example
+        for example in examples
+        if example.dataset == "rsicd" and kinds.get(example.label) == kind
+    ]
     named = [
         replace(example, captions=(texts[0],))
         for example in of_kind

@@ -52,8 +52,11 @@ def main(formats: str, model: str = DEFAULT_MODEL) -> None:
     images = relief() | {name: Image.open(Path(formats, file)) for name, file in FILES.items()}
     rng, captioner = np.random.default_rng(FRESH_SEED), LocalCaptioner(ModelFolder.find(model))
     made = np.stack([make(rng) for make in OUTLIERS.values() for _ in range(MADE)])
-    for name, chips in {"made": made, **{n: chips_of(it) for n, it in images.items()}}.items():
-        flagged = sum(it.theme == UNFAMILIAR for it in captioner.describe(chips))
+    for name, chips in {
+        "made": made,
+        **{n: chips_of(image) for n, image in images.items()},
+    }.items():
+        flagged = sum(one.theme == UNFAMILIAR for one in captioner.describe(chips))
         print(f"{name}: {flagged} of {len(chips)}")
 
 

@@ -1,1 +1,1 @@
-"""Makes and scores models: data sets, word vectors, losses, recipes and metrics."""
+"""Trains, teaches and scores models. `train.py` is the way from a recipe to a model folder."""

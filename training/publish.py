@@ -12,7 +12,7 @@ from safetensors.numpy import save
 from ..core.search.query_table import QueryTable
 from ..models.folder import FAMILIARITY_FILE, QUERY_FILE, WEIGHTS_FILE, ModelFolder, ModelSpec
 from ..models.hub import DINOV2
-from ..models.inference.weights import BACKBONE_PREFIX, compact
+from ..models.inference.weights import BACKBONE_PREFIX, quantize
 from ..models.network.network import Network
 from ..models.network.onnx_export import export_graphs
 
@@ -24,7 +24,7 @@ def write_model(spec: ModelSpec, network: Network, table: QueryTable, folder: Pa
     tensors: dict[str, np.ndarray] = {}
     for name, value in network.state_dict().items():
         if not (frozen and name.startswith(BACKBONE_PREFIX)):
-            tensors |= compact(name, value.contiguous().numpy())
+            tensors |= quantize(name, value.contiguous().numpy())
     weights = save(tensors)
     (folder / FAMILIARITY_FILE).unlink(missing_ok=True)
     (folder / WEIGHTS_FILE).write_bytes(weights)

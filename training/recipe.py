@@ -84,7 +84,7 @@ class DecoderTraining(Schedule):
     mixed_style_share: float = 0.3  # Of the captions that name their kind of scene.
     wrong_hint_share: float = 0.0  # With `scene_hint`, so that the decoder still looks.
     wrong_image_share: float = 0.0  # In the mixed style, so that it names the hinted kind of scene.
-    typical_share: float = 0.0  # Of the captions in a data set's style: see `typical.py`.
+    typical_share: float = 0.0  # Of captions in a data set's style: see `stages/consensus.py`.
     regression_share: float = 0.0  # Of the estimate that picks those typical sentences.
     balance_datasets: float = 0.0  # 0 draws each caption equally often; 1, each data set.
     unaltered_share: float = 0.0  # Of the images in a data set's style, as for the heads.
@@ -129,7 +129,9 @@ class Recipe:
             raise TrainingError("scst samples words by their chances. Set softmax, or drop scst.")
         if self.risk.runs and softmax:
             raise TrainingError("risk needs continuous outputs. Drop softmax, or use scst instead.")
-        if any(it.paper_augment and it.teacher_weight for it in (self.distil, self.finetune)):
+        if any(
+            stage.paper_augment and stage.teacher_weight for stage in (self.distil, self.finetune)
+        ):
             raise TrainingError("The teacher cannot follow paper_augment. Set teacher_weight to 0.")
         if softmax and self.decoder.gradnorm:
             raise TrainingError(
@@ -166,7 +168,7 @@ class Recipe:
         return replace(cls.find(parent) if parent else cls(), name=path.stem).changed(table, path)
 
     def changed(self, table: dict[str, Any], path: Path) -> Recipe:
-        """This recipe with the settings of a table from the file `path`."""
+        """Return this recipe with the settings of a table from the file `path`."""
         return _updated(self, table, path)
 
 

@@ -15,10 +15,10 @@ from .data.word_vectors import WordVectors
 from .optim.device import choose_device
 from .publish import write_model
 from .recipe import Recipe
-from .stages.heads import query_table
+from .stages.query_table import build_query_table
 from .stages.trainer import Trainer
-from .teaching.new_words import what_is_new
-from .teaching.replay import Memory
+from .teaching.new_words import describe_additions
+from .teaching.replay import ReplayMemory
 from .teaching.teach import teach
 
 
@@ -47,7 +47,7 @@ def train(  # noqa: PLR0913
     work = checkpoints or output / "checkpoints"
     if recipe.base:
         model = teach(recipe, examples, output, glove=vectors, checkpoints=work, device=device)
-        notice(what_is_new(model, recipe.base))
+        notice(describe_additions(model, recipe.base))
         return model
     if vectors is None:
         raise TrainingError("A new model needs word vectors. Give --glove, or use recipe finetune.")
@@ -73,7 +73,7 @@ def trainer_class(recipe: Recipe) -> type[Trainer]:
 def train_into(trainer: Trainer, output: Path) -> ModelFolder:
     """Run the stages, and write a model whose confidence is not yet calibrated."""
     trainer.run()
-    table = query_table(trainer.towers, trainer.corpus)
+    table = build_query_table(trainer.towers, trainer.corpus)
     if isinstance(trainer.network.decoder, NeuralDecoder):
-        Memory.of(trainer.train.views, trainer.corpus.scene).save(output / MEMORY_FILE)
+        ReplayMemory.of(trainer.train.views, trainer.corpus.scene).save(output / MEMORY_FILE)
     return write_model(trainer.spec, trainer.network, table, output)

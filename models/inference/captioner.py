@@ -15,9 +15,10 @@ from ...core.layer.schema import UNFAMILIAR
 from ...core.search.query_table import to_int8
 from ..devices import likely_gpu
 from ..folder import FAMILIARITY_FILE, ModelFolder
-from .confidence import calibrated, evidence, likeliest_themes, named_scenes, softmax
-from .decoding import State, decode, replay
-from .familiarity import ground_chance
+from ..state import Encoded
+from .confidence import calibrated, likeliest_themes, named_log_odds, named_scenes, softmax
+from .decoding import decode, hidden_states
+from .familiarity import ground_probability
 from .runtimes import Runtime, candidates
 from .weights import load_weights, read_tensors
 
@@ -28,8 +29,8 @@ class Inference(NamedTuple):
     """The network's own output for a batch."""
 
     scenes: np.ndarray  # (batch, kinds of scene) probabilities
-    embeddings: np.ndarray
-    gist: np.ndarray  # (batch, hidden): the decoder's first state, a linear map of the features
+    embeddings: np.ndarray  # (batch, embedding_dim) unit vectors
+    projected_features: np.ndarray  # (batch, hidden): see `Encoded`
     captions: list[list[str]]
 
 
@@ -42,7 +43,7 @@ class LocalCaptioner:
     def __init__(
         self, model: ModelFolder, runtime: str | None = None, device: str = "auto"
     ) -> None:
-        """Load the model and prove the device by one inference. Only "auto" may fall back."""
+        """Load the model, and test the device with one inference. Only "auto" may fall back."""
         self._spec = model.spec
         self.style = model.spec.default_style
         self.notices: list[str] = []
@@ -86,51 +87,62 @@ class LocalCaptioner:
         return descriptions
 
     def infer(self, chips: np.ndarray) -> Inference:
-        """Run the network on one batch."""
-        scenes, embeddings, *state = self.encode(chips)
-        captions = decode(self._runtime.step, state, self._spec, self._runtime.steps_unchecked)
-        arrays = map(self._runtime.to_numpy, (scenes, embeddings, state[-1][:, 0]))
-        return Inference._make([*arrays, captions])
+        """Run the encoder and the beam search on one (batch, side, side, 3) batch of bytes."""
+        encoded, runtime = self.encode(chips), self._runtime
+        captions = decode(runtime.step, encoded.state, self._spec, runtime.steps_unchecked)
+        return Inference(
+            scenes=runtime.to_numpy(encoded.scenes),
+            embeddings=runtime.to_numpy(encoded.embeddings),
+            projected_features=runtime.to_numpy(encoded.projected_features),
+            captions=captions,
+        )
 
-    def gist(self, chips: np.ndarray) -> np.ndarray:
-        """That part of `infer`'s result alone, which needs no beam search."""
-        return self._runtime.to_numpy(self.encode(chips)[-1][:, 0])
+    def projected_features(self, chips: np.ndarray) -> np.ndarray:
+        """Return that (batch, hidden) field of `infer`'s result, without a beam search."""
+        return self._runtime.to_numpy(self.encode(chips).projected_features)
 
     def attention(self, chip: np.ndarray, caption: str) -> np.ndarray:
-        """(words, side, side) weights: where the decoder looks as it says each word."""
+        """Return the (words, side, side) attention weights over the chip, for each word."""
         if self._spec.architecture.decoder != "attention":
             raise ModelError("This model's decoder has no attention map. Choose a bundled model.")
         ids = {word: number for number, word in enumerate(self._spec.vocabulary)}
         if unknown := [word for word in caption.split() if word not in ids]:
             raise ModelError(f"This model cannot say {unknown[0]}. Choose a caption that it wrote.")
-        _, _, *state = self.encode(chip[None])
-        regions = self._runtime.to_numpy(state[0][0])
-        hiddens = np.array(replay(self._runtime.step, state, [ids[it] for it in caption.split()]))
+        state = self.encode(chip[None]).state
+        regions = self._runtime.to_numpy(state.regions[0])
+        word_ids = [ids[word] for word in caption.split()]
+        hiddens = np.array(hidden_states(self._runtime.step, state, word_ids))
         scores = hiddens @ self._weights["decoder.query.weight"].T @ regions.T
         side = math.isqrt(len(regions))
         return softmax(scores / math.sqrt(regions.shape[1])).reshape(-1, side, side)
 
-    def encode(self, chips: np.ndarray) -> State:
+    def encode(self, chips: np.ndarray) -> Encoded:
         """Run the encoder alone. Its results stay on the device."""
         resize = resize_matrix(chips.shape[1], self._spec.architecture.input_px)
         style = np.full(len(chips), self._spec.styles.index(self.style), dtype=np.int64)
-        return self._runtime.encode(np.ascontiguousarray(chips), resize, style)
+        outputs = self._runtime.encode(np.ascontiguousarray(chips), resize, style)
+        return Encoded.from_outputs(outputs)
 
     def _start(self, runtime: Runtime) -> None:
         self._runtime, self.device, self.batch_size = runtime, runtime.device, runtime.batch_size
         self._describe_batch(np.zeros((1, CHIP_SIZES[0], CHIP_SIZES[0], 3), dtype=np.uint8))
 
     def _describe_batch(self, chips: np.ndarray) -> list[Description]:
-        said, spec = self.infer(chips), self._spec
-        log_odds = evidence(said.scenes, named_scenes(said.captions, spec.scenes))
+        inference, spec = self.infer(chips), self._spec
+        log_odds = named_log_odds(inference.scenes, named_scenes(inference.captions, spec.scenes))
         familiar = np.ones(len(chips))
         if self._probes:
-            familiar = ground_chance(self._probes, chips, said.gist)
+            familiar = ground_probability(self._probes, chips, inference.projected_features)
         confidences = calibrated(log_odds, spec.calibration) * familiar
-        themes = np.where(familiar < 0.5, UNFAMILIAR, likeliest_themes(said.scenes, spec.scenes))
+        themes = np.where(
+            familiar < 0.5, UNFAMILIAR, likeliest_themes(inference.scenes, spec.scenes)
+        )
         return [
             Description(" ".join(words), round(confidence, 3), theme, embedding.tobytes())
             for words, confidence, theme, embedding in zip(
-                said.captions, confidences.tolist(), themes.tolist(), to_int8(said.embeddings)[0]
+                inference.captions,
+                confidences.tolist(),
+                themes.tolist(),
+                to_int8(inference.embeddings)[0],
             )
         ]

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import onnxruntime as ort
 
 from ...core.errors import ModelError, first_line
 from ..folder import ENCODER_GRAPH, STEP_GRAPH, ModelFolder, damaged
-from .decoding import ENCODER_INPUTS, STEP_INPUTS, State
+from ..state import BeamState
 
+ENCODER_INPUTS = ("chips", "resize", "style")
 PROVIDERS = {
     "cuda": ("CUDAExecutionProvider", "a CUDA GPU"),
     "directml": ("DmlExecutionProvider", "a DirectML GPU"),
@@ -19,12 +20,16 @@ PROVIDERS = {
 
 
 def available_devices() -> list[str]:
-    """The devices that this build of ONNX Runtime lists, best first."""
-    return [name for name, (it, _) in PROVIDERS.items() if it in ort.get_available_providers()]
+    """List the devices of this build of ONNX Runtime, best first."""
+    return [
+        name
+        for name, (provider, _) in PROVIDERS.items()
+        if provider in ort.get_available_providers()
+    ]
 
 
 class OnnxRuntime:
-    """The encoder's graph and the beam step's."""
+    """A `Runtime` with a session for the encoder's graph and one for the beam step's."""
 
     steps_unchecked = 1
 
@@ -43,19 +48,19 @@ class OnnxRuntime:
         self.device = f"ONNX Runtime on {label}"
         self.batch_size = 16 if device == "cpu" else 64
 
-    def encode(self, *inputs: np.ndarray) -> State:
+    def encode(self, *inputs: np.ndarray) -> Sequence[np.ndarray]:
         """Run `Network.forward`."""
         return _run(self._encoder, dict(zip(ENCODER_INPUTS, inputs)))
 
-    def step(self, *state: np.ndarray) -> State:
+    def step(self, *state: np.ndarray) -> Sequence[np.ndarray]:
         """Run `BeamStep.forward`."""
-        return _run(self._step, dict(zip(STEP_INPUTS, state)))
+        return _run(self._step, dict(zip(BeamState._fields, state)))
 
     def to_numpy(self, array: np.ndarray) -> np.ndarray:
-        """Results are on the host already."""
+        """Return the array, which is on the host already."""
         return array
 
-    def _session(self, graph: str, provider: str) -> Any:
+    def _session(self, graph: str, provider: str) -> ort.InferenceSession:
         options = ort.SessionOptions()
         options.log_severity_level = 4
         options.enable_mem_pattern = False  # DirectML needs this, and batch shapes vary anyway.
@@ -70,6 +75,6 @@ class OnnxRuntime:
             raise damaged(self._model.path, f"{graph}: {first_line(error)}") from error
 
 
-def _run(session: Any, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
-    """A graph has no slot for an input that its decoder ignores."""
+def _run(session: ort.InferenceSession, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
+    """Run a graph on the inputs that it has. Export drops those that its decoder ignores."""
     return session.run(None, {slot.name: inputs[slot.name] for slot in session.get_inputs()})

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 
 from ...core.errors import first_line
 from ..folder import ModelFolder, damaged
 from ..network.network import Network
-from .decoding import State
 
 GPU_STEPS_UNCHECKED = 12  # Most captions are no longer, so one look at the beams usually does.
 BYTES_PER_INPUT_PIXEL = 400  # A generous estimate of a chip's activations, at half precision.
@@ -16,29 +17,31 @@ SMALLEST_BATCH, LARGEST_BATCH = 8, 512
 
 
 def available_devices() -> list[str]:
-    """The devices that this build of PyTorch lists, best first."""
+    """List the devices of this build of PyTorch, best first."""
     found = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
     return [*(name for name, present in found.items() if present), "cpu"]
 
 
 def load_network(model: ModelFolder, weights: dict[str, np.ndarray]) -> Network:
-    """The model's network, on the CPU."""
+    """Build the model's network from `weights`, on the CPU and in evaluation mode."""
     network = Network(model.spec)
     try:
-        network.load_state_dict({it: torch.tensor(weights[it]) for it in network.state_dict()})
+        network.load_state_dict(
+            {name: torch.tensor(weights[name]) for name in network.state_dict()}
+        )
     except (KeyError, RuntimeError) as error:
         raise damaged(model.path, f"the weights do not fit: {first_line(error)}") from error
     return network.eval()
 
 
-def batch_for(free_bytes: int, input_px: int) -> int:
-    """As many chips as fit into half of a GPU's free memory, in a multiple of 8."""
+def batch_size_for(free_bytes: int, input_px: int) -> int:
+    """Return how many chips fit into half of a GPU's free memory, as a multiple of 8."""
     chips = free_bytes // 2 // (BYTES_PER_INPUT_PIXEL * input_px**2)
     return min(max(chips // 8 * 8, SMALLEST_BATCH), LARGEST_BATCH)
 
 
 class TorchRuntime:
-    """See `Runtime`. On CUDA, matrix products are in half precision and beam costs in single."""
+    """A `Runtime`. On CUDA, matrix products are in half precision and beam costs in single."""
 
     def __init__(self, model: ModelFolder, weights: dict[str, np.ndarray], device: str) -> None:
         self._device, self.half = device, device == "cuda"
@@ -50,14 +53,14 @@ class TorchRuntime:
         self.batch_size = 16 if device == "cpu" else 128
         if device == "cuda":
             free_bytes, _ = torch.cuda.mem_get_info()
-            self.batch_size = batch_for(free_bytes, model.spec.architecture.input_px)
+            self.batch_size = batch_size_for(free_bytes, model.spec.architecture.input_px)
 
-    def encode(self, *inputs: np.ndarray) -> State:
+    def encode(self, *inputs: np.ndarray) -> Sequence[torch.Tensor]:
         """Run `Network.forward`."""
         with self._precision():
             return self._network(*map(self._upload, inputs))
 
-    def step(self, *state: torch.Tensor) -> State:
+    def step(self, *state: torch.Tensor) -> Sequence[torch.Tensor]:
         """Run `BeamStep.forward`."""
         with self._precision():
             return self._step(*state)
@@ -70,6 +73,6 @@ class TorchRuntime:
         return torch.autocast("cuda" if self._device == "cuda" else "cpu", torch.half, self.half)
 
     def _upload(self, array: np.ndarray) -> torch.Tensor:
-        """From pinned memory, the copy runs while the host queues the network's kernels."""
+        """Copy to the device. From pinned memory, the copy overlaps the queuing of kernels."""
         tensor, pinned = torch.tensor(array), self._device == "cuda"
         return (tensor.pin_memory() if pinned else tensor).to(self._device, non_blocking=pinned)

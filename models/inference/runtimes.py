@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ...core.errors import ModelError, first_line
 from ..devices import likely_gpu
 from ..folder import ModelFolder
-from .decoding import State
+from ..state import Array
 
 # For each runtime: its class, its name for users, and the packages that it imports.
 _RUNTIMES = {
@@ -26,15 +26,15 @@ class Runtime(Protocol):
 
     device: str
     batch_size: int
-    steps_unchecked: int  # See `decode`.
+    steps_unchecked: int  # Beam steps between checks for finished captions. See `decode`.
 
-    def encode(self, *inputs: np.ndarray) -> State:
+    def encode(self, *inputs: np.ndarray) -> Sequence[Array]:
         """Run `Network.forward`."""
 
-    def step(self, *state: Any) -> State:
+    def step(self, *state: Array) -> Sequence[Array]:
         """Run `BeamStep.forward`."""
 
-    def to_numpy(self, array: Any) -> np.ndarray:
+    def to_numpy(self, array: Array) -> np.ndarray:
         """Bring a result to the host."""
 
 
@@ -47,7 +47,7 @@ class Candidate(NamedTuple):
 
 
 def candidates(runtime: str | None, device: str) -> list[Candidate]:
-    """The runtimes and devices to try: GPUs first, then one CPU."""
+    """List the runtimes and devices to try: GPUs first, then one CPU."""
     installed = [key for key, (_, _, needs) in _RUNTIMES.items() if all(map(find_spec, needs))]
     keys = [key for key in installed if runtime in (None, key)]
     if not keys:

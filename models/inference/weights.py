@@ -1,4 +1,4 @@
-"""A model's weights, which are stored once and serve both runtimes."""
+"""Reads and quantizes a model's weights, which are stored once and serve both runtimes."""
 
 from __future__ import annotations
 
@@ -18,17 +18,17 @@ SCALES_SUFFIX = ":scales"  # Beside an int8 matrix: the factor for each of its r
 
 
 def load_weights(model: ModelFolder) -> dict[str, np.ndarray]:
-    """Every tensor of the network by its PyTorch name, cast up to single precision."""
+    """Load every tensor of the network by its PyTorch name, in single precision."""
     weights = read_tensors(model.file(WEIGHTS_FILE))
     if model.spec.architecture.backbone == DINOV2:
         weights |= {
-            BACKBONE_PREFIX + name: it for name, it in read_tensors(dinov2_weights()).items()
+            BACKBONE_PREFIX + name: array for name, array in read_tensors(dinov2_weights()).items()
         }
     return weights
 
 
 def read_tensors(path: Path) -> dict[str, np.ndarray]:
-    """The tensors of one safetensors file, cast up to single precision."""
+    """Read one safetensors file, and restore int8 and fp16 tensors to single precision."""
     try:
         tensors = load_file(path)
         for name in [name for name, array in tensors.items() if array.dtype == np.int8]:
@@ -41,8 +41,12 @@ def read_tensors(path: Path) -> dict[str, np.ndarray]:
     }
 
 
-def compact(name: str, array: np.ndarray) -> dict[str, np.ndarray]:
-    """The form that fits both models into one ZIP. Batch-norm statistics need their range."""
+def quantize(name: str, array: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the arrays that store a tensor, small enough that both models fit into one ZIP.
+
+    Kernels and word vectors become fp16, and other matrices int8 with a scale for each row. Vectors
+    stay fp32, because batch-norm statistics need its range.
+    """
     if array.ndim < 2 or array.dtype.kind != "f":
         return {name: array}
     if array.ndim > 2 or name.endswith("word_vectors"):

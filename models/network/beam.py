@@ -36,11 +36,11 @@ class BeamStep(nn.Module):
         last = words[:, :, -1]
         length = torch.ones_like(words[:, :, :, None]).sum(2).float()  # With the next word.
         hidden, cell = self.decoder.advance(regions, words, hidden, cell)
-        guess = self.decoder.predict(hidden)
+        predicted = self.decoder.predict(hidden)
         if self.decoder.softmax:
-            added = -guess.log_softmax(-1)
+            added = -predicted.log_softmax(-1)
         else:
-            added = self._word_costs(guess, image[:, None], word_sum, length)
+            added = self._word_costs(predicted, image[:, None], word_sum, length)
         added = added + FORBIDDEN * self._forbidden(words, length)
 
         # A finished beam keeps competing: it repeats the full stop at no cost.
@@ -56,8 +56,10 @@ class BeamStep(nn.Module):
         words = torch.cat([inherit(words), word[..., None]], dim=2)
         return words, cost, inherit(word_sum) + vectors[word], inherit(hidden), inherit(cell)
 
-    def _word_costs(self, guess: Tensor, image: Tensor, word_sum: Tensor, length: Tensor) -> Tensor:
-        """The cost of every word w: half of |guess - w|² and of |mean with w - image|², mixed.
+    def _word_costs(
+        self, predicted: Tensor, image: Tensor, word_sum: Tensor, length: Tensor
+    ) -> Tensor:
+        """Cost each word w by a mix of |predicted - w|²/2 and |mean with w - image|²/2.
 
         Smooth L1 is half the squared distance while no coordinate differs by more than 1. All w
         have unit length, so both terms are linear in w and one matrix product scores them all.
@@ -65,11 +67,11 @@ class BeamStep(nn.Module):
         mix = self.decoding.image_weight
         gap = word_sum / length - image
         constant = (1 - mix) + mix * ((gap * gap).sum(-1, keepdim=True) + 1 / length**2) / 2
-        slope = mix * gap / length - (1 - mix) * guess
+        slope = mix * gap / length - (1 - mix) * predicted
         return constant + slope @ self.decoder.word_vectors.t()  # (batch, beams, vocabulary)
 
     def _forbidden(self, words: Tensor, length: Tensor) -> Tensor:
-        """Count the rules that each next word would break."""
+        """Count the rules that each next word would break, as (batch, beams, vocabulary)."""
         ids = torch.arange(self.decoder.word_vectors.size(0), device=words.device)
         ends, last = ids == EOS_ID, words[:, :, -1:]
         too_soon = (length <= self.decoding.min_words) & ~self.decoder.ends_early[last]
@@ -77,12 +79,12 @@ class BeamStep(nn.Module):
         if self.decoding.no_repeats:
             broken = broken | (ids == last) | (ids == words[:, :, -2:][:, :, :1])
         count = broken.float() + (~ends & (length > self.decoding.max_words)).float()
-        return self._echoes(words, count) if self.decoding.no_echoes else count
+        return self._forbid_repeated_pairs(words, count) if self.decoding.no_echoes else count
 
-    def _echoes(self, words: Tensor, count: Tensor) -> Tensor:
-        """Mark each word that has followed the last one before: "yellow beach and yellow beach"."""
+    def _forbid_repeated_pairs(self, words: Tensor, count: Tensor) -> Tensor:
+        """Forbid a second use of a pair of content words: "yellow beach and yellow beach"."""
         meaningful, last = self.decoder.meaningful, words[:, :, -1:]
         followers = torch.cat([words[:, :, 1:], torch.full_like(last, BOS_ID)], dim=2)
-        echoes = (words == last) & meaningful[last] & meaningful[followers]
-        barred = torch.where(echoes, followers, torch.full_like(followers, BOS_ID))
+        repeated = (words == last) & meaningful[last] & meaningful[followers]
+        barred = torch.where(repeated, followers, torch.full_like(followers, BOS_ID))
         return count.scatter(2, barred, torch.ones_like(barred).float())

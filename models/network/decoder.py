@@ -1,4 +1,4 @@
-"""What every decoder does, and the paper's own: an attending LSTM (section III-B)."""
+"""The decoders' interface, and the paper's decoder: an LSTM with attention (section III-B)."""
 
 from __future__ import annotations
 
@@ -15,26 +15,30 @@ from .encoder import Features, Standardise
 
 
 class Prompt(NamedTuple):
-    """What a decoder is told beside the image: an index for each image of the batch."""
+    """What conditions a decoder beside the image: two (batch,) tensors of indices."""
 
     style: Tensor
     scene: Tensor  # Ignored unless the architecture has `scene_hint`.
 
+    def take(self, rows: Tensor) -> Prompt:
+        """Return the prompts of those rows of the batch."""
+        return Prompt(self.style[rows], self.scene[rows])
+
 
 def attend(regions: Tensor, queries: Tensor) -> Tensor:
-    """Scaled dot-product attention over image regions (equations 2 to 4)."""
+    """Return (batch, beams, dim) contexts by scaled dot-product attention (equations 2 to 4)."""
     scores = queries @ regions.transpose(1, 2) / regions.size(-1) ** 0.5  # (batch, beams, regions)
     return scores.softmax(dim=-1) @ regions
 
 
 def lstm_step(lstm: nn.LSTMCell, inputs: Tensor, hidden: Tensor, cell: Tensor) -> Sequence[Tensor]:
-    """One step of an LSTM on (batch, beams, features) tensors."""
+    """Step an LSTM on (batch, beams, features) tensors, and return `hidden` and `cell`."""
     states = lstm(inputs.flatten(0, 1), (hidden.flatten(0, 1), cell.flatten(0, 1)))
     return states[0].view_as(hidden), states[1].view_as(cell)
 
 
 def padded(rows: Tensor, count: int) -> Tensor:
-    """Zero rows make up the `count`. `pad_sequence` would copy its whole gradient for each part."""
+    """Pad with zero rows up to `count`. `pad_sequence` would copy its gradient for each part."""
     return F.pad(rows, (0, 0, 0, count - rows.size(-2)))
 
 
@@ -68,11 +72,11 @@ class Decoder(nn.Module):
     def advance(
         self, regions: Tensor, words: Tensor, hidden: Tensor, cell: Tensor
     ) -> Sequence[Tensor]:
-        """The state after the last of the (batch, beams, length) words."""
+        """Return `hidden` and `cell` after the last of the (batch, beams, length) words."""
         raise NotImplementedError
 
     def predict(self, hidden: Tensor) -> Tensor:
-        """The next word's unit vector or, with `softmax`, every word's logit."""
+        """Return the next word's unit vector or, with `softmax`, every word's logit."""
         raise NotImplementedError
 
 
@@ -97,47 +101,49 @@ class NeuralDecoder(Decoder):
         raise NotImplementedError
 
     def start(self, features: Features, prompt: Prompt) -> Sequence[Tensor]:
-        """The prompt is added to every region, so each context vector carries it."""
+        """Project the features, and add the prompt to every region so that contexts carry it."""
         regions = self.project_regions(self.feature_dropout(self.scale_regions(features.regions)))
         cell = self.project_pooled(self.feature_dropout(self.scale_pooled(features.pooled)))
-        told = self.styles(prompt.style)
+        conditioning = self.styles(prompt.style)
         if self.scenes is not None:
-            told = told + self.scenes(prompt.scene)
-        return regions + told[:, None], cell.tanh()[:, None], cell[:, None]
+            conditioning = conditioning + self.scenes(prompt.scene)
+        return regions + conditioning[:, None], cell.tanh()[:, None], cell[:, None]
 
     def embed(self, words: Tensor) -> Tensor:
-        """The inputs that stand for words."""
+        """Look up the (..., word_dim) input vectors of word ids."""
         return self.word_vectors[words] * self.word_gain
 
     def predict(self, hidden: Tensor) -> Tensor:
-        """See `Decoder`."""
+        """Apply the output layer to the first `architecture.hidden` features of `hidden`."""
         output = self.output(self.dropout(hidden[..., : self.output.in_features]))
         return output if self.softmax else F.normalize(output, dim=-1)
 
     def forward(
-        self, features: Features, prompt: Prompt, words: Tensor, going: Sequence[int]
+        self, features: Features, prompt: Prompt, words: Tensor, batch_sizes: Sequence[int]
     ) -> Tensor:
-        """Teacher forcing: the (batch, length, outputs) predictions that follow `words`.
+        """Predict the (batch, length, outputs) successors of `words`, by teacher forcing.
 
-        Captions come longest first, and `going` says how many reach each position. Skipping the
-        others halves the work.
+        Captions come longest first, and `batch_sizes` says how many reach each position, as in a
+        `PackedSequence`. Skipping the padding halves the work.
         """
         regions, hidden, cell = self.start(features, prompt)
         states = []
-        for length, count in enumerate(going, 1):
+        for length, count in enumerate(batch_sizes, 1):
             regions = regions[:count] if count < len(regions) else regions
-            said = words[:count, None, :length]
-            hidden, cell = self.advance(regions, said, hidden[:count], cell[:count])
+            prefix = words[:count, None, :length]
+            hidden, cell = self.advance(regions, prefix, hidden[:count], cell[:count])
             states.append(hidden[:, 0])
         flat = self.predict(torch.cat(states))
-        return torch.stack([padded(part, len(words)) for part in flat.split(list(going))], dim=1)
+        return torch.stack(
+            [padded(part, len(words)) for part in flat.split(list(batch_sizes))], dim=1
+        )
 
 
 class AttentionLstm(NeuralDecoder):
     """The paper's decoder."""
 
     def build(self, dim: int, hidden: int) -> None:
-        """One LSTM, and the query by which it attends."""
+        """Add the LSTM, and the projection of its state into an attention query."""
         self.query = nn.Linear(hidden, dim, bias=False)
         self.lstm = nn.LSTMCell(2 * dim, hidden)
 

@@ -100,18 +100,19 @@ class Dinov2(nn.Module):
         self.requires_grad_(False)
 
     def load_pretrained(self) -> None:
-        """Take the published weights."""
+        """Load the published weights."""
         weights = load_file(dinov2_weights())
         self.load_state_dict({name: weights[name] for name in self.state_dict()})
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the (batch, channels, side, side) grid, and the class token with its mean.
+        """Return the (batch, channels, side, side) grid and (batch, pooled_channels) features.
 
-        The mean patches of `early_layers`, counted from 1, follow those two. They keep the colours
-        and textures that captions name, and that the last layer has learnt to ignore.
+        The pooled features are the class token, the mean patch, and then the mean patch of each of
+        `early_layers`, counted from 1. Those keep the colours and textures that captions name, and
+        that the last layer has learnt to ignore.
 
-        Last come the deviations among the patches of `spread_layers`. A mean cannot tell ground
-        that is all alike from a mix, such as a lawn from a river between fields.
+        Last come the standard deviations over the patches of `spread_layers`. A mean cannot tell
+        uniform ground from a mix, such as a lawn from a river between fields.
         """
         tokens, early, spreads = self.embeddings(pixels), [], []
         for number, block in enumerate(self.encoder["layer"].children(), 1):

@@ -53,7 +53,7 @@ class EfficientNetTrunk(nn.Module):
                     module.padding, module.static_padding = (sides.pop(),) * 2, nn.Identity()
 
     def load_pretrained(self) -> None:
-        """Take published ImageNet weights: timm's for B0, and the authors' for the others."""
+        """Load published ImageNet weights: timm's for B0, and the authors' for the others."""
         if self._name == B0:
             self.net.load_state_dict(from_timm(load_file(b0_weights())))
             return
@@ -73,16 +73,19 @@ class EfficientNetTrunk(nn.Module):
 
 
 def from_timm(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Timm's weights, for a network that gives the same features of an image turned half round.
+    """Convert timm's weights, so that an image rotated by 180° gives timm's features.
 
     At a stride of 2, timm pads more before the pixels and this network pads more after them.
-    Turning every kernel makes up for that, and imagery from above has no right way up.
+    Rotating every kernel makes up for that, and imagery from above has no right way up.
     """
     names = dict(_ENDS)
     blocks = sorted({name.removesuffix(".bn1.bias") for name in weights if ".bn1.bias" in name})
     for number, block in enumerate(blocks):
         parts = _BLOCK if number else _FIRST_BLOCK
-        names |= {f"{block}.{theirs}": f"_blocks.{number}.{ours}" for theirs, ours in parts.items()}
+        names |= {
+            f"{block}.{timm_name}": f"_blocks.{number}.{our_name}"
+            for timm_name, our_name in parts.items()
+        }
     converted = {}
     for name, value in weights.items():
         module, _, kind = name.rpartition(".")

@@ -19,11 +19,15 @@ BACKBONES = (*(f"efficientnet-b{size}" for size in range(6)), DINOV2, RESNET18)
 
 
 class Features(NamedTuple):
-    """What the decoder and the heads know of a batch of images."""
+    """The encoder's output for a batch of images, which the decoder and the heads read."""
 
     regions: Tensor  # (batch, regions, channels)
     pooled: Tensor  # (batch, channels)
     image: Tensor  # (batch, word_dim), unit length: the predicted mean word vector
+
+    def take(self, rows: Tensor) -> Features:
+        """Return the features of those rows of the batch."""
+        return Features(self.regions[rows], self.pooled[rows], self.image[rows])
 
 
 class Standardise(nn.Module):
@@ -42,7 +46,7 @@ class Standardise(nn.Module):
         rows = samples.flatten(0, -2).float()
         deviation = rows.std(0)
         self.mean.copy_(rows.mean(0))
-        # The floor keeps a channel that is nearly always silent from shouting when it fires.
+        # The floor keeps a channel that is nearly always zero from giving huge values.
         self.std.copy_(deviation.clamp(min=0.25 * deviation.mean().item() + 1e-6))
 
     def forward(self, values: Tensor) -> Tensor:
@@ -76,7 +80,9 @@ class Encoder(nn.Module):
             raise ModelError(f"There is no backbone {name}. Choose from {', '.join(BACKBONES)}.")
         early, spread = architecture.early_layers, architecture.spread_layers
         for kind, layers, last in (("early", early, DEPTH - 1), ("spread", spread, DEPTH)):
-            if layers and (name != DINOV2 or any(it not in range(1, last + 1) for it in layers)):
+            if layers and (
+                name != DINOV2 or any(layer not in range(1, last + 1) for layer in layers)
+            ):
                 raise ModelError(
                     f"{name} has no {kind} layers {layers}. "
                     f"Give numbers from 1 to {last}, and only with {DINOV2}."
@@ -95,14 +101,14 @@ class Encoder(nn.Module):
     def forward(self, pixels: Tensor) -> Features:
         """Encode (batch, 3, input_px, input_px) pixels that run from 0 to 255."""
         grid, pooled = self.backbone(self.scale(pixels))
-        return self.complete(self.regions(grid), pooled)
+        return self.to_features(self.regions(grid), pooled)
 
     def regions(self, grid: Tensor) -> Tensor:
-        """The backbone's (batch, channels, side, side) grid as (batch, regions, channels)."""
+        """Reshape a (batch, channels, side, side) grid to (batch, regions, channels)."""
         if self.region_side:
             grid = F.avg_pool2d(grid, max(1, int(grid.size(-1)) // self.region_side))
         return grid.flatten(2).transpose(1, 2)
 
-    def complete(self, regions: Tensor, pooled: Tensor) -> Features:
-        """The backbone's features, with the head's vector."""
+    def to_features(self, regions: Tensor, pooled: Tensor) -> Features:
+        """Bundle the backbone's outputs with the head's predicted mean word vector."""
         return Features(regions, pooled, F.normalize(self.head(pooled).float(), dim=-1))

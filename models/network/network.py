@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,8 +11,9 @@ from torch.nn import functional as F
 
 from ...core.errors import ModelError
 from ..folder import BOS_ID, ModelSpec
+from ..state import BeamState, Encoded
 from .baselines.families import AdaptiveLstm, PlainLstm, Transformer, UpDownLstm
-from .baselines.scripted import Retrieval, Template
+from .baselines.whole_caption import Retrieval, Template
 from .beam import BeamStep
 from .decoder import AttentionLstm, Decoder, Prompt
 from .encoder import Encoder, Features, Standardise
@@ -25,6 +27,13 @@ DECODERS: dict[str, Callable[[ModelSpec, int, int], Decoder]] = {
     "retrieval": Retrieval,
     "template": Template,
 }
+
+
+class HeadOutputs(NamedTuple):
+    """What the heads predict for a batch."""
+
+    logits: Tensor  # (batch, kinds of scene)
+    embeddings: Tensor  # (batch, embedding_dim), of unit length
 
 
 class Heads(nn.Module):
@@ -45,13 +54,13 @@ class Heads(nn.Module):
         self.register_buffer("priors", priors, persistent=spec.architecture.scene_hint)
 
     def set_dropout(self, features: float, hidden: float) -> None:
-        """The shares of the inputs and of the hidden units that training leaves out."""
+        """Set the dropout probabilities of the inputs and of the hidden units."""
         self.trunk[0], self.trunk[-1] = nn.Dropout(features), nn.Dropout(hidden)
 
-    def forward(self, pooled: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the scene logits and the unit search vector."""
+    def forward(self, pooled: Tensor) -> HeadOutputs:
+        """Predict scene logits and search embeddings from (batch, channels) features."""
         hidden = self.trunk(self.scale(pooled))
-        return self.scene(hidden), F.normalize(self.search(hidden), dim=-1)
+        return HeadOutputs(self.scene(hidden), F.normalize(self.search(hidden), dim=-1))
 
 
 class Network(nn.Module):
@@ -68,25 +77,29 @@ class Network(nn.Module):
         self.decoding = spec.decoding
 
     def beam_step(self) -> BeamStep:
-        """The module that carries the search on from the state that `forward` returns."""
+        """Build the module that advances the beam search from the state that `forward` returns."""
         return BeamStep(self.decoder, self.decoding)
 
-    def first_state(self, features: Features, prompt: Prompt) -> tuple[Tensor, ...]:
-        """The arguments of the first `BeamStep`: one empty beam for each chip."""
+    def first_state(self, features: Features, prompt: Prompt) -> BeamState:
+        """Return the state before the first word: one empty beam for each chip."""
         regions, hidden, cell = self.decoder.start(features, prompt)
         words = torch.full_like(prompt.style, BOS_ID)[:, None, None]
         word_sum = torch.zeros_like(features.image[:, None])
         cost = word_sum[:, :, 0]  # Single precision, even where the decoder works in half.
-        return regions, features.image, words, cost, word_sum, hidden, cell
+        return BeamState(regions, features.image, words, cost, word_sum, hidden, cell)
 
     def forward(self, chips: Tensor, resize: Tensor, style: Tensor) -> tuple[Tensor, ...]:
-        """Encode (batch, side, side, 3) bytes. `resize` is an (input_px, side) filter matrix."""
-        features = self.encoder(resize @ chips.permute(0, 3, 1, 2).float() @ resize.t())
-        return self.from_features(features, style)
+        """Encode (batch, side, side, 3) bytes into the flat outputs that `Encoded` names.
 
-    def from_features(self, features: Features, style: Tensor) -> tuple[Tensor, ...]:
-        """The rest of `forward`, once the images are encoded."""
+        `resize` is an (input_px, side) filter matrix, and `style` holds (batch,) style indices.
+        """
+        features = self.encoder(resize @ chips.permute(0, 3, 1, 2).float() @ resize.t())
+        scenes, embeddings, state = self.from_features(features, style)
+        return scenes, embeddings, *state
+
+    def from_features(self, features: Features, style: Tensor) -> Encoded:
+        """Run the heads and start the decoder, on images that are already encoded."""
         logits, embedding = self.heads(features.pooled)
         logits = logits + self.heads.priors[style]
         state = self.first_state(features, Prompt(style, logits.argmax(1)))
-        return logits.softmax(dim=-1), embedding, *state
+        return Encoded(logits.softmax(dim=-1), embedding, state)

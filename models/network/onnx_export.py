@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from ...core.captioning.captioner import CHIP_SIZES
 from ..folder import ENCODER_GRAPH, STEP_GRAPH
+from ..state import Encoded
 from .network import Network
 
 OPSET, IR_VERSION = 15, 8
@@ -36,8 +37,8 @@ def export_graphs(network: Network, folder: Path) -> dict[str, list[str]]:
         "resize": {1: "side"},
         "style": {0: "batch"},
     }
-    step, state = network.beam_step().eval(), network(*inputs)[2:]
-    state = (*state[:2], *step(*state))  # Trace with several beams, the general case.
+    step, state = network.beam_step().eval(), Encoded.from_outputs(network(*inputs)).state
+    state = state.advance(step)  # Trace with several beams, the general case.
     return {
         ENCODER_GRAPH: _export(network, inputs, axes, folder / ENCODER_GRAPH),
         STEP_GRAPH: _export(step, state, _STATE_AXES, folder / STEP_GRAPH),

@@ -41,7 +41,7 @@ class ResNet18(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def load_pretrained(self) -> None:
-        """Take the published ImageNet weights."""
+        """Load the published ImageNet weights."""
         weights = load_file(resnet18_weights())
         self.load_state_dict({name: weights[name] for name in self.state_dict()})
 

@@ -1,4 +1,4 @@
-"""The worker's side of the pipe: load a model, then describe chips until QGIS hangs up."""
+"""The worker's side of the pipe: loads a model, then describes chips until QGIS closes it."""
 
 from __future__ import annotations
 

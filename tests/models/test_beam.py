@@ -8,6 +8,7 @@ from tilescribe.models.network.beam import BeamStep
 from tilescribe.models.network.decoder import AttentionLstm, Prompt
 from tilescribe.models.network.encoder import Features
 from tilescribe.models.network.network import DECODERS
+from tilescribe.models.state import BeamState
 from torch.nn import functional as F
 
 WORDS = [BOS, EOS, *"abcdef"]
@@ -44,7 +45,7 @@ def plain_search(decoder, features, rules):
 def test_teacher_forcing_equals_stepping(family):
     torch.manual_seed(0)
     spec = ModelSpec("", Architecture(hidden=16, word_dim=8), Decoding(), WORDS, ["s"], "s", [], [])
-    decoder, words, going = (
+    decoder, words, batch_sizes = (
         DECODERS[family](spec, 4, 4).eval(),
         torch.randint(8, (20, 3)),
         [20, 18, 3],
@@ -52,10 +53,10 @@ def test_teacher_forcing_equals_stepping(family):
     decoder.word_vectors.normal_()
     features = Features(torch.randn(20, 5, 4), torch.randn(20, 4), torch.randn(20, 8))
     forced, (regions, *state) = (
-        decoder(features, prompt(20), words, going),
+        decoder(features, prompt(20), words, batch_sizes),
         decoder.start(features, prompt(20)),
     )
-    for place, count in enumerate(going):
+    for place, count in enumerate(batch_sizes):
         state = decoder.advance(regions, words[:, None, : place + 1], *state)
         assert torch.allclose(
             decoder.predict(state[0])[:count, 0], forced[:count, place], atol=1e-5
@@ -82,7 +83,7 @@ def test_the_search_finds_what_the_equation_says(rules, steps_unchecked):
     features = Features(torch.randn(6, 5, 4), torch.randn(6, 4), F.normalize(torch.randn(6, 8)))
     regions, hidden, cell = decoder.start(features, prompt(6))
     empty = torch.full((6, 1, 1), BOS_ID), torch.zeros(6, 1), torch.zeros(6, 1, 8)
-    state = regions, features.image, *empty, hidden, cell
+    state = BeamState(regions, features.image, *empty, hidden, cell)
     found = decode(BeamStep(decoder, rules), state, spec, steps_unchecked)
     singles = [Features(*(part[n : n + 1] for part in features)) for n in range(6)]
     assert found == [plain_search(decoder, one, rules) for one in singles]

@@ -9,6 +9,7 @@ from tilescribe.models.folder import BUNDLED, ModelFolder
 from tilescribe.models.inference import runtime_onnx, runtime_torch, runtimes
 from tilescribe.models.inference.captioner import LocalCaptioner
 from tilescribe.models.network.network import Network
+from tilescribe.models.state import Encoded
 
 CHIPS = np.stack([ground(224, 224, seed).transpose(1, 2, 0) for seed in range(8)])
 
@@ -36,8 +37,11 @@ def test_half_precision_says_the_same(captioner):
     """The CPU's half precision stands in for CUDA's."""
     half = LocalCaptioner(ModelFolder.find(), "torch", "cpu")
     half._runtime.half = True
-    state = half.encode(CHIPS[:2])[2:]
-    assert (state[-1].dtype, half._runtime.step(*state)[1].dtype) == (torch.half, torch.float)
+    state = half.encode(CHIPS[:2]).state
+    assert (state.cell.dtype, state.advance(half._runtime.step).cost.dtype) == (
+        torch.half,
+        torch.float,
+    )
     ours, theirs = half.infer(CHIPS[:2]), captioner.infer(CHIPS[:2])
     assert ours.captions == theirs.captions
     assert ours.embeddings == pytest.approx(theirs.embeddings, abs=0.01)
@@ -47,14 +51,14 @@ def test_the_encoder_and_the_steps_never_wait_for_the_host():
     """The meta device holds no values, so any trip to the host fails on it."""
     network = Network(ModelFolder.find().spec).eval().to("meta")
     inputs = torch.zeros(4, 224, 224, 3), torch.zeros(128, 224), torch.zeros(4, dtype=torch.long)
-    state = network(*(it.to("meta") for it in inputs))[2:]
+    state = Encoded.from_outputs(network(*(tensor.to("meta") for tensor in inputs))).state
     for _ in range(3):
-        state = (*state[:2], *network.beam_step()(*state))
-    assert state[2].shape == (4, network.decoding.beams, 4)
+        state = state.advance(network.beam_step())
+    assert state.words.shape == (4, network.decoding.beams, 4)
 
 
 def test_the_batch_follows_free_memory():
-    sizes = [runtime_torch.batch_for(int(gb * 1e9), 224) for gb in (0.1, 2, 8, 80)]
+    sizes = [runtime_torch.batch_size_for(int(gb * 1e9), 224) for gb in (0.1, 2, 8, 80)]
     assert sizes == [8, 48, 192, 512]
 
 

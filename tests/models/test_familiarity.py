@@ -8,9 +8,14 @@ from PIL import Image
 from tilescribe.core.layer.schema import UNFAMILIAR
 from tilescribe.models.folder import ModelFolder
 from tilescribe.models.inference.captioner import LocalCaptioner
-from tilescribe.models.inference.familiarity import GIST, ground_chance, layer, pixel_statistics
+from tilescribe.models.inference.familiarity import (
+    FEATURES,
+    ground_probability,
+    layer,
+    pixel_statistics,
+)
 from tilescribe.training.calibration.outliers import OUTLIERS
-from tilescribe.training.calibration.probes import gist_probe, pixel_probe
+from tilescribe.training.calibration.probes import fit_feature_probe, fit_pixel_probe
 from tilescribe.training.data.datasets import read_examples
 from tilescribe.training.data.examples import load_pixels
 
@@ -47,9 +52,13 @@ def test_fitted_probes_must_both_agree():
     real = np.stack([ground(224, 224, seed).transpose(1, 2, 0) for seed in range(21)])
     noise = rng.integers(0, 256, real.shape, dtype=np.uint8)
     usual, odd = (rng.normal(centre, 1, (21, 8)).astype(np.float32) for centre in (5, 9))
-    fitted = gist_probe([usual[1:], odd[1:]])
-    fitted |= pixel_probe([pixel_statistics(it[1:]) for it in (real, noise)])
+    fitted = fit_feature_probe([usual[1:], odd[1:]])
+    fitted |= fit_pixel_probe([pixel_statistics(it[1:]) for it in (real, noise)])
     probes = {name: tensor.numpy() for name, tensor in fitted.items()}
-    chips, gists = np.stack([real[0], noise[0], real[0]]), np.stack([usual[0], usual[0], odd[0]])
-    assert ground_chance(probes, chips, gists).round().tolist() == [1, 0, 0]
-    assert ground_chance(layer(probes, GIST), chips, gists).round().tolist() == [1, 1, 0]
+    chips, features = np.stack([real[0], noise[0], real[0]]), np.stack([usual[0], usual[0], odd[0]])
+    assert ground_probability(probes, chips, features).round().tolist() == [1, 0, 0]
+    assert ground_probability(layer(probes, FEATURES), chips, features).round().tolist() == [
+        1,
+        1,
+        0,
+    ]

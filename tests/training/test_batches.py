@@ -8,7 +8,7 @@ import torch
 from tilescribe.models.folder import Architecture, ModelSpec
 from tilescribe.models.network.network import Network
 from tilescribe.training.data.corpus import Corpus
-from tilescribe.training.data.encoded_split import Split
+from tilescribe.training.data.encoded_split import EncodedSplit
 from tilescribe.training.data.examples import Example
 from tilescribe.training.data.views import Views
 from tilescribe.training.data.word_vectors import WordVectors
@@ -16,7 +16,7 @@ from tilescribe.training.optim.loop import Stage
 from tilescribe.training.optim.padding import PAD
 from tilescribe.training.recipe import DecoderTraining, HeadsTraining, Recipe
 from tilescribe.training.stages import consensus, decoder
-from tilescribe.training.stages.decoder import DecoderLearner, TeacherForcing
+from tilescribe.training.stages.decoder import CaptionSampler, DecoderLearner
 from tilescribe.training.stages.heads import SearchTowers, train_heads
 
 RIVER, FOREST, ODD, OTHER = "a wide river", "some green forest", "one odd bend", "flowing river"
@@ -47,7 +47,7 @@ def made():
     pooled = torch.stack([looks[label] + 0.01 * torch.randn(1280) for _, label, _ in IMAGES])
     return (
         network,
-        Split(corpus, Views(network.encoder, pooled[None, :, None], pooled[None])),
+        EncodedSplit(corpus, Views(network.encoder, pooled[None, :, None], pooled[None])),
         looks,
     )
 
@@ -58,10 +58,10 @@ def taught(made, monkeypatch):
     network, train, looks = made
     corpus = train.corpus
     monkeypatch.setattr(consensus, "NEIGHBOURS", 6)
-    monkeypatch.setattr(decoder, "teacher_forcing", lambda _, *batch: batch[:3])
+    monkeypatch.setattr(decoder, "teacher_forcing_losses", lambda _, *batch: batch[:3])
 
     def draw(**settings):
-        forcing = TeacherForcing(network.decoder, network.heads, train, DecoderTraining(**settings))
+        forcing = CaptionSampler(network.decoder, network.heads, train, DecoderTraining(**settings))
         return {
             (
                 corpus.styles[style],

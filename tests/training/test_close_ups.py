@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from PIL import Image
 from tilescribe.training.close_ups import close_ups
-from tilescribe.training.data.augment import CLOSE_UP_WIDTH, draw_frames, harshen
+from tilescribe.training.data.augment import CLOSE_UP_WIDTH, add_harsh_conditions, random_affines
 from tilescribe.training.data.corpus import Corpus
 from tilescribe.training.data.datasets import read_examples
 from tilescribe.training.data.examples import Example, load_pixels
 from tilescribe.training.data.scenes import read_scenes
 from tilescribe.training.data.word_vectors import WordVectors
 from tilescribe.training.recipe import RECIPES, HeadsTraining, Recipe, read_toml
-from tilescribe.training.stages.heads import caption_chances
+from tilescribe.training.stages.heads import caption_sampling_weights
 from tilescribe.training.stages.selection import select_examples
 
 GROUPS = read_toml(RECIPES.with_name("close_ups.toml"))["groups"]
@@ -66,7 +66,7 @@ def corpus_with_close_ups(image):
 
 def test_search_can_draw_close_ups_more_often(tmp_path):
     corpus = corpus_with_close_ups(whole(tmp_path))
-    first, *others = caption_chances(corpus, HeadsTraining(stock_weight=3.0)).tolist()
+    first, *others = caption_sampling_weights(corpus, HeadsTraining(stock_weight=3.0)).tolist()
     assert (first, set(others)) == (1, {3})
 
 
@@ -80,7 +80,7 @@ def test_close_ups_teach_the_mixed_style_and_add_no_other(tmp_path):
 def test_close_ups_are_framed_wider():
     torch.manual_seed(0)
     close = torch.arange(200) < 100
-    sides = draw_frames(torch.zeros(200, 3, 8, 8), 0.5, 1.0, close)[:, :, :2].det().abs().sqrt()
+    sides = random_affines(torch.zeros(200, 3, 8, 8), 0.5, 1.0, close)[:, :, :2].det().abs().sqrt()
     assert sides[~close].max() < 1.001 < sides[close].max() < CLOSE_UP_WIDTH
     assert sides[close].min() >= 0.5 * CLOSE_UP_WIDTH
 
@@ -88,9 +88,9 @@ def test_close_ups_are_framed_wider():
 def test_harshening_alters_only_its_share():
     torch.manual_seed(0)
     pixels = 255 * torch.rand(100, 3, 96, 96)
-    altered = (harshen(pixels, 0.2) != pixels).flatten(1).any(1)
+    altered = (add_harsh_conditions(pixels, 0.2) != pixels).flatten(1).any(1)
     assert 20 < altered.sum() < 55  # Two draws of a fifth each.
-    assert harshen(pixels, 0.0) is pixels
+    assert add_harsh_conditions(pixels, 0.0) is pixels
 
 
 def test_rsicd_has_every_square_and_glove_every_word(data):

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 import torch
 from tilescribe.models.network.efficientnet import EfficientNetTrunk
-from tilescribe.training.optim.depthwise import QuickGradients
+from tilescribe.training.optim.depthwise import FastDepthwiseGradients
 from torch.nn import functional as F
 
 
@@ -17,7 +17,7 @@ def test_a_depthwise_convolution_keeps_its_gradients(kernel_side, stride, shape)
     maps = torch.randn(2, 4, *shape, dtype=torch.double, requires_grad=True)
     kernel = torch.randn(4, 1, kernel_side, kernel_side, dtype=torch.double, requires_grad=True)
     arguments = maps, kernel, None, (stride, stride), (0, 0), (1, 1), 4
-    with QuickGradients():
+    with FastDepthwiseGradients():
         quick = F.conv2d(*arguments)
     assert "Depthwise" in quick.grad_fn.name()
     plain, above = F.conv2d(*arguments), torch.randn_like(quick)
@@ -30,7 +30,7 @@ def test_a_whole_efficientnet_keeps_its_gradients():
     torch.manual_seed(0)
     trunk = EfficientNetTrunk("efficientnet-b0", 64).double()
     pixels, found = torch.randn(3, 3, 64, 64, dtype=torch.double), []
-    for context in (QuickGradients(), nullcontext()):
+    for context in (FastDepthwiseGradients(), nullcontext()):
         torch.manual_seed(1)
         with context:
             loss = trunk(pixels)[1].square().mean()

@@ -15,7 +15,7 @@ from tilescribe.models.inference.captioner import LocalCaptioner
 from tilescribe.training.calibration.outliers import drawn_map
 from tilescribe.training.data.examples import Example
 from tilescribe.training.teaching.lookalikes import lookalikes
-from tilescribe.training.teaching.new_words import Lesson
+from tilescribe.training.teaching.new_words import NewCaptions
 
 QUICK = 'extends = "finetune"\nviews = 3\nlesson = { steps = 70, batch = 8, learning_rate = 0.003 }'
 SAID = "rows of gewächshäuser"  # Shorter than any caption before, with a word that GloVe lacks.
@@ -84,12 +84,14 @@ def test_the_base_is_never_written_over(listing, capfd):
 
 def test_new_kinds_are_the_fewest_words_that_cover_the_captions():
     texts = ["a deep quarry", "two quarries near a river", "a quarry"] * 2 + ["solar panels"] * 3
-    lesson = Lesson.of([Example("", "train", None, "", (text,)) for text in [*texts, "a river"]])
-    kinds = lesson.new_kinds(ModelFolder.find().spec, usual=[])
+    lesson = NewCaptions.of(
+        [Example("", "train", None, "", (text,)) for text in [*texts, "a river"]]
+    )
+    kinds = lesson.new_kinds(ModelFolder.find().spec, common_words=[])
     assert kinds == [["quarries", "quarry"], ["panels", "panel"]]
 
 
 @pytest.mark.parametrize(("text", "cause"), [("?!", "No caption has"), ("a b " * 21, "42 words")])
 def test_a_caption_that_cannot_be_learnt_is_explained(tmp_path, text, cause):
     with pytest.raises(TrainingError, match=cause):
-        Lesson.of([Example("", "train", tmp_path / "a.png", "", (text,))])
+        NewCaptions.of([Example("", "train", tmp_path / "a.png", "", (text,))])

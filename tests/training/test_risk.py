@@ -33,7 +33,7 @@ def test_the_costs_that_learn_are_those_that_the_search_paid():
     beams = search_beams(network, features, prompt)
     state, step = network.first_state(features, prompt), network.beam_step()
     for _ in range(max(len(it) for its in beams for it in its)):
-        state = (*state[:2], *step(*state))
+        state = state.advance(step)
     costs = beam_costs(network, features, prompt, beams)
     assert costs.requires_grad
-    torch.testing.assert_close(costs, state[3], atol=0.01, rtol=0)
+    torch.testing.assert_close(costs, state.cost, atol=0.01, rtol=0)

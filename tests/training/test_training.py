@@ -13,7 +13,7 @@ from tilescribe.models.folder import ModelFolder
 from tilescribe.models.inference.captioner import LocalCaptioner
 from tilescribe.training.data.datasets import read_examples
 from tilescribe.training.data.examples import load_pixels
-from tilescribe.training.data.spelling import Speller
+from tilescribe.training.data.spelling import SpellingCorrector
 from tilescribe.training.data.word_vectors import WordVectors
 from tilescribe.training.optim import loop
 from tilescribe.training.optim.losses import contrastive_loss
@@ -100,8 +100,10 @@ def test_an_export_is_training_data(caption, store, tmp_path, name, layout):
 
 
 def test_spelling_is_mended(glove):
-    speller = Speller(["bare land river"] * 5 + ["bareland rivver"], WordVectors.read(glove))
-    assert speller.mend("Bareland, blue blue rivver.") == ["bare", "land", "blue", "river"]
+    corrector = SpellingCorrector(
+        ["bare land river"] * 5 + ["bareland rivver"], WordVectors.read(glove)
+    )
+    assert corrector.correct("Bareland, blue blue rivver.") == ["bare", "land", "blue", "river"]
 
 
 @pytest.mark.parametrize("path", sorted(RECIPES.glob("*.toml")), ids=lambda path: path.stem)

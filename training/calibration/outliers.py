@@ -1,4 +1,7 @@
-"""Made images of what users load by mistake, to teach the model what it does not know."""
+"""Generates images that users load by mistake, as negatives for the familiarity probes.
+
+Each function returns one (IMAGE_PX, IMAGE_PX, 3) chip of bytes.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ from ..data.fractals import SHAPE, fractal, unit
 
 
 def terrain(rng: Generator) -> np.ndarray:
-    """A DEM: stretched grey, a hillshade, or a colour ramp."""
+    """Draw a DEM: stretched grey, a hillshade, or a colour ramp."""
     height = fractal(rng, rng.uniform(1.7, 2.3))
     height = unit(abs(height - 0.5) if rng.random() < 0.5 else height)  # Folds make valleys.
     style = rng.random()
@@ -25,12 +28,12 @@ def terrain(rng: Generator) -> np.ndarray:
         return _to_chip(60 + 180 * unit(np.add(*np.gradient(height))))
     stops = rng.uniform(0, 255, (3, 4))
     return _to_chip(
-        np.stack([np.interp(height, np.linspace(0, 1, 4), it) for it in stops], axis=-1)
+        np.stack([np.interp(height, np.linspace(0, 1, 4), channel) for channel in stops], axis=-1)
     )
 
 
 def cloud(rng: Generator) -> np.ndarray:
-    """Bright billows, with at most a little dim ground between them."""
+    """Draw bright clouds, with at most a little dim ground between them."""
     density = fractal(rng, rng.uniform(1.4, 1.9))
     cover = ((density - rng.uniform(-0.4, 0.25)) * rng.uniform(2, 4)).clip(0, 1)[..., None]
     light = rng.uniform(215, 260) - rng.uniform(10, 70) * fractal(rng, 1.7)[..., None]
@@ -39,7 +42,7 @@ def cloud(rng: Generator) -> np.ndarray:
 
 
 def noise(rng: Generator) -> np.ndarray:
-    """Grey or coloured noise, fine or blocky."""
+    """Draw grey or coloured noise, fine or blocky."""
     side = int(rng.choice([IMAGE_PX, IMAGE_PX, 112, 56]))
     size = int(rng.choice([1, 3])), side, side
     values = (
@@ -51,7 +54,7 @@ def noise(rng: Generator) -> np.ndarray:
 
 
 def broken_cloud(rng: Generator) -> np.ndarray:
-    """Small bright clouds over a blue sea, as seen from orbit."""
+    """Draw small bright clouds over a blue sea, as seen from orbit."""
     density = unit(fractal(rng, rng.uniform(1.0, 1.5)) + rng.uniform(0, 1) * fractal(rng, 2.2))
     cover = ((density - rng.uniform(0.2, 0.5)) * rng.uniform(3, 9)).clip(0, 1)[..., None]
     sea = rng.uniform(0.5, 1.5) * np.array([60, 90, 140]) + rng.uniform(-15, 15, 3)
@@ -60,7 +63,7 @@ def broken_cloud(rng: Generator) -> np.ndarray:
 
 
 def small_scale_map(rng: Generator) -> np.ndarray:
-    """Ragged land beside a plain sea, coloured by class or shaded by height."""
+    """Draw ragged land beside a plain sea, coloured by class or shaded by height."""
     side = int(rng.choice([IMAGE_PX, IMAGE_PX, 112, 56]))
     height = fractal(rng, rng.uniform(1.5, 2.0))
     values = unit(fractal(rng, rng.uniform(0.9, 1.7)) + height)
@@ -70,7 +73,9 @@ def small_scale_map(rng: Generator) -> np.ndarray:
     else:
         stops = np.array([[50, 100, 40], [130, 140, 70], [200, 170, 120], [245, 245, 245]])
         stops = (stops + rng.uniform(-35, 35, stops.shape)).T
-        land = np.stack([np.interp(values, np.linspace(0.2, 1, 4), it) for it in stops], axis=-1)
+        land = np.stack(
+            [np.interp(values, np.linspace(0.2, 1, 4), channel) for channel in stops], axis=-1
+        )
     sea = rng.uniform([0, 0, 40], [170, 200, 255]) * rng.choice([0.3, 1])
     chip = _to_chip(np.where(height[..., None] < rng.uniform(0, 0.65), sea, land))
     step = IMAGE_PX // side
@@ -78,7 +83,7 @@ def small_scale_map(rng: Generator) -> np.ndarray:
 
 
 def drawn_map(rng: Generator) -> np.ndarray:
-    """Flat areas, cased roads and labels, on paper or in strong colours."""
+    """Draw a street map: flat areas, cased roads and labels, on paper or in strong colours."""
     darkest = 175 if rng.random() < 0.7 else 0
 
     def colour(low: int, high: int = 256) -> tuple[int, ...]:
@@ -104,7 +109,7 @@ def drawn_map(rng: Generator) -> np.ndarray:
 
 
 def pale_map(rng: Generator) -> np.ndarray:
-    """A web basemap: a mesh of thin streets and labels on pastel land and water."""
+    """Draw a web basemap: a mesh of thin streets and labels on pastel land and water."""
     side = 2 * IMAGE_PX
 
     def pastel(darkest: float) -> tuple[int, ...]:
@@ -130,7 +135,7 @@ def pale_map(rng: Generator) -> np.ndarray:
 
 
 def eroded_terrain(rng: Generator) -> np.ndarray:
-    """Part of a grey DEM with branching valleys, stretched as a whole and often enlarged."""
+    """Draw part of a grey DEM with branching valleys, stretched as a whole and often enlarged."""
     height = _valleys(rng)
     side = int(rng.choice([IMAGE_PX, int(rng.integers(40, IMAGE_PX))]))
     height = unit(resize(height[:side, :side], SHAPE)) ** rng.uniform(0.7, 1.6)
@@ -139,7 +144,7 @@ def eroded_terrain(rng: Generator) -> np.ndarray:
 
 
 def hillshade(rng: Generator) -> np.ndarray:
-    """Branching valleys under a slanting sun, with gentle or steep slopes."""
+    """Draw branching valleys under a slanting sun, with gentle or steep slopes."""
     slopes = np.stack(np.gradient(_valleys(rng)))
     slopes *= rng.uniform(0.15, 1.2) / slopes.std()
     azimuth, altitude = rng.uniform(0, 2 * np.pi), rng.uniform(0.5, 1.0)

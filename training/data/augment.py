@@ -1,4 +1,4 @@
-"""Turns centred benchmark images into what a grid of real tiles looks like.
+"""Augments centred benchmark images, so that they resemble a grid of real tiles.
 
 Each function changes a whole (batch, 3, side, side) batch of 0 to 255 pixels on its own device.
 Libraries that work image by image on the CPU cannot feed a GPU at this rate.
@@ -25,31 +25,33 @@ def resize(pixels: Tensor, side_px: int) -> Tensor:
     return F.interpolate(pixels, side_px, mode="bilinear", antialias=True)
 
 
-def reframe(pixels: Tensor, smallest: float, largest: float, close: Tensor | None = None) -> Tensor:
-    """Flip, turn and crop off centre. The crop's side is a share of the image's side."""
-    return warp(pixels, draw_frames(pixels, smallest, largest, close))
-
-
-def draw_frames(
+def random_crop(
     pixels: Tensor, smallest: float, largest: float, close: Tensor | None = None
 ) -> Tensor:
-    """The (batch, 2, 3) affine maps behind `reframe`. `close` flags the close-ups."""
+    """Flip, rotate and crop off centre. `smallest` and `largest` are shares of the side."""
+    return warp(pixels, random_affines(pixels, smallest, largest, close))
+
+
+def random_affines(
+    pixels: Tensor, smallest: float, largest: float, close: Tensor | None = None
+) -> Tensor:
+    """Draw the (batch, 2, 3) affine maps of `random_crop`. `close` flags the close-ups."""
     side = _uniform(pixels, math.log(smallest), math.log(largest)).exp()
     if close is not None:
         side = torch.where(close.view_as(side), CLOSE_UP_WIDTH * side, side)
-    side = torch.where(_chance(pixels, 0.2), 1.0, side)
+    side = torch.where(_bernoulli(pixels, 0.2), 1.0, side)
     turns = _uniform(pixels, 0, 4)
-    angle = torch.where(_chance(pixels, 0.3), turns, turns.floor()) * math.pi / 2
+    angle = torch.where(_bernoulli(pixels, 0.3), turns, turns.floor()) * math.pi / 2
     cos, sin = side * angle.cos(), side * angle.sin()
-    flip = torch.where(_chance(pixels, 0.5), -1.0, 1.0)
+    flip = torch.where(_bernoulli(pixels, 0.5), -1.0, 1.0)
     x, y = (_uniform(pixels, -1, 1) * (1 - side).abs() for _ in range(2))
     return torch.stack([cos * flip, -sin, x, sin * flip, cos, y], dim=1).view(-1, 2, 3)
 
 
-def warp(images: Tensor, frames: Tensor, side: int = 0) -> Tensor:
-    """What lies within each frame, of pixels or of a grid of features, at `side` or as large."""
+def warp(images: Tensor, affines: Tensor, side: int = 0) -> Tensor:
+    """Resample pixels or a feature grid through the affine maps, to `side` or to the same size."""
     side = side or images.size(-1)
-    grid = F.affine_grid(frames, [*images.shape[:2], side, side], align_corners=False)
+    grid = F.affine_grid(affines, [*images.shape[:2], side, side], align_corners=False)
     return F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
 
 
@@ -58,65 +60,65 @@ def splice(pixels: Tensor, share: float) -> Tensor:
     axis = torch.linspace(-1, 1, pixels.size(-1), device=pixels.device)
     angle = _uniform(pixels, 0, 2 * math.pi)
     distance = angle.cos() * axis + angle.sin() * axis[:, None] + _uniform(pixels, -0.6, 0.6)
-    other = (distance * _uniform(pixels, 0, 4).exp()).sigmoid() * _chance(pixels, share)
+    other = (distance * _uniform(pixels, 0, 4).exp()).sigmoid() * _bernoulli(pixels, share)
     return pixels.lerp(pixels.roll(1, 0), other)
 
 
-def weather(pixels: Tensor, share: float) -> Tensor:
+def add_weather(pixels: Tensor, share: float) -> Tensor:
     """Make some images darker, hazier, greyer, tinted, blurred, sharpened or noisy."""
-    return _alter_some(pixels, share, _weathered)
+    return _apply_to_share(pixels, share, _weather)
 
 
-def harshen(pixels: Tensor, share: float) -> Tensor:
-    """Recolour some images, and make as many as soft as a close-up, so that softness is no clue."""
+def add_harsh_conditions(pixels: Tensor, share: float) -> Tensor:
+    """Recolour a share of the images, and blur as many, so that blur does not mark close-ups."""
     if not share:
         return pixels
-    return _alter_some(_alter_some(pixels, share, recolour), share, _softened)
+    return _apply_to_share(_apply_to_share(pixels, share, recolour), share, _blur)
 
 
-def _alter_some(pixels: Tensor, share: float, alter: Callable[[Tensor], Tensor]) -> Tensor:
-    chosen = _chance(pixels, share).flatten().nonzero()[:, 0]
+def _apply_to_share(pixels: Tensor, share: float, alter: Callable[[Tensor], Tensor]) -> Tensor:
+    chosen = _bernoulli(pixels, share).flatten().nonzero()[:, 0]
     return pixels.index_copy(0, chosen, alter(pixels[chosen])) if len(chosen) else pixels
 
 
-def _softened(pixels: Tensor) -> Tensor:
+def _blur(pixels: Tensor) -> Tensor:
     return resize(resize(pixels, int(torch.randint(56, 96, ()))), pixels.size(-1))
 
 
-def _weathered(pixels: Tensor) -> Tensor:
+def _weather(pixels: Tensor) -> Tensor:
     image = (pixels / 255).clamp(0, 1) ** _uniform(pixels, -0.4, 0.4).exp()
     grey = image.mean(1, keepdim=True)
-    saturation = _uniform(pixels, 0.5, 1.6) * ~_chance(pixels, 0.18)
+    saturation = _uniform(pixels, 0.5, 1.6) * ~_bernoulli(pixels, 0.18)
     tint = 1 + 0.05 * torch.randn_like(image[:, :, :1, :1]) * (saturation > 0)
     image = grey.lerp(image, saturation) * tint
     image = image.mean((1, 2, 3), keepdim=True).lerp(image, _uniform(pixels, 0.6, 1.6))
     image = image * _uniform(pixels, 0.65, 1.3)
     soft = resize(resize(image, image.size(-1) * 2 // 5), image.size(-1))
-    image = image.lerp(soft, _uniform(pixels, -0.8, 1.0) * _chance(pixels, 0.5))
-    image = image + torch.randn_like(grey) * _uniform(pixels, 0, 0.03) * _chance(pixels, 0.3)
+    image = image.lerp(soft, _uniform(pixels, -0.8, 1.0) * _bernoulli(pixels, 0.5))
+    image = image + torch.randn_like(grey) * _uniform(pixels, 0, 0.03) * _bernoulli(pixels, 0.3)
     return image.clamp(0, 1) * 255
 
 
 def recolour(pixels: Tensor) -> Tensor:
-    """Go beyond `weather`: to snow, false colour, a hard stretch, dusk or thick haze."""
+    """Give each image snow, false colour, a hard stretch, dusk or thick haze."""
     grey = pixels.mean(1, keepdim=True)
     middle = grey.mean((2, 3), keepdim=True)
     swapped = pixels[:, torch.randperm(3)] * (1 + 0.15 * torch.randn_like(pixels[:, :, :1, :1]))
     drifts = ((grey - middle + _uniform(pixels, -10, 30)) / 20).clamp(0, 1)
-    looks = [
+    variants = [
         pixels.lerp(_uniform(pixels, 170, 230) + 0.15 * pixels, drifts),
         grey.lerp(swapped, _uniform(pixels, 1, 2.5)),
         middle.lerp(pixels, _uniform(pixels, 1.3, 2.5)),
         pixels * _uniform(pixels, 0.25, 0.6),
         pixels.lerp(_uniform(pixels, 170, 240), _uniform(pixels, 0.35, 0.7)),
     ]
-    chosen = torch.randint(len(looks), (len(pixels),))
-    return torch.stack([looks[look][n] for n, look in enumerate(chosen)]).clamp(0, 255)
+    chosen = torch.randint(len(variants), (len(pixels),))
+    return torch.stack([variants[variant][n] for n, variant in enumerate(chosen)]).clamp(0, 255)
 
 
 def _uniform(batch: Tensor, low: float, high: float) -> Tensor:
     return torch.empty(len(batch), 1, 1, 1, device=batch.device).uniform_(low, high)
 
 
-def _chance(batch: Tensor, share: float) -> Tensor:
+def _bernoulli(batch: Tensor, share: float) -> Tensor:
     return _uniform(batch, 0, 1) < share

@@ -39,13 +39,23 @@ class Entry(NamedTuple):
     captions: tuple[str, ...]
 
 
+class _Layout(NamedTuple):
+    """Where a table keeps its data."""
+
+    first_row: int
+    width: int
+    columns: dict[str, int]  # For each key of `COLUMNS` that the table has.
+
+
 def read_entries(file: Path) -> tuple[str, list[Entry]]:
-    """The name that a file gives its data set, if any, and its images."""
+    """Return the name that a file gives its data set, or "", and the images that it lists."""
     text = _decode(file)
     if file.suffix.lower() in TABLES:
         return "", _table(file, text)
     try:
-        document = json.loads(text, object_hook=lambda it: {k.lower(): it[k] for k in it})
+        document = json.loads(
+            text, object_hook=lambda table: {key.lower(): table[key] for key in table}
+        )
         images = document["images"]
         read = (
             _coco(images, document["annotations"]) if "annotations" in document else _rsicd(images)
@@ -82,15 +92,18 @@ def _decode(file: Path) -> str:
 
 
 def _entry(image: str, split: str | None, captions: list[str | None]) -> Entry:
-    said = tuple(" ".join(text.split()) for text in captions if text and text.strip())
+    cleaned = tuple(" ".join(text.split()) for text in captions if text and text.strip())
     if (known := SPLITS.get(" ".join(tokens(split or "")))) is None:
         raise TrainingError(f"The split of {image} is {split}. Use train, val or test.")
-    return Entry(image.strip().replace("\\", "/"), known, said)
+    return Entry(image.strip().replace("\\", "/"), known, cleaned)
 
 
 def _rsicd(images: list[dict[str, Any]]) -> Iterator[Entry]:
     for image in images:
-        captions = [it if isinstance(it, str) else it["raw"] for it in image["sentences"]]
+        captions = [
+            sentence if isinstance(sentence, str) else sentence["raw"]
+            for sentence in image["sentences"]
+        ]
         name = Path(image.get("filepath") or "", image["filename"])
         yield _entry(str(name), image.get("split"), captions)
 
@@ -104,7 +117,7 @@ def _coco(images: list[dict[str, Any]], annotations: list[dict[str, Any]]) -> It
 
 
 def _table(file: Path, text: str) -> list[Entry]:
-    """Each row is one caption. The right delimiter is the one that makes sense of a row first."""
+    """Read a caption from each row, with the delimiter under which the data starts earliest."""
     layouts = []
     for delimiter in ",;\t|":
         reader = csv.reader(
@@ -115,12 +128,12 @@ def _table(file: Path, text: str) -> list[Entry]:
         except csv.Error:
             continue
         if layout := _layout(rows):
-            layouts.append((*layout, delimiter, rows))
+            layouts.append((layout, delimiter, rows))
     if not layouts:
         raise TrainingError(
             f"{file} has no columns of images and captions. Head them image,caption."
         )
-    start, width, columns, delimiter, rows = min(layouts, key=lambda it: it[0])
+    (start, width, columns), delimiter, rows = min(layouts, key=lambda found: found[0].first_row)
     captions: dict[tuple[str, str], list[str | None]] = defaultdict(list)
     for number, row in enumerate(rows[start:], start + 1):
         if any(row[width:]):  # A caption typed without quotes has spilt over at its commas.
@@ -130,7 +143,9 @@ def _table(file: Path, text: str) -> list[Entry]:
                 )
             row = [*row[: width - 1], f"{delimiter} ".join(filter(None, row[width - 1 :]))]
         cells = {name: row[at] if at < len(row) else "" for name, at in columns.items()}
-        if "\n" in cells["caption"] and any(it in cells["caption"].lower() for it in IMAGES):
+        if "\n" in cells["caption"] and any(
+            suffix in cells["caption"].lower() for suffix in IMAGES
+        ):
             raise TrainingError(
                 f"Row {number} of {file} opens a quote and never ends it. Close it."
             )
@@ -141,25 +156,24 @@ def _table(file: Path, text: str) -> list[Entry]:
     return [_entry(image, split, texts) for (image, split), texts in captions.items()]
 
 
-def _layout(rows: list[list[str]]) -> tuple[int, int, dict[str, int]] | None:
-    """The first row of data, its width, and the column of each field."""
-    header = None
+def _layout(rows: list[list[str]]) -> _Layout | None:
+    """Find the data from a header row, or else from the first row that names an image file."""
+    header: _Layout | None = None
     for number, row in enumerate(rows):
         width = max((at + 1 for at, cell in enumerate(row) if cell), default=0)
         if files := [at for at, cell in enumerate(row) if cell.lower().endswith(IMAGES)]:
             if header or width < 2:
                 break
-            return number, 2, {"image": int(files[0] > 0), "caption": int(files[0] == 0)}
+            return _Layout(number, 2, {"image": int(files[0] > 0), "caption": int(files[0] == 0)})
         columns = {name: at for name in COLUMNS if (at := _column(row, name)) is not None}
         if len({columns.get("image"), columns.get("caption")} - {None}) == 2:
-            header = (
-                header if header and row == rows[header[0] - 1] else (number + 1, width, columns)
-            )
+            repeated = header and row == rows[header.first_row - 1]
+            header = header if repeated else _Layout(number + 1, width, columns)
     return header
 
 
 def _column(row: list[str], name: str) -> int | None:
-    """The cell that best names a column: "File name" does, and "image_id" less than "image"."""
+    """Find the cell that best names a column: "File name" does, and "image" beats "image_id"."""
     cells = [tokens(cell) for cell in row]
     fits = [
         (len(words), rank, at)

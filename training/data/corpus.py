@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ...core.errors import TrainingError
+from ...core.text import STOP_WORDS
 from ...models.folder import BOS, EOS, EOS_ID
 from ...models.inference.confidence import named_scenes
 from ..optim.losses import masked_mean
@@ -21,12 +22,12 @@ from .cider import Cider, Sentence
 from .examples import IMAGE_PX, MIXED_STYLE, Example, load_pixels
 from .scenes import read_scenes
 from .sentences import sentence_table, word_pairs
-from .spelling import Speller
+from .spelling import SpellingCorrector
 from .word_vectors import WordVectors
 
 
 class Corpus:
-    """Images, mended captions and the vocabulary, on the training device."""
+    """Images, corrected captions and the vocabulary, on the training device."""
 
     def __init__(
         self,
@@ -36,13 +37,15 @@ class Corpus:
         device: str,
         like: Corpus | None = None,
     ) -> None:
-        """A held-out split takes its vocabulary and styles from the training split, `like`."""
+        """Index the examples. A held-out split takes its vocabulary and styles from `like`."""
         self.examples, self.glove, self.device = examples, glove, device
-        speller = Speller((text for example in examples for text in example.captions), glove)
+        corrector = SpellingCorrector(
+            (text for example in examples for text in example.captions), glove
+        )
         captions = [
             (image, words)
             for image, example in enumerate(examples)
-            for words in map(speller.mend, example.captions)
+            for words in map(corrector.correct, example.captions)
             if any(word in glove.index for word in words)
         ]
         counts = Counter(word for _, words in captions for word in words if word in glove.index)
@@ -57,20 +60,20 @@ class Corpus:
         self.style = self._tensor([self.styles.index(example.dataset) for example in examples])
         self.close = self._tensor([example.is_close_up for example in examples])
 
-        # The captions that the decoder can say whole, so that it learns no gap and no cut.
+        # The captions that the decoder can write in full: short enough, with no unknown word.
         ids = {word: i for i, word in enumerate(self.vocabulary)}
-        self._whole = [
+        self._writable = [
             (image, words)
             for image, words in captions
             if len(words) <= recipe.decoding.max_words and all(word in ids for word in words)
         ]
-        if not self._whole:
+        if not self._writable:
             raise TrainingError(
                 f"No {examples[0].split} caption uses only words seen {recipe.min_word_count} "
                 "times in training. Add captions, or lower the recipe's min_word_count."
             )
-        self.sentence_image = self._tensor([image for image, _ in self._whole])
-        self.sentences = sentence_table([words for _, words in self._whole], ids).to(device)
+        self.sentence_image = self._tensor([image for image, _ in self._writable])
+        self.sentences = sentence_table([words for _, words in self._writable], ids).to(device)
 
         # Every caption as rows of GloVe, for the encoder and the search head.
         self.bag_image = self._tensor([image for image, _ in captions])
@@ -80,7 +83,7 @@ class Corpus:
 
     @cached_property
     def digest(self) -> str:
-        """A short name for the images, by which checkpoints know them again."""
+        """A checksum of the images, which goes into the names of checkpoints."""
         return f"{zlib.crc32(repr([example.key for example in self.examples]).encode()):08x}"
 
     @cached_property
@@ -91,8 +94,13 @@ class Corpus:
 
     @cached_property
     def glove_vectors(self) -> Tensor:
-        """The vector of every GloVe word."""
+        """The (GloVe words, word_dim) unit vectors."""
         return torch.from_numpy(self.glove.vectors).to(self.device)
+
+    @cached_property
+    def is_stop_word(self) -> Tensor:
+        """For each GloVe word: whether search ignores it."""
+        return self._tensor([word in STOP_WORDS for word in self.glove.words])
 
     @cached_property
     def has_stock_captions(self) -> Tensor:
@@ -107,40 +115,43 @@ class Corpus:
     @cached_property
     def names_scene(self) -> Tensor:
         """For each sentence: whether it names its image's kind of scene."""
-        named = torch.tensor(named_scenes([words for _, words in self._whole], self.scenes))
+        named = torch.tensor(named_scenes([words for _, words in self._writable], self.scenes))
         kinds = self.scene[self.sentence_image]
         return named.to(self.device).gather(1, kinds.clamp(min=0)[:, None])[:, 0] & (kinds != PAD)
 
     @cached_property
     def texts(self) -> list[Sentence]:
         """For each sentence: its words."""
-        return [tuple(words) for _, words in self._whole]
+        return [tuple(words) for _, words in self._writable]
 
     @cached_property
     def cider(self) -> Cider:
-        """Scores a tuple of words against an image's sentences."""
+        """The scorer of a tuple of words against an image's sentences."""
         references: list[list[Sentence]] = [[] for _ in self.examples]
-        for image, words in self._whole:
+        for image, words in self._writable:
             references[image].append(tuple(words))
         return Cider(references)
 
     @cached_property
     def consensus(self) -> Tensor:
         """For each sentence: its CIDEr against all those of its image."""
-        scores = [self.cider(image, tuple(words)) for image, words in self._whole]
+        scores = [self.cider(image, tuple(words)) for image, words in self._writable]
         return torch.tensor(scores, device=self.device)
 
     def rewards(self, images: Tensor, captions: Sequence[Sequence[Sequence[int]]]) -> Tensor:
-        """The CIDEr of several captions of each image, which are given as word numbers."""
+        """Return the (images, candidates) CIDEr of candidate captions, given as word ids."""
 
         def score(image: int, ids: Sequence[int]) -> float:
             return self.cider(image, tuple(self.vocabulary[i] for i in ids if i > EOS_ID))
 
-        scores = [[score(image, it) for it in its] for image, its in zip(images.tolist(), captions)]
+        scores = [
+            [score(image, ids) for ids in candidates]
+            for image, candidates in zip(images.tolist(), captions)
+        ]
         return torch.tensor(scores, device=self.device)
 
     def word_vectors(self) -> Tensor:
-        """The vocabulary's vectors. That of BOS is zero."""
+        """Return the (vocabulary, word_dim) GloVe vectors. That of BOS is zero."""
         rows = [self.glove.index[word] for word in self.vocabulary[1:]]
         return F.pad(self.glove_vectors[rows], (0, 0, 1, 0))
 
@@ -149,8 +160,8 @@ class Corpus:
         bags = self.bags[rows]
         return F.normalize(masked_mean(self.glove_vectors[bags], bags != PAD), dim=-1)
 
-    def grammar(self, min_count: int) -> Tensor:
-        """Which word may follow which: the pairs seen often enough, less "a old" and its like."""
+    def allowed_word_pairs(self, min_count: int) -> Tensor:
+        """Flag the (word, next word) pairs seen `min_count` times, except the likes of "a old"."""
         pairs = word_pairs(self.sentences, len(self.vocabulary)) >= min_count
         for article, initials in (("a", "aeio"), ("an", "bcdfgjklmnpqrstvwxyz")):
             if article in self.vocabulary:
@@ -159,7 +170,7 @@ class Corpus:
         return pairs
 
     def draw(self, table: Tensor, count: int) -> Tensor:
-        """Random row numbers of `table`."""
+        """Draw `count` random row numbers of `table`."""
         return torch.randint(len(table), (count,), device=self.device)
 
     def _tensor(self, values: list[int]) -> Tensor:

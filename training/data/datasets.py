@@ -1,4 +1,4 @@
-"""Data sets of captioned images, their kinds of scene and their splits."""
+"""Reads data sets of captioned images, and sets their `tune` splits aside."""
 
 from __future__ import annotations
 
@@ -44,10 +44,12 @@ TUNE_SHARE = 0.1
 
 
 def read_examples(folder: Path) -> list[Example]:
-    """The data set in one file, or all in a folder and its subfolders, with `tune` splits."""
+    """Read one list of captions, or the lists in a folder and its subfolders."""
     files = sorted([*folder.glob("dataset*.json"), *folder.glob("*/dataset*.json")])
-    for kinds in ((".json",), TABLES[:2]):
-        files = files or sorted(it for it in folder.glob("[!.]*") if it.suffix.lower() in kinds)
+    for suffixes in ((".json",), TABLES[:2]):
+        files = files or sorted(
+            path for path in folder.glob("[!.]*") if path.suffix.lower() in suffixes
+        )
     if not (files := [folder] if folder.is_file() else files):
         raise TrainingError(
             f"{folder} holds no JSON or CSV of captions. Give such a file, or its folder."
@@ -69,7 +71,7 @@ def _read_file(file: Path) -> list[Example]:
 
 
 class _ImageFinder:
-    """Lists outlive the folders, the letter case and the file types that they were written for."""
+    """Finds a listed image, even if its folder, letter case or file type has changed."""
 
     def __init__(self, listing: Path) -> None:
         self._listing = listing
@@ -77,11 +79,17 @@ class _ImageFinder:
     def __call__(self, name: str) -> Path:
         if (path := self._listing.parent / name).is_file():
             return path
-        near = self._by_stem.get(_folded(path.stem if path.suffix.lower() in IMAGES else path.name))
-        alike = [it for it in near or [] if _folded(str(it)).endswith(_folded(f"/{name}"))] or near
-        if alike and len(alike) == 1:
-            return alike[0]
-        cause = "may be any of several files" if alike else "is not beside it"
+        same_stem = self._by_stem.get(
+            _normalised(path.stem if path.suffix.lower() in IMAGES else path.name)
+        )
+        matches = [
+            other
+            for other in same_stem or []
+            if _normalised(str(other)).endswith(_normalised(f"/{name}"))
+        ] or same_stem
+        if matches and len(matches) == 1:
+            return matches[0]
+        cause = "may be any of several files" if matches else "is not beside it"
         raise TrainingError(f"{self._listing} lists {name}, which {cause}. Correct that path.")
 
     @cached_property
@@ -89,19 +97,19 @@ class _ImageFinder:
         found, folder = defaultdict(list), self._listing.parent
         for path in [*folder.glob("*"), *folder.glob("*/*")]:
             if path.suffix.lower() in IMAGES:
-                found[_folded(path.stem)].append(path)
+                found[_normalised(path.stem)].append(path)
         return found
 
 
-def _folded(name: str) -> str:
+def _normalised(name: str) -> str:
     return unicodedata.normalize("NFC", name.replace("\\", "/")).casefold()
 
 
 def _dataset_name(file: Path, stated: str) -> str:
     if stated == "tilescribe":  # An export, whatever the user called it.
         return stated
-    clues = re.findall("[a-z]+", f"{file.stem} {file.parent.name} {stated}".lower())
-    return next((name for name in ("rsicd", "ucm") if name in clues), file.parent.resolve().name)
+    words = re.findall("[a-z]+", f"{file.stem} {file.parent.name} {stated}".lower())
+    return next((name for name in ("rsicd", "ucm") if name in words), file.parent.resolve().name)
 
 
 def _label(stem: str, ucm_number: int) -> str:
@@ -111,7 +119,10 @@ def _label(stem: str, ucm_number: int) -> str:
 
 
 def _with_tune_split(examples: list[Example]) -> list[Example]:
-    """UCM tunes on `val`. RSICD reports `val`, so a tenth of each class leaves `train` instead."""
+    """Add `tune`: a copy of UCM's `val`, or else a tenth of each class of `train`.
+
+    RSICD's `val` is reported, so it cannot be tuned on.
+    """
     if examples and examples[0].dataset == "ucm":
         return examples + [replace(e, split="tune") for e in examples if e.split == "val"]
     classes = defaultdict(list)

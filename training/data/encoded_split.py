@@ -16,14 +16,14 @@ from .views import Views
 
 
 @dataclass(frozen=True)
-class Split:
+class EncodedSplit:
     """Captions, and the features of their images."""
 
     corpus: Corpus
     views: Views
 
     def prompt(self, images: Tensor, features: Features, heads: Heads) -> Prompt:
-        """Each image's own style and kind of scene. The head guesses a kind that is unknown."""
+        """Return each image's style and kind of scene. The head predicts an unlabelled kind."""
         with torch.no_grad():
-            guess, known = heads.eval()(features.pooled)[0].argmax(1), self.corpus.scene[images]
+            guess, known = heads.eval()(features.pooled).logits.argmax(1), self.corpus.scene[images]
         return Prompt(self.corpus.style[images], torch.where(known == PAD, guess, known))

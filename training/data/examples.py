@@ -36,7 +36,7 @@ class Example:
 
     @cached_property
     def key(self) -> str:
-        """By which caches know the image again, wherever it is moved."""
+        """The file's name and checksum, by which caches recognise it wherever it is moved."""
         try:
             return f"{self.path.name}:{zlib.crc32(self.path.read_bytes()):08x}{self.box or ''}"
         except OSError as error:
@@ -44,7 +44,7 @@ class Example:
 
 
 def load_pixels(examples: Sequence[Example], side_px: int) -> np.ndarray:
-    """The examples' images as (count, side_px, side_px, 3) bytes."""
+    """Load the examples' images as (count, side_px, side_px, 3) bytes."""
 
     def load(example: Example) -> np.ndarray:
         try:
@@ -60,7 +60,7 @@ def load_pixels(examples: Sequence[Example], side_px: int) -> np.ndarray:
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
-    """Pillow would clip a grey image of 16 bits or floats to white, so that is stretched."""
+    """Convert to RGB. Grey of 16 bits or floats is stretched, since Pillow would clip it."""
     if image.mode[0] in "IF":
         values = np.nan_to_num(np.asarray(image, dtype=np.float32))
         low, high = np.percentile(values, [2, 98])

@@ -16,13 +16,17 @@ from ..optim.tensor_files import save_tensors
 from .examples import Example
 
 SHARD = 256  # Images to a file.
-Pair = tuple[Tensor, Tensor]  # (images, regions, channels) and (images, pooled channels)
+BackboneFeatures = tuple[
+    Tensor, Tensor
+]  # (images, regions, channels) and (images, pooled channels)
 
 
 def cached_features(
-    folder: Path, examples: Sequence[Example], compute: Callable[[Sequence[Example]], Pair]
-) -> Pair:
-    """The examples' features in half precision. `compute` is asked for those that are missing."""
+    folder: Path,
+    examples: Sequence[Example],
+    compute: Callable[[Sequence[Example]], BackboneFeatures],
+) -> BackboneFeatures:
+    """Return the examples' features in half precision. `compute` makes those not yet cached."""
     folder.mkdir(parents=True, exist_ok=True)
     wanted = {example.key: example for example in examples}
     rows: dict[str, tuple[Tensor, ...]] = {}
@@ -37,7 +41,7 @@ def cached_features(
         digest = zlib.crc32(listing.encode())
         with torch.random.fork_rng():
             torch.manual_seed(zlib.crc32(folder.name.encode(), digest))
-            regions, pooled = (part.half().cpu() for part in compute([wanted[it] for it in keys]))
+            regions, pooled = (part.half().cpu() for part in compute([wanted[key] for key in keys]))
         file = folder / f"{digest:08x}.safetensors"
         save_tensors({"regions": regions, "pooled": pooled}, file, {"images": listing})
         rows |= dict(zip(keys, zip(regions, pooled)))

@@ -1,4 +1,4 @@
-"""Random fields that look natural, for made images."""
+"""Random fields that look natural, for generated images."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ SHAPE = IMAGE_PX, IMAGE_PX
 
 
 def fractal(rng: Generator, smoothness: float) -> np.ndarray:
-    """Values from 0 to 1 whose amplitude falls with frequency to the power `smoothness`."""
+    """Return a field from 0 to 1 whose amplitude falls as frequency to the power `smoothness`."""
     frequency = np.hypot(*_frequencies())
     return unit(_filtered_noise(rng, (frequency + 0.002) ** -smoothness))
 
 
 def ripples(rng: Generator, wavelength_px: float, crest: float) -> np.ndarray:
-    """Waves around 0 with a deviation of 1. Their crests are `crest` times as long as wide."""
+    """Return waves of mean 0 and deviation 1, whose crests are `crest` times as long as wide."""
     (down, across), wind = _frequencies(), rng.uniform(0, np.pi)
     along = down * np.cos(wind) + across * np.sin(wind)
     aside = across * np.cos(wind) - down * np.sin(wind)

@@ -13,7 +13,7 @@ from .examples import Example
 
 
 def read_scenes(leave_out: str = "") -> tuple[list[Scene], dict[str, int]]:
-    """The kinds of scene, and the kind that each data set's class belongs to."""
+    """Return the kinds of scene, and the index of the kind for each data set's class."""
     table = read_toml(Path(__file__).with_suffix(".toml"))
     table.pop(leave_out, None)
     scenes = [Scene(name, row["theme"], row["words"]) for name, row in table.items()]
@@ -21,7 +21,7 @@ def read_scenes(leave_out: str = "") -> tuple[list[Scene], dict[str, int]]:
 
 
 def without_scene(examples: Sequence[Example], name: str) -> list[Example]:
-    """The examples that neither are of a kind of scene nor mention it."""
+    """Return the examples that neither show the kind of scene `name` nor mention it."""
     scenes, kinds = read_scenes()
     if name not in (names := [scene.name for scene in scenes]):
         raise TrainingError(f"There is no kind of scene {name}. Choose from {', '.join(names)}.")

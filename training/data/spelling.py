@@ -16,12 +16,12 @@ COMMON = 5  # A word seen this often may serve as a correction.
 
 
 def tokenize(caption: str) -> list[str]:
-    """A caption's words in lower case, without punctuation."""
+    """Split a caption into lower-case words, without punctuation."""
     caption = re.sub(r"\b(there|it|here|that)\s?['’]\s?s\b", r"\1 is", caption.lower())
     return re.findall("[a-z0-9]+", re.sub(r"['’]\s?s\b", "", caption))
 
 
-class Speller:
+class SpellingCorrector:
     """Corrects or splits the words that have no vector, by the words that a corpus uses most."""
 
     def __init__(self, corpus: Iterable[str], known: WordVectors) -> None:
@@ -35,8 +35,8 @@ class Speller:
         unknown = [word for word in counts if word not in known.index]
         self._fixes = {word: self._repair(word) for word in unknown} | fixes
 
-    def mend(self, caption: str) -> list[str]:
-        """The caption's words, mended and without stutters. A word past mending stays as it is."""
+    def correct(self, caption: str) -> list[str]:
+        """Return the corrected words, with doubled words merged. Words with no correction stay."""
         words = [part for word in tokenize(caption) for part in self._fixes.get(word, [word])]
         return [word for word, _ in groupby(words)]
 

@@ -1,4 +1,4 @@
-"""GloVe vectors, and the mending that gives every word of a training caption one of them."""
+"""Reads GloVe's word vectors."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ import numpy as np
 from ...core.errors import TrainingError, first_line
 from ...models.folder import EOS
 
-MOST_WORDS = 100_000  # GloVe's files put the most frequent words first.
+MAX_WORDS = 100_000  # GloVe's files put the most frequent words first.
 GENSIM_NAME = r"glove-[a-z-]+-\d+"
 
 
@@ -56,7 +56,7 @@ class WordVectors:
             with (gzip.open if path.suffix == ".gz" else open)(
                 path, "rt", encoding="utf-8-sig"
             ) as lines:
-                for line in islice(lines, MOST_WORDS):
+                for line in islice(lines, MAX_WORDS):
                     word, _, numbers = line.partition(" ")
                     if word == EOS or re.fullmatch("[a-z]+", word):
                         rows[word] = np.array(numbers.split(), dtype=np.float32)

@@ -1,4 +1,4 @@
-"""95% intervals, from drawing the images again with replacement."""
+"""95% bootstrap intervals, from resampling the images with replacement."""
 
 from __future__ import annotations
 
@@ -19,17 +19,19 @@ class Score(NamedTuple):
 
     @classmethod
     def of(cls, value: float, draws: np.ndarray) -> Score:
-        """From the figure on the whole split, and on each draw."""
-        return cls(*(round(float(it), 4) for it in (value, *np.percentile(draws, [2.5, 97.5]))))
+        """Build a score from its value on the whole split and its values on the resamples."""
+        return cls(
+            *(round(float(number), 4) for number in (value, *np.percentile(draws, [2.5, 97.5])))
+        )
 
 
 def draws(images: int) -> np.ndarray:
-    """(DRAWS, images): how often each draw holds each image."""
+    """Return (DRAWS, images) counts of how often each resample holds each image."""
     return np.random.default_rng(SEED).multinomial(images, np.full(images, 1 / images), DRAWS)
 
 
 def mean_score(by_image: Sequence[float] | np.ndarray, whole: float | None = None) -> Score:
-    """The mean. Where the `whole` split's figure is not that mean, the interval moves with it."""
+    """Return the mean and its interval, shifted to `whole` if the split's score is not the mean."""
     values = np.asarray(by_image, dtype=float)
     whole = values.mean() if whole is None else whole
     return Score.of(whole, draws(len(values)) @ values / len(values) + whole - values.mean())

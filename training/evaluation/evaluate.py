@@ -35,26 +35,29 @@ def evaluate(
     skip: Collection[str] = (),
     notice: Callable[[str], None] = lambda _: None,
 ) -> Iterator[dict[str, Any]]:
-    """The scores of each data set under `data`, each captioned in its own style."""
+    """Yield the scores of each data set under `data`, captioned in its own style."""
     model = ModelFolder.find(model_name)
     captioner = LocalCaptioner(model, runtime, device)
     everything, table = read_examples(data), QueryTable.load(model.file(QUERY_FILE))
     for dataset, examples in by_dataset(everything, split).items():
-        said = describe(model, captioner, examples)
-        captions, references = [one.caption for one in said], [e.captions for e in examples]
+        descriptions = describe(model, captioner, examples)
+        captions, references = (
+            [description.caption for description in descriptions],
+            [e.captions for e in examples],
+        )
         scores = {
             **overlap_scores(captions, references),
             **semantic_scores([captions], references, download=download, skip=skip)[0],
             **diversity(captions, training_captions(everything)),
-            **_recall(said, examples, table),
-            **_scene_scores(said, examples),
+            **_recall(descriptions, examples, table),
+            **_scene_scores(descriptions, examples),
         }
         yield {"dataset": dataset, "split": split, "images": len(examples), **flatten(scores)}
     notice(f"Captioned with {captioner.device}.")
 
 
 def by_dataset(examples: Sequence[Example], split: str) -> dict[str, list[Example]]:
-    """One split of each data set that has it."""
+    """Group the examples of one split by data set."""
     chosen = [example for example in examples if example.split == split]
     if not chosen:
         splits = ", ".join(sorted({example.split for example in examples}))
@@ -66,32 +69,39 @@ def by_dataset(examples: Sequence[Example], split: str) -> dict[str, list[Exampl
 def describe(
     model: ModelFolder, captioner: LocalCaptioner, examples: Sequence[Example]
 ) -> list[Description]:
-    """What a model says of one data set's examples, in that set's style if it has it."""
+    """Describe one data set's examples, in that set's style if the model has it."""
     dataset, split = examples[0].dataset, examples[0].split
     captioner.style = dataset if dataset in model.spec.styles else model.spec.default_style
-    said: list[Description] = []
+    descriptions: list[Description] = []
     for start in trange(0, len(examples), 64, desc=f"{dataset} {split}", mininterval=2):
-        said += captioner.describe(load_pixels(examples[start : start + 64], IMAGE_PX))
-    return said
+        descriptions += captioner.describe(load_pixels(examples[start : start + 64], IMAGE_PX))
+    return descriptions
 
 
 def training_captions(examples: Sequence[Example]) -> list[str]:
-    """The captions against which one counts as novel."""
+    """List the captions of `train`. A caption that is not among them counts as novel."""
     return [text for example in examples if example.split == "train" for text in example.captions]
 
 
 def flatten(scores: Mapping[str, Score | float | str]) -> dict[str, Any]:
-    """For JSON: each figure by its name, then all the intervals."""
-    values = {name: it.value if isinstance(it, Score) else it for name, it in scores.items()}
-    intervals = {name: [it.low, it.high] for name, it in scores.items() if isinstance(it, Score)}
+    """Lay scores out for JSON: each value by its name, then all the `intervals`."""
+    values = {
+        name: score.value if isinstance(score, Score) else score for name, score in scores.items()
+    }
+    intervals = {
+        name: [score.low, score.high] for name, score in scores.items() if isinstance(score, Score)
+    }
     return {**values, "intervals": intervals}
 
 
 def _recall(
-    said: Sequence[Description], examples: Sequence[Example], table: QueryTable
+    descriptions: Sequence[Description], examples: Sequence[Example], table: QueryTable
 ) -> dict[str, Score]:
-    """How often a reference caption, as a query by meaning, ranks its own image near the top."""
-    images = np.array([np.frombuffer(one.embedding, np.int8) for one in said], dtype=np.float32)
+    """Compute recall at 1, 5 and 10 of each image, with its reference captions as queries."""
+    images = np.array(
+        [np.frombuffer(description.embedding, np.int8) for description in descriptions],
+        dtype=np.float32,
+    )
     images /= np.linalg.norm(images, axis=1, keepdims=True)
 
     def rank(own: int, caption: str) -> int:
@@ -99,18 +109,27 @@ def _recall(
         scores = images @ sum(rows, np.zeros(images.shape[1], dtype=np.float32))
         return (scores >= scores[own]).sum()
 
-    ranks = [np.array([rank(own, it) for it in e.captions]) for own, e in enumerate(examples)]
-    return {f"recall@{k}": mean_score([(it <= k).mean() for it in ranks]) for k in (1, 5, 10)}
+    ranks = [
+        np.array([rank(own, text) for text in example.captions])
+        for own, example in enumerate(examples)
+    ]
+    return {f"recall@{k}": mean_score([(own <= k).mean() for own in ranks]) for k in (1, 5, 10)}
 
 
-def _scene_scores(said: Sequence[Description], examples: Sequence[Example]) -> dict[str, Score]:
-    """How often the caption names the image's kind of scene, and the confidence that it does."""
+def _scene_scores(
+    descriptions: Sequence[Description], examples: Sequence[Example]
+) -> dict[str, Score]:
+    """Compute how often a caption names the image's kind of scene, and the mean confidence."""
     scenes, kinds = read_scenes()
-    known = [(one, kinds[e.label]) for one, e in zip(said, examples) if e.label in kinds]
+    known = [
+        (description, kinds[e.label])
+        for description, e in zip(descriptions, examples)
+        if e.label in kinds
+    ]
     if not known:
         return {}
-    named = named_scenes([one.caption.split() for one, _ in known], scenes)
+    named = named_scenes([description.caption.split() for description, _ in known], scenes)
     return {
         "names_scene": mean_score(named[np.arange(len(known)), [kind for _, kind in known]]),
-        "mean_confidence": mean_score([one.confidence for one, _ in known]),
+        "mean_confidence": mean_score([description.confidence for description, _ in known]),
     }

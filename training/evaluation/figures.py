@@ -18,14 +18,14 @@ TOP_WORDS, TOP_SENTENCES, SHEET_CHIPS = 100, 4, 8
 
 
 def commonest_sentences(examples: Sequence[Example]) -> dict[str, dict[str, int]]:
-    """The commonest training captions, and how often each split has them (Figure 4)."""
+    """Count the commonest training captions in each split (the paper's Figure 4)."""
     counts = {split: Counter(texts) for split, texts in _captions_by_split(examples).items()}
     top = counts.get("train", Counter()).most_common(TOP_SENTENCES)
-    return {text: {split: it[text] for split, it in counts.items()} for text, _ in top}
+    return {text: {split: count[text] for split, count in counts.items()} for text, _ in top}
 
 
 def plot_dataset(examples: Sequence[Example], compared: str, path: Path) -> None:
-    """How often each split uses the `compared` split's commonest words (Figure 3), and Figure 4."""
+    """Plot each split's use of the `compared` split's commonest words (Figure 3), and Figure 4."""
     texts = _captions_by_split(examples)
     counts = {split: Counter(" ".join(captions).split()) for split, captions in texts.items()}
     words = [word for word, _ in counts[compared].most_common(TOP_WORDS)]
@@ -48,15 +48,19 @@ def plot_dataset(examples: Sequence[Example], compared: str, path: Path) -> None
 
 
 def plot_curves(logs: Mapping[str, Path], path: Path) -> None:
-    """A panel for each stage's log: the terms of its loss, and the loss on the tuning split."""
+    """Plot a panel for each stage's log: the terms of its loss, and the loss on `tune`."""
     columns = min(4, len(logs))
     rows = -(-len(logs) // columns)
     figure = Figure((4 * columns, 2.8 * rows), layout="constrained")
     for number, (title, log) in enumerate(logs.items(), 1):
         axes = figure.add_subplot(rows, columns, number, yscale="log", xlabel="step")
         # A resumed stage repeats the steps since its checkpoint.
-        lines = {it["step"]: it for it in map(json.loads, log.read_text("utf-8").splitlines())}
-        for name in sorted({key for it in lines.values() for key in it} - {"step", "cpu_seconds"}):
+        lines = {
+            entry["step"]: entry for entry in map(json.loads, log.read_text("utf-8").splitlines())
+        }
+        for name in sorted(
+            {key for entry in lines.values() for key in entry} - {"step", "cpu_seconds"}
+        ):
             steps = sorted(step for step, line in lines.items() if name in line)
             values = [abs(lines[step][name]) + 1e-6 for step in steps]
             axes.plot(steps, values, "o-" if name == "tune" else "-", label=name)
@@ -66,17 +70,21 @@ def plot_curves(logs: Mapping[str, Path], path: Path) -> None:
 
 
 def sheet_rows(count: int) -> list[int]:
-    """Which of a split's images a sheet shows. They are spread evenly, not chosen."""
+    """Return the evenly spaced indices of the images that a sheet shows."""
     return np.unique(np.linspace(0, count - 1, SHEET_CHIPS, dtype=int)).tolist()
 
 
-def plot_sheet(examples: Sequence[Example], said: Mapping[str, Sequence[str]], path: Path) -> None:
-    """Each chip beside its first reference and each model's caption."""
-    height = max(1.8, 0.2 * (len(said) + 2))
+def plot_sheet(
+    examples: Sequence[Example], captions_by_model: Mapping[str, Sequence[str]], path: Path
+) -> None:
+    """Plot each chip beside its first reference and each model's caption."""
+    height = max(1.8, 0.2 * (len(captions_by_model) + 2))
     figure = Figure((14, height * len(examples)), layout="constrained")
     grid = figure.subplots(len(examples), 3, width_ratios=[2, 3, 9], squeeze=False)
     for row, (chip, panels) in enumerate(zip(load_pixels(examples, IMAGE_PX), grid)):
-        lines = {"reference": examples[row].captions[0]} | {k: it[row] for k, it in said.items()}
+        lines = {"reference": examples[row].captions[0]} | {
+            name: captions[row] for name, captions in captions_by_model.items()
+        }
         panels[0].imshow(chip)
         for axes, column in zip(panels[1:], ([*lines], [*lines.values()])):
             text = "\n".join(textwrap.shorten(line, 125) for line in column)
@@ -87,7 +95,7 @@ def plot_sheet(examples: Sequence[Example], said: Mapping[str, Sequence[str]], p
 
 
 def _captions_by_split(examples: Sequence[Example]) -> dict[str, list[str]]:
-    """By the published splits: `tune` goes back to `train` unless it is a copy of `val`."""
+    """Group captions by published split: `tune` rejoins `train`, unless it is a copy of `val`."""
     elsewhere = {example.path for example in examples if example.split != "tune"}
     texts: dict[str, list[str]] = {}
     for example in examples:

@@ -26,11 +26,13 @@ def write_report(
         )
         yield path
         shown = [examples[row] for row in sheet_rows(len(examples))]
-        said = {
-            name: [it.caption for it in describe(model, LocalCaptioner(model), shown)]
+        captions = {
+            name: [
+                description.caption for description in describe(model, LocalCaptioner(model), shown)
+            ]
             for name, model in folders.items()
         }
-        plot_sheet(shown, said, path := output / f"{dataset}-captions.png")
+        plot_sheet(shown, captions, path := output / f"{dataset}-captions.png")
         yield path
     if checkpoints:
         if not (logs := {log.stem: log for log in sorted(checkpoints.glob("*.jsonl"))}):

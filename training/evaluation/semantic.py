@@ -24,7 +24,7 @@ Runs = Sequence[Sequence[str]]  # Several models' captions of the same images.
 def semantic_scores(
     runs: Runs, references: References, *, download: bool, skip: Collection[str] = ()
 ) -> list[dict[str, Score | str]]:
-    """For each run: each metric's score, or why there is none. Runs share the costly start-up."""
+    """Return each metric's score for each run, or why it has none. Runs share the slow start-up."""
     found: dict[str, Sequence[Score | str]] = {}
     for name in (name for name in METRICS if name not in skip):
         try:
@@ -55,7 +55,9 @@ def _spice(runs: Runs, references: References, download: bool) -> list[Score]:
     if not (download or any(Path(spice.__file__).parent.glob("lib/stanford-corenlp*models.jar"))):
         raise TrainingError("Stanford CoreNLP 3.6 (400 MB) is not here. Add --download.")
     try:
-        results = [spice.Spice().compute_score(*as_coco(it, references))[1] for it in runs]
+        results = [
+            spice.Spice().compute_score(*as_coco(captions, references))[1] for captions in runs
+        ]
     except OSError as error:
         raise TrainingError(f"CoreNLP cannot be downloaded ({first_line(error)}).") from error
     except subprocess.CalledProcessError as error:
@@ -64,7 +66,7 @@ def _spice(runs: Runs, references: References, download: bool) -> list[Score]:
 
 
 def _bertscore(runs: Runs, references: References, download: bool) -> list[Score]:
-    """F1 against the closest reference, by roberta-large, rescaled as in the paper."""
+    """Compute F1 against the closest reference, by roberta-large, rescaled as in the paper."""
     import bert_score
     from transformers import AutoTokenizer
 
@@ -75,8 +77,11 @@ def _bertscore(runs: Runs, references: References, download: bool) -> list[Score
     )
     # bert_score asks for this space at each call, which transformers 5 ignores.
     scorer._tokenizer = AutoTokenizer.from_pretrained(folder, add_prefix_space=True)  # nosec B615
-    theirs = [tuple(sorted({plain(text) or "." for text in texts})) for texts in references]
-    pairs = [[(plain(text) or ".", it) for text, it in zip(captions, theirs)] for captions in runs]
+    reference_sets = [tuple(sorted({plain(text) or "." for text in texts})) for texts in references]
+    pairs = [
+        [(plain(text) or ".", texts) for text, texts in zip(captions, reference_sets)]
+        for captions in runs
+    ]
     distinct = list(dict.fromkeys(pair for run in pairs for pair in run))
     scores = scorer.score(*map(list, zip(*distinct)))[2]
     by_pair = dict(zip(distinct, scores.tolist()))
@@ -106,7 +111,7 @@ def _require_java() -> None:
 
 @contextmanager
 def _output_to_stderr() -> Iterator[None]:
-    """These libraries and their subprocesses print where only results belong."""
+    """Send what these libraries and their subprocesses print to standard error."""
     sys.stdout.flush()
     kept = os.dup(1)
     os.dup2(2, 1)

@@ -1,4 +1,4 @@
-"""Quicker gradients for EfficientNet on a CPU.
+"""Faster gradients for EfficientNet's depthwise convolutions on a CPU.
 
 PyTorch has fast depthwise kernels for the weight's gradient up to 3x3, and for the input's at
 stride 1. Its fallback for the rest takes most of a training step, so those cases are restated as
@@ -20,8 +20,8 @@ from torch.overrides import TorchFunctionMode
 FAST_SIDE = 3
 
 
-class QuickGradients(TorchFunctionMode):
-    """Within this context, a forward pass gives the same values and has a quicker backward pass."""
+class FastDepthwiseGradients(TorchFunctionMode):
+    """A context in which a forward pass gives the same values and a faster backward pass."""
 
     def __torch_function__(
         self, func: Callable[..., Any], _types: Any, args: Sequence[Any] = (), kwargs: Any = None
@@ -36,7 +36,7 @@ class QuickGradients(TorchFunctionMode):
 
 
 def _is_slow(maps: Tensor, kernel: Tensor, *settings: Any) -> bool:
-    """Whether a call is one of EfficientNet's depthwise ones that pad before they convolve."""
+    """Tell whether a `conv2d` call is one of EfficientNet's unpadded depthwise ones on a CPU."""
     if not maps.is_cpu or kernel.shape[2:] not in ((3, 3), (5, 5)) or len(settings) != 5:
         return False
     bias, _stride, *others = settings
@@ -58,7 +58,7 @@ class _Depthwise(torch.autograd.Function):
 
 
 def _maps_gradient(maps: Tensor, kernel: Tensor, gradient: Tensor, stride: int) -> Tensor:
-    """Any stride is a stride of 1 whose skipped outputs have no gradient."""
+    """Compute the input's gradient at stride 1, with zeros for the outputs that a stride skips."""
     if stride > 1:
         whole = maps[:, :, kernel.size(2) - 1 :, kernel.size(3) - 1 :]
         spread = torch.zeros_like(whole, memory_format=torch.channels_last)
@@ -70,12 +70,12 @@ def _maps_gradient(maps: Tensor, kernel: Tensor, gradient: Tensor, stride: int) 
 
 
 def _kernel_gradient(maps: Tensor, kernel: Tensor, gradient: Tensor, stride: int) -> Tensor:
-    """A 5x5 kernel is covered by four of 3x3, each of which sees the maps shifted."""
+    """Compute the kernel's gradient in 3x3 patches, four of which cover a 5x5 kernel."""
     result, patch = torch.empty_like(kernel), (len(kernel), 1, FAST_SIDE, FAST_SIDE)
     height, width = ((side - 1) * stride + FAST_SIDE for side in gradient.shape[2:])
     for top, left in product({0, kernel.size(2) - FAST_SIDE}, repeat=2):
-        seen = _channels_last(maps[:, :, top : top + height, left : left + width])
-        part = conv2d_weight(seen, patch, gradient, stride, groups=len(kernel))
+        shifted = _channels_last(maps[:, :, top : top + height, left : left + width])
+        part = conv2d_weight(shifted, patch, gradient, stride, groups=len(kernel))
         result[:, :, top : top + FAST_SIDE, left : left + FAST_SIDE] = part
     return result
 

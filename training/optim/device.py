@@ -7,7 +7,7 @@ from ...models.inference.runtime_torch import available_devices
 
 
 def choose_device(device: str) -> str:
-    """The device that "auto" stands for, or `device` if PyTorch has it."""
+    """Return the best device for "auto", or `device` itself if PyTorch has it."""
     devices = available_devices()
     if device not in ("auto", *devices):
         raise TrainingError(f"PyTorch finds no {device} device. Choose {' or '.join(devices)}.")

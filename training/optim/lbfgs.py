@@ -9,7 +9,7 @@ from torch import Tensor
 
 
 def minimise(loss: Callable[[Tensor], Tensor], start: Tensor) -> Tensor:
-    """The nearest minimum, by L-BFGS."""
+    """Return the local minimum of `loss` that L-BFGS reaches from `start`."""
     point = start.clone().requires_grad_()
     optimizer = torch.optim.LBFGS([point], max_iter=200, line_search_fn="strong_wolfe")
 

@@ -36,21 +36,21 @@ class Stage:
 
     @property
     def result(self) -> Path:
-        """The weights that the finished stage leaves."""
+        """The file of the finished stage's weights."""
         return self.folder / f"{self.name}.safetensors"
 
     @property
     def checkpoint(self) -> Path:
-        """The weights, optimiser state and step of the unfinished stage."""
+        """The file of the unfinished stage's weights, optimiser state and step."""
         return self.folder / f"{self.name}.partial.safetensors"
 
     @property
     def log(self) -> Path:
-        """A line of JSON for every few steps, and for each epoch's check on the tuning split."""
+        """The file with a line of JSON for every few steps, and for each check on `tune`."""
         return self.folder / f"{self.name}.jsonl"
 
     def restore(self, module: nn.Module) -> bool:
-        """Load the stage's result into `module` if it has one. True if no training is left."""
+        """Load the stage's result into `module` if it has one. Return whether training is done."""
         if self.result.exists():
             _load_into(module, load_file(self.result))
         return self.result.exists() or not self.schedule.runs
@@ -63,39 +63,39 @@ class Stage:
         samples: int = 1,
         tuning_loss: Callable[[], float] | None = None,
     ) -> None:
-        """Minimise the sum of `losses`, which is told the share of steps done.
+        """Minimise the sum of `losses`, which is called with the share of steps done.
 
         The seed depends on the step alone, so a resumed run draws the same batches as an unbroken
-        one. `tuning_loss` is asked after each epoch of `samples`, to stop early.
+        one. `tuning_loss` is called after each epoch of `samples`, for early stopping.
         """
         schedule, plateau = self.schedule, Plateau(self.schedule)
         epoch = math.ceil(samples / schedule.batch)
         steps = schedule.epochs * epoch or schedule.steps
         start, seconds = self._resume(module, optimizers, plateau)
-        saved_at, began = time.monotonic(), time.process_time() - seconds
+        saved_at, started = time.monotonic(), time.process_time() - seconds
         progress = trange(start, steps, initial=start, total=steps, desc=self.name, mininterval=2)
         module.train()
         for step in progress:
             torch.manual_seed(self.seed * 10**9 + step)
             if not (terms := losses(step / steps)):
                 raise TrainingError(f"{self.name} has no loss. Set one of its weights above 0.")
-            rate = plateau.rate * (_rate(step, steps) if schedule.anneal else 1)
-            _descend(module, optimizers, torch.stack(list(terms.values())).sum(), rate)
-            last, checked = step == steps - 1, {}
+            rate = plateau.rate * (_rate_factor(step, steps) if schedule.anneal else 1)
+            _optimizer_step(module, optimizers, torch.stack(list(terms.values())).sum(), rate)
+            last, validation = step == steps - 1, {}
             if tuning_loss and schedule.patience and (last or (step + 1) % epoch == 0):
                 with torch.no_grad():
                     module.eval()
-                    checked = {"tune": tuning_loss()}
-                plateau.observe(checked["tune"], module.train().state_dict())
-            seconds = time.process_time() - began
-            if step % LOG_STEPS == 0 or last or checked:
-                values = {name: term.item() for name, term in terms.items()} | checked
+                    validation = {"tune": tuning_loss()}
+                plateau.observe(validation["tune"], module.train().state_dict())
+            seconds = time.process_time() - started
+            if step % LOG_STEPS == 0 or last or validation:
+                values = {name: term.item() for name, term in terms.items()} | validation
                 progress.set_postfix(self._log(step, seconds, values), refresh=False)
             if plateau.exhausted:
                 break
             if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
-                place = {"step": torch.tensor(step + 1), "seconds": torch.tensor(seconds)}
-                self._save_checkpoint(place | plateau.state() | module.state_dict(), optimizers)
+                position = {"step": torch.tensor(step + 1), "seconds": torch.tensor(seconds)}
+                self._save_checkpoint(position | plateau.state() | module.state_dict(), optimizers)
                 saved_at = time.monotonic()
         module.eval().load_state_dict(plateau.best_weights or module.state_dict())
         save_tensors(module.state_dict(), self.result)
@@ -138,8 +138,10 @@ def _load_into(module: nn.Module, tensors: Mapping[str, Tensor]) -> None:
     module.load_state_dict({name: tensors[name] for name in module.state_dict()})
 
 
-def _descend(module: nn.Module, optimizers: Sequence[Optimizer], loss: Tensor, rate: float) -> None:
-    """One step, at a share of each optimiser's own learning rate."""
+def _optimizer_step(
+    module: nn.Module, optimizers: Sequence[Optimizer], loss: Tensor, rate: float
+) -> None:
+    """Take one step with clipped gradients, at `rate` times each optimiser's learning rate."""
     module.zero_grad()
     loss.backward()
     nn.utils.clip_grad_norm_(module.parameters(), 2.0)
@@ -150,7 +152,7 @@ def _descend(module: nn.Module, optimizers: Sequence[Optimizer], loss: Tensor, r
 
 
 def adamw(parameters: Sequence[Tensor], schedule: Schedule) -> Optimizer:
-    """AdamW that spares biases and scales from weight decay."""
+    """Build an AdamW with no weight decay on biases and scales."""
     groups = [
         {"params": [p for p in parameters if p.ndim > 1], "weight_decay": schedule.weight_decay},
         {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
@@ -158,6 +160,6 @@ def adamw(parameters: Sequence[Tensor], schedule: Schedule) -> Optimizer:
     return torch.optim.AdamW(groups, schedule.learning_rate, betas=(0.9, 0.98), fused=True)
 
 
-def _rate(step: int, steps: int) -> float:
-    """The share of the peak learning rate: a short climb, then a straight fall to zero."""
+def _rate_factor(step: int, steps: int) -> float:
+    """Return the share of the peak learning rate: a linear warm-up, then linear decay to zero."""
     return min((step + 1) / (WARM_UP_SHARE * steps), (1 - step / steps) / (1 - WARM_UP_SHARE), 1)

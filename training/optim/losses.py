@@ -14,12 +14,12 @@ NEIGHBOUR_TEMPERATURE, WORD_TEMPERATURE = 0.1, 0.05
 
 
 def distance(predicted: Tensor, target: Tensor) -> Tensor:
-    """Smooth L1, summed over the last axis as in the authors' code."""
+    """Compute smooth L1, summed over the last axis as in the authors' code."""
     return F.smooth_l1_loss(predicted, target, reduction="none").sum(-1)
 
 
 def masked_mean(vectors: Tensor, mask: Tensor) -> Tensor:
-    """The mean of the (batch, length, dim) vectors that a (batch, length) mask keeps."""
+    """Average the (batch, length, dim) vectors that a (batch, length) mask keeps."""
     return (vectors * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
@@ -31,7 +31,7 @@ def mean_word_loss(predicted: Tensor, target: Tensor) -> Tensor:
 def caption_losses(
     predicted: Tensor, target: Tensor, mask: Tensor, image: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The token, sentence and image losses."""
+    """Compute the token, sentence and image losses of (batch, length, word_dim) predictions."""
     sentence = masked_mean(predicted, mask)
     return (
         (distance(predicted, target) * mask).sum() / mask.sum(),
@@ -41,25 +41,26 @@ def caption_losses(
 
 
 def word_choice_loss(predicted: Tensor, vectors: Tensor, words: Tensor) -> Tensor:
-    """How much nearer each prediction lies to other words' vectors than to its own word's."""
+    """Compute the cross-entropy of the (n,) `words`, with cosines to all `vectors` as logits."""
     return F.cross_entropy(predicted @ vectors.t() / WORD_TEMPERATURE, words)
 
 
 def neighbour_loss(student: Tensor, teacher: Tensor, others: Tensor, itself: Tensor) -> Tensor:
-    """How differently the student and the teacher rank `others` by likeness to each image.
+    """Compute the KL divergence between the student's and teacher's similarities to `others`.
 
-    `itself` is each image's own row of `others`, which is left out.
+    `student` and `teacher` are (batch, channels). `itself` is each image's own row of `others`,
+    which is left out.
     """
     others = F.normalize(others, dim=-1) / NEIGHBOUR_TEMPERATURE
-    guessed, wanted = (
+    student_log_p, teacher_log_p = (
         (F.normalize(rows, dim=-1) @ others.t()).scatter(1, itself[:, None], -1e4).log_softmax(-1)
         for rows in (student, teacher)
     )
-    return F.kl_div(guessed, wanted, reduction="batchmean", log_target=True)
+    return F.kl_div(student_log_p, teacher_log_p, reduction="batchmean", log_target=True)
 
 
 def scene_loss(logits: Tensor, scenes: Tensor) -> Tensor:
-    """Cross-entropy, which is zero for an image whose kind of scene is unknown."""
+    """Compute label-smoothed cross-entropy, which is zero for an image whose scene is PAD."""
     return F.cross_entropy(
         logits, scenes, ignore_index=PAD, reduction="none", label_smoothing=0.05
     ).mean()
@@ -68,9 +69,9 @@ def scene_loss(logits: Tensor, scenes: Tensor) -> Tensor:
 def contrastive_loss(
     images: Tensor, queries: Tensor, temperature: float, query_share: float = 0.5
 ) -> Tensor:
-    """InfoNCE between unit vectors whose rows match.
+    """Compute InfoNCE between (batch, dim) unit vectors whose rows match.
 
-    `query_share` of it has each query pick its image, and the rest has each image pick its query.
+    `query_share` weighs the query-to-image direction, and the rest the image-to-query one.
     """
     logits = images @ queries.t() / temperature
     pairs = torch.arange(len(logits), device=logits.device)

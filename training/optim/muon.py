@@ -41,7 +41,7 @@ class Muon(torch.optim.Optimizer):
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values brought near 1."""
+    """Bring the matrix's singular values near 1, by five Newton-Schulz iterations."""
     if matrix.size(0) > matrix.size(1):
         return orthogonalise(matrix.t()).t().contiguous()
     a, b, c = NEWTON_SCHULZ

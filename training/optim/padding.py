@@ -12,5 +12,5 @@ PAD = -1  # Fills short rows, and stands for an unknown label. The losses ignore
 
 
 def pad_rows(rows: Sequence[Sequence[int]]) -> Tensor:
-    """Rows of any lengths as one table."""
+    """Stack rows of any lengths into a (rows, longest) tensor, filled with PAD."""
     return pad_sequence([torch.tensor(row) for row in rows], True, PAD)

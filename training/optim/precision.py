@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 def mixed_precision(data: Tensor, wanted: bool = True) -> torch.autocast:
-    """Work in bfloat16 on CUDA, and on a CPU that has instructions for it."""
+    """Return a bfloat16 autocast for `data`'s device: on CUDA, or a CPU with AVX-512 BF16."""
     if data.is_cuda:
         return torch.autocast("cuda", torch.bfloat16, wanted)
     # Older PyTorch cannot tell.

@@ -27,7 +27,7 @@ class Plateau:
         return 0 < self._schedule.patience <= self._stale_epochs
 
     def observe(self, loss: float, weights: dict[str, Tensor]) -> None:
-        """Note an epoch's loss."""
+        """Record an epoch's loss, and keep the weights if it is the best so far."""
         if loss < self._best_loss:
             self._best_loss, self._stale_epochs = loss, 0
             self.best_weights = {name: value.clone() for name, value in weights.items()}
@@ -37,14 +37,18 @@ class Plateau:
             self.rate *= DECAY
 
     def state(self) -> dict[str, Tensor]:
-        """What a checkpoint must hold."""
+        """Return the tensors that a checkpoint must hold."""
         counters = torch.tensor(
             [self.rate, self._best_loss, self._stale_epochs], dtype=torch.double
         )
-        return {"plateau": counters} | {f"best/{k}": it for k, it in self.best_weights.items()}
+        return {"plateau": counters} | {
+            f"best/{k}": tensor for k, tensor in self.best_weights.items()
+        }
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
-        """Go on from a checkpoint."""
+        """Restore what `state` returned."""
         self.rate, self._best_loss, stale = tensors["plateau"].tolist()
         self._stale_epochs = int(stale)
-        self.best_weights = {k[5:]: it for k, it in tensors.items() if k.startswith("best/")}
+        self.best_weights = {
+            k[5:]: tensor for k, tensor in tensors.items() if k.startswith("best/")
+        }

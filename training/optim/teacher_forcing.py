@@ -13,27 +13,27 @@ TERMS = ("token", "sentence", "image")
 
 
 def longest_first(sentences: Tensor) -> Tensor:
-    """The order in which `predictions` returns the sentences."""
+    """Return the indices that sort (batch, length) sentences by falling length."""
     return (sentences != PAD).sum(1).argsort(descending=True, stable=True)
 
 
-def predictions(
+def predict_next_words(
     decoder: nn.Module, features: Features, prompt: Prompt, sentences: Tensor
 ) -> tuple[Tensor, Tensor, Features]:
-    """What follows each word of the sentences, the right words, and the images: longest first."""
+    """Return the predictions, their target ids and the features, all sorted `longest_first`."""
     order = longest_first(sentences)
-    features = Features(*(part[order] for part in features))
-    going = [count for count in (sentences[:, 1:] != PAD).sum(0).tolist() if count]
-    sentences = sentences[order, : len(going) + 1]
-    predicted = decoder(features, Prompt(*(it[order] for it in prompt)), sentences[:, :-1], going)
+    features = features.take(order)
+    batch_sizes = [count for count in (sentences[:, 1:] != PAD).sum(0).tolist() if count]
+    sentences = sentences[order, : len(batch_sizes) + 1]
+    predicted = decoder(features, prompt.take(order), sentences[:, :-1], batch_sizes)
     return predicted, sentences[:, 1:], features
 
 
-def teacher_forcing(
+def teacher_forcing_losses(
     decoder: NeuralDecoder, features: Features, prompt: Prompt, sentences: Tensor, choice: bool
 ) -> dict[str, Tensor]:
-    """The unweighted terms of the loss on one batch. `choice` adds that costly term."""
-    predicted, targets, features = predictions(decoder, features, prompt, sentences)
+    """Compute the unweighted loss terms of one batch. `choice` adds `word_choice_loss`."""
+    predicted, targets, features = predict_next_words(decoder, features, prompt, sentences)
     mask, vectors = targets != PAD, decoder.word_vectors
     if decoder.softmax:
         return {"token": nn.functional.cross_entropy(predicted[mask], targets[mask])}

@@ -10,7 +10,7 @@ from torch import Tensor
 
 
 def paper_augment(pixels: Tensor) -> Tensor:
-    """Alter (batch, 3, side, side) bytes. PyTorch's seed decides how."""
+    """Augment (batch, 3, side, side) bytes, with randomness taken from PyTorch's seed."""
     os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")  # Or its import asks the network.
     import albumentations as A
 

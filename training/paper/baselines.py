@@ -1,4 +1,4 @@
-"""Fitting the retrieval and template captioners."""
+"""Fits the retrieval and template captioners."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ from torch.nn import functional as F
 
 from ...core.text import STOP_WORDS, singular
 from ...models.folder import EOS_ID
-from ...models.network.baselines.scripted import Retrieval, Template
-from ..data.encoded_split import Split
+from ...models.network.baselines.whole_caption import Retrieval, Template
+from ..data.encoded_split import EncodedSplit
 from ..optim.loop import Stage, adamw
 from ..optim.padding import PAD
 
 
-def fill_retrieval(decoder: Retrieval, train: Split) -> None:
+def fill_retrieval(decoder: Retrieval, train: EncodedSplit) -> None:
     """Keep each image's features, and its caption that agrees best with its others."""
     corpus = train.corpus
     order = corpus.consensus.argsort(stable=True)
@@ -24,8 +24,8 @@ def fill_retrieval(decoder: Retrieval, train: Split) -> None:
     decoder.captions[images, : sentences.size(1)] = sentences.clamp(min=EOS_ID)
 
 
-def train_template(decoder: Template, train: Split, stage: Stage) -> None:
-    """Teach the detector each caption's words. Plural nouns are things; scenes' names, places."""
+def train_template(decoder: Template, train: EncodedSplit, stage: Stage) -> None:
+    """Train the word detector. Plural nouns may fill a thing's slot, and scene names a place's."""
     corpus = train.corpus
     naming = {word for scene in corpus.scenes for word in scene.words}
     for number, word in enumerate(corpus.vocabulary):

@@ -25,25 +25,25 @@ class GradNorm(nn.Module):
         self.register_buffer("first_losses", torch.zeros(terms))
 
     def optimizer(self) -> torch.optim.Optimizer:
-        """The weights' own optimiser, which no schedule slows."""
+        """Build the weights' own optimiser, whose rate no schedule changes."""
         return torch.optim.Adam([{"params": [self.weights], "steady": True}], LEARNING_RATE)
 
     @torch.no_grad()
     def rescaled(self) -> Tensor:
-        """The weights, after bringing them back to their sum."""
+        """Renormalise the weights to their fixed sum, and return a copy."""
         self.weights.clamp_(min=1e-3).mul_(len(self.weights) / self.weights.sum())
         return self.weights.clone()
 
     def forward(self, losses: list[Tensor], shared: Tensor) -> Tensor:
-        """How far each weighted gradient on `shared` is from its due. Only the weights learn."""
+        """Compute the L1 gap between the weighted gradient norms on `shared` and their targets."""
         gradients = [torch.autograd.grad(loss, shared, retain_graph=True)[0] for loss in losses]
         norms = self.weights * torch.stack([gradient.norm() for gradient in gradients])
         with torch.no_grad():
-            now = torch.stack(losses)
-            self.first_losses = torch.where(self.first_losses > 0, self.first_losses, now)
-            remaining = now / self.first_losses
-            due = norms.mean() * (remaining / remaining.mean()) ** ALPHA
-        return (norms - due).abs().sum()
+            current = torch.stack(losses)
+            self.first_losses = torch.where(self.first_losses > 0, self.first_losses, current)
+            remaining = current / self.first_losses
+            target = norms.mean() * (remaining / remaining.mean()) ** ALPHA
+        return (norms - target).abs().sum()
 
 
 class GradNormLearner(DecoderLearner):

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from ..data.datasets import read_examples
 from ..data.examples import Example
@@ -57,15 +56,15 @@ class Reproduction:
     download: bool = False
     skip: Collection[str] = ()
 
-    def run(self, name: str, rows: Sequence[Row], say: Callable[[str], None]) -> str:
-        """Return the study as Markdown. `say` hears of each row as it arrives."""
+    def run(self, name: str, rows: Sequence[Row], notice: Callable[[str], None]) -> str:
+        """Return the study as Markdown. `notice` gets a line as each row finishes."""
         self.output.mkdir(parents=True, exist_ok=True)
         tables = []
         for dataset, group in groupby(rows, lambda row: row.recipe.dataset):
             results = []
             for row in (chosen := list(group)):
                 results.append(self._result(row))
-                say(f"{dataset}, {row.name}: CIDEr {results[-1]['CIDEr']}")
+                notice(f"{dataset}, {row.name}: CIDEr {results[-1]['CIDEr']}")
             self._add_semantic_scores(chosen, results)
             self._draw(f"{name}-{dataset}", chosen, results)
             tables.append(f"{dataset} {chosen[0].split}\n\n{_table(chosen, results)}")
@@ -89,16 +88,20 @@ class Reproduction:
 
     def _add_semantic_scores(self, rows: Sequence[Row], results: Sequence[Result]) -> None:
         for name in (name for name in METRICS if name not in self.skip):
-            lacking = [(row, it) for row, it in zip(rows, results) if name not in it["intervals"]]
-            if not lacking:
+            unscored = [
+                (row, result)
+                for row, result in zip(rows, results)
+                if name not in result["intervals"]
+            ]
+            if not unscored:
                 continue
             found = semantic_scores(
-                [result["captions"] for _, result in lacking],
+                [result["captions"] for _, result in unscored],
                 self._references(rows[0], rows[0].split),
                 download=self.download,
                 skip=METRICS.keys() - {name},
             )
-            for (row, result), scores in zip(lacking, map(flatten, found)):
+            for (row, result), scores in zip(unscored, map(flatten, found)):
                 result["intervals"] |= scores.pop("intervals")
                 result.update(scores)
                 self._save(row, result)
@@ -112,8 +115,10 @@ class Reproduction:
             plot_curves(titled, self.output / f"{stem}-curves.png")
         examples = self._split(rows[0], rows[0].split)
         shown = sheet_rows(len(examples))
-        said = {row.name: [it["captions"][i] for i in shown] for row, it in zip(rows, results)}
-        plot_sheet([examples[i] for i in shown], said, self.output / f"{stem}-captions.png")
+        captions = {
+            row.name: [result["captions"][i] for i in shown] for row, result in zip(rows, results)
+        }
+        plot_sheet([examples[i] for i in shown], captions, self.output / f"{stem}-captions.png")
 
     def _split(self, row: Row, split: str) -> list[Example]:
         return by_dataset(select_examples(row.recipe, self.examples), split)[row.recipe.dataset]
@@ -131,16 +136,21 @@ class Reproduction:
 def _table(rows: Sequence[Row], results: Sequence[Result]) -> str:
     by_name = {row.name: result for row, result in zip(rows, results)}
     cells = [_cells(row, result, by_name.get(row.against)) for row, result in zip(rows, results)]
-    lines = [list(cells[0]), ["---"] * len(cells[0]), *(list(it.values()) for it in cells)]
+    lines = [list(cells[0]), ["---"] * len(cells[0]), *(list(row.values()) for row in cells)]
     table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    missing = {f"{k} is {it[k]}" for it in results for k in METRICS if isinstance(it.get(k), str)}
+    missing = {
+        f"{name} is {result[name]}"
+        for result in results
+        for name in METRICS
+        if isinstance(result.get(name), str)
+    }
     return "\n\n".join([table, *sorted(missing)])
 
 
 def _cells(row: Row, result: Result, other: Result | None) -> dict[str, str]:
     def figure(name: str) -> str:
-        ours: Any = result.get(name)
-        text = f"{ours:.{2 if name == 'CIDEr' else 3}f}" if isinstance(ours, float) else "n/a"
+        value = result.get(name)
+        text = f"{value:.{2 if name == 'CIDEr' else 3}f}" if isinstance(value, float) else "n/a"
         return f"{text} ({row.paper[name]:g})" if name in row.paper else text
 
     gain = ""

@@ -33,14 +33,14 @@ class Row:
     paper: dict[str, float]
 
     def file(self, folder: Path) -> Path:
-        """Where its captions and scores are kept. A changed recipe gets another name."""
+        """Return the file of its captions and scores. A changed recipe gets another name."""
         digest = zlib.crc32(repr((self.recipe, self.split)).encode())
         slug = "-".join(re.findall("[a-z0-9]+", self.name.lower()))
         return folder / f"{self.recipe.dataset}-{slug}-{digest:08x}.json"
 
 
 def read_study(name_or_file: str, *, full: bool = False) -> list[Row]:
-    """A study's rows. `full` gives each the paper's own recipe in place of a reduced one."""
+    """Read a study's rows. `full` gives each the paper's own recipe in place of a reduced one."""
     bundled = {path.stem: path for path in sorted(STUDIES.glob("*.toml"))}
     path = bundled.get(name_or_file, Path(name_or_file))
     if not path.is_file():
@@ -73,8 +73,11 @@ def run_row(
     trainer = PaperTrainer(row.recipe, examples, glove, work, device)
     trainer.run()
     captions, rate = _caption(trainer, row.split)
-    decoder, logs = trainer.network.decoder, [it.log for it in trainer.stages if it.log.exists()]
-    stored = {name: it for name, it in decoder.state_dict().items() if name != "may_follow"}
+    decoder, logs = (
+        trainer.network.decoder,
+        [stage.log for stage in trainer.stages if stage.log.exists()],
+    )
+    stored = {name: tensor for name, tensor in decoder.state_dict().items() if name != "may_follow"}
     return {
         "captions": captions,
         "tune_captions": _caption(trainer, "tune")[0],
@@ -89,7 +92,7 @@ def run_row(
 
 
 def _caption(trainer: Trainer, split: str) -> tuple[list[str], float]:
-    """A split's captions, and how many the decoder writes in a second of CPU time."""
+    """Return a split's captions, and how many the decoder writes in a second of CPU time."""
     views, started = trainer.frozen.views(trainer.split(split)), time.process_time()
     captions = views.captions(trainer.network, trainer.spec, trainer.recipe.dataset)
     return captions, len(captions) / max(time.process_time() - started, 1e-3)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...models.network.baselines.scripted import Retrieval, Template
+from ...models.network.baselines.whole_caption import Retrieval, Template
 from ...models.network.decoder import NeuralDecoder
 from ..recipe import DecoderTraining
 from ..stages.trainer import Trainer

@@ -1,4 +1,4 @@
-"""For each image, the training sentence that best suits the images like it (Devlin et al. 2015).
+"""Finds each image's consensus caption: the best fit to similar images (Devlin et al. 2015).
 
 An image's own captions are one draw from all that its labellers might have said. A decoder that
 predicts vectors averages those draws, and the mean of several sentences is not the best of them.
@@ -19,18 +19,18 @@ SHARPNESS, RIDGE = 1.5, 0.3
 
 
 @torch.no_grad()
-def typical_sentences(
+def consensus_sentences(
     corpus: Corpus, views: Views, heads: Heads, regression_share: float = 0.0
 ) -> Tensor:
-    """For each image: a row of `corpus.sentences`, in the image's own style.
+    """Return, for each image, the row of `corpus.sentences` in its style with the best CIDEr.
 
-    A sentence's CIDEr is estimated in two ways, which err differently: from the image's neighbours
-    in the search space, and for `regression_share`, by a regression on the backbone's features.
+    The expected CIDEr is estimated in two ways, which err differently: from the image's neighbours
+    in the search space and, for `regression_share`, by a regression on the backbone's features.
     """
     images = torch.arange(len(corpus.examples), device=corpus.device)
     pooled = views.pooled(images, unaltered_share=1)
-    embeddings, features = heads.eval()(pooled)[1].cpu(), heads.scale(pooled).cpu()
-    typical, styles = torch.zeros(len(images), dtype=torch.long), corpus.style.cpu()
+    embeddings, features = heads.eval()(pooled).embeddings.cpu(), heads.scale(pooled).cpu()
+    best, styles = torch.zeros(len(images), dtype=torch.long), corpus.style.cpu()
     for style in styles[corpus.sentence_image.cpu()].unique():
         members = (styles == style).nonzero()[:, 0]
         rows = (styles[corpus.sentence_image.cpu()] == style).nonzero()[:, 0]
@@ -40,21 +40,21 @@ def typical_sentences(
             weights = weights.to_dense().lerp(_ridge_weights(features[members]), regression_share)
         tables = corpus.cider.against_all(list(distinct))
         expected = torch.cat([weights @ scores[members] for scores in tables], dim=1)
-        typical[members] = torch.tensor(list(distinct.values()))[expected.argmax(1)]
-    return typical.to(corpus.device)
+        best[members] = torch.tensor(list(distinct.values()))[expected.argmax(1)]
+    return best.to(corpus.device)
 
 
 def _neighbour_weights(embeddings: Tensor) -> Tensor:
-    """A sparse square table whose rows sum to 1."""
-    likeness = embeddings @ embeddings.t()
-    nearest, places = likeness.topk(min(NEIGHBOURS, len(likeness)))
-    return likeness.zero_().scatter(1, places, (nearest / TEMPERATURE).softmax(1)).to_sparse()
+    """Return sparse (images, images) softmax weights on each image's nearest neighbours."""
+    similarity = embeddings @ embeddings.t()
+    nearest, columns = similarity.topk(min(NEIGHBOURS, len(similarity)))
+    return similarity.zero_().scatter(1, columns, (nearest / TEMPERATURE).softmax(1)).to_sparse()
 
 
 def _ridge_weights(features: Tensor) -> Tensor:
-    """The square table that predicts each image's value from the others', by kernel ridge.
+    """Return the (images, images) weights of leave-one-out kernel ridge regression.
 
-    With the image left in, half of its fit would be its own captions, which is the noise to lose.
+    With the image left in, half of its fit would be its own captions, whose noise this removes.
     """
     directions = F.normalize(features - features.mean(0))
     kernel = (SHARPNESS * (directions @ directions.t() - 1)).exp()

@@ -1,4 +1,4 @@
-"""Training a decoder by teacher forcing: with the loss of equation 8, or with cross-entropy."""
+"""Trains a decoder by teacher forcing: with the loss of equation 8, or with cross-entropy."""
 
 from __future__ import annotations
 
@@ -11,61 +11,71 @@ from torch.optim import Optimizer
 from ...models.network.decoder import NeuralDecoder, Prompt
 from ...models.network.network import Heads
 from ..data.corpus import Corpus
-from ..data.encoded_split import Split
+from ..data.encoded_split import EncodedSplit
 from ..data.examples import MIXED_STYLE
 from ..optim.loop import Stage, adamw
 from ..optim.precision import mixed_precision
-from ..optim.teacher_forcing import teacher_forcing
+from ..optim.teacher_forcing import teacher_forcing_losses
 from ..recipe import DecoderTraining, Schedule
-from .consensus import typical_sentences
+from .consensus import consensus_sentences
 
 
 def weighted(terms: dict[str, Tensor], settings: DecoderTraining) -> dict[str, Tensor]:
-    """The terms that are switched on, each times its weight."""
+    """Multiply each loss term by its weight in `settings`, and drop those of weight 0."""
     weights = {name: getattr(settings, f"{name}_weight") for name in terms}
     return {name: weight * terms[name] for name, weight in weights.items() if weight}
 
 
-def paced_optimizers(decoder: NeuralDecoder, schedule: Schedule, pace: float) -> list[Optimizer]:
-    """AdamW, at `pace` times the rate for the layer that makes the first state.
+def decoder_optimizers(
+    decoder: NeuralDecoder, schedule: Schedule, pooled_rate_factor: float
+) -> list[Optimizer]:
+    """Build two AdamWs, so that the layer that makes the initial state has its own rate.
 
     Adam moves all of that layer's many, correlated inputs together. At the rate that suits an
     LSTM, the state grows until its tanh is saturated.
     """
     slow = list(decoder.project_pooled.parameters())
-    others = [it for it in decoder.parameters() if all(it is not one for one in slow)]
-    slower = replace(schedule, learning_rate=pace * schedule.learning_rate)
+    others = [
+        parameter
+        for parameter in decoder.parameters()
+        if all(parameter is not other for other in slow)
+    ]
+    slower = replace(schedule, learning_rate=pooled_rate_factor * schedule.learning_rate)
     return [adamw(others, schedule), adamw(slow, slower)]
 
 
-class TeacherForcing:
-    """Draws batches of the training captions, in varied styles and views, for their losses."""
+class CaptionSampler:
+    """Draws batches of training captions, in varied styles and views, and computes their losses."""
 
     def __init__(
-        self, decoder: NeuralDecoder, heads: Heads, train: Split, settings: DecoderTraining
+        self, decoder: NeuralDecoder, heads: Heads, train: EncodedSplit, settings: DecoderTraining
     ) -> None:
         self._decoder, self._heads, self._train, self._settings = decoder, heads, train, settings
-        self.chances = _chances(train.corpus, settings)
+        self.weights = _sampling_weights(train.corpus, settings)
         if settings.typical_share:
             share = settings.regression_share
-            self._typical = typical_sentences(train.corpus, train.views, heads, share)
+            self._consensus = consensus_sentences(train.corpus, train.views, heads, share)
         decoder.dropout.p, decoder.feature_dropout.p = settings.dropout, settings.feature_dropout
 
     def terms(self, batch: int) -> dict[str, Tensor]:
-        """The unweighted terms of the loss on so many captions."""
+        """Draw `batch` captions, and return their unweighted loss terms."""
         train, corpus, settings = self._train, self._train.corpus, self._settings
-        rows = self.chances.multinomial(batch, replacement=True)
+        rows = self.weights.multinomial(batch, replacement=True)
         images = corpus.sentence_image[rows]
-        mixed = _into_mixed_style(corpus, rows, settings.mixed_style_share)
+        mixed = _flag_mixed_style(corpus, rows, settings.mixed_style_share)
         swapped = mixed & (torch.rand(batch, device=rows.device) < settings.wrong_image_share)
         shown = torch.where(swapped, images.roll(1), images)
         features = train.views.draw(shown, settings.unaltered_share * ~mixed)
-        prompt = _varied(train.prompt(images, features, self._heads), mixed, corpus, settings)
+        prompt = _augment_prompt(
+            train.prompt(images, features, self._heads), mixed, corpus, settings
+        )
         if settings.typical_share:
             replaced = ~mixed & (torch.rand(batch, device=rows.device) < settings.typical_share)
-            rows = torch.where(replaced, self._typical[images], rows)
+            rows = torch.where(replaced, self._consensus[images], rows)
         choice = settings.choice_weight > 0
-        return teacher_forcing(self._decoder, features, prompt, corpus.sentences[rows], choice)
+        return teacher_forcing_losses(
+            self._decoder, features, prompt, corpus.sentences[rows], choice
+        )
 
 
 class DecoderLearner(nn.Module):
@@ -81,37 +91,39 @@ class DecoderLearner(nn.Module):
 
     def optimizers(self, settings: DecoderTraining) -> list[Optimizer]:
         """Build the optimisers of all that learns."""
-        return paced_optimizers(self.decoder, settings, settings.pooled_pace)
+        return decoder_optimizers(self.decoder, settings, settings.pooled_pace)
 
     def fit(
         self,
         heads: Heads,
-        train: Split,
-        tune: Split | None,
+        train: EncodedSplit,
+        tune: EncodedSplit | None,
         settings: DecoderTraining,
         stage: Stage,
     ) -> None:
         """Run or resume the stage. `tune` serves early stopping."""
         decoder, corpus = self.decoder, train.corpus
-        decoder.scale_regions.fit(train.views.sample().regions)
+        decoder.scale_regions.fit(train.views.subsample().regions)
         if settings.start_from_heads:
             layer = heads.trunk[1].state_dict()
-            decoder.project_pooled.load_state_dict({name: it / 2 for name, it in layer.items()})
-        forcing = TeacherForcing(decoder, heads, train, settings)
+            decoder.project_pooled.load_state_dict(
+                {name: tensor / 2 for name, tensor in layer.items()}
+            )
+        sampler = CaptionSampler(decoder, heads, train, settings)
         choice = settings.choice_weight > 0
 
-        @mixed_precision(forcing.chances, settings.half)
+        @mixed_precision(sampler.weights, settings.half)
         def losses(_progress: float) -> dict[str, Tensor]:
-            return self.weigh(forcing.terms(settings.batch), settings)
+            return self.weigh(sampler.terms(settings.batch), settings)
 
-        def tuning_loss(split: Split) -> float:
+        def tuning_loss(split: EncodedSplit) -> float:
             total = 0.0
             for rows in torch.arange(len(split.corpus.sentences)).split(256):
                 images = split.corpus.sentence_image[rows]
                 features = split.views.take(images)
                 prompt = split.prompt(images, features, heads)
                 sentences = split.corpus.sentences[rows]
-                terms = teacher_forcing(decoder, features, prompt, sentences, choice)
+                terms = teacher_forcing_losses(decoder, features, prompt, sentences, choice)
                 total += len(rows) * float(sum(weighted(terms, settings).values()))
             return total / len(split.corpus.sentences)
 
@@ -119,20 +131,22 @@ class DecoderLearner(nn.Module):
         stage.fit(self, self.optimizers(settings), losses, len(corpus.sentences), check)
 
 
-def _chances(corpus: Corpus, settings: DecoderTraining) -> Tensor:
-    """How often to draw each sentence. Stock ones are quickly learnt, and get no boost."""
+def _sampling_weights(corpus: Corpus, settings: DecoderTraining) -> Tensor:
+    """Return each sentence's sampling weight. Stock captions are learnt fast, and get the least."""
     style = corpus.style[corpus.sentence_image]
-    chances = style.bincount()[style].float() ** -settings.balance_datasets
-    return torch.where(corpus.stock, chances.min(), chances)
+    weights = style.bincount()[style].float() ** -settings.balance_datasets
+    return torch.where(corpus.stock, weights.min(), weights)
 
 
-def _into_mixed_style(corpus: Corpus, rows: Tensor, share: float) -> Tensor:
+def _flag_mixed_style(corpus: Corpus, rows: Tensor, share: float) -> Tensor:
     """Flag every stock sentence, and a share of the others that name their kind of scene."""
-    lucky = torch.rand(len(rows), device=rows.device) < share
-    return (lucky & corpus.names_scene[rows]) | corpus.stock[rows]
+    drawn = torch.rand(len(rows), device=rows.device) < share
+    return (drawn & corpus.names_scene[rows]) | corpus.stock[rows]
 
 
-def _varied(prompt: Prompt, mixed: Tensor, corpus: Corpus, settings: DecoderTraining) -> Prompt:
+def _augment_prompt(
+    prompt: Prompt, mixed: Tensor, corpus: Corpus, settings: DecoderTraining
+) -> Prompt:
     """Move some captions into the mixed style, and give some of the others a wrong hint."""
     misled = (torch.rand(len(mixed), device=mixed.device) < settings.wrong_hint_share) & ~mixed
     return Prompt(

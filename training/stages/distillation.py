@@ -20,36 +20,38 @@ from ..optim.precision import mixed_precision
 
 
 class LiveTeacher:
-    """Looks at each altered image. That is exact, and needs a GPU to keep up."""
+    """Encodes each augmented batch with DINOv2. That is exact, and needs a GPU to keep up."""
 
     def __init__(self, corpus: Corpus) -> None:
         self._encoder = _dinov2(corpus.device)
-        self._scale = _Scale(*self._look(corpus.pixels[:: 1 + len(corpus.pixels) // 512]))
+        self._scale = _Scale(*self._encode(corpus.pixels[:: 1 + len(corpus.pixels) // 512]))
 
     def __call__(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """The (batch, channels, side, side) grid and the pooled features."""
-        return self._scale(*self._look(pixels))
+        """Return the standardised (batch, channels, side, side) grid and pooled features."""
+        return self._scale(*self._encode(pixels))
 
     @torch.no_grad()
-    def _look(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    def _encode(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         with mixed_precision(pixels):
             grid, pooled = self._encoder.backbone(self._encoder.scale(pixels.float()))
         return grid.float(), pooled.float()
 
 
 class CachedTeacher:
-    """Looks at each unaltered image once, and then crops and turns its grid of features."""
+    """Encodes each image once, unaugmented, and then crops and rotates its grid of features."""
 
     def __init__(self, corpus: Corpus, folder: Path) -> None:
         frozen = FrozenEncoder(_dinov2(corpus.device), folder / f"{DINOV2}-{IMAGE_PX}")
-        self._grid, self._pooled = (it.to(corpus.device) for it in frozen.grids(corpus.examples))
+        self._grid, self._pooled = (
+            features.to(corpus.device) for features in frozen.grids(corpus.examples)
+        )
         step = 1 + len(self._grid) // 2048
         self._scale = _Scale(self._grid[::step].float(), self._pooled[::step].float())
         self.every_image = F.normalize(self._scale.pooled(self._pooled.float()), dim=-1)
 
-    def __call__(self, images: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
-        """The features of `images` within `frames`. The class token is the whole image's."""
-        grid = warp(self._grid[images].float(), frames)
+    def __call__(self, images: Tensor, affines: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the grids of `images` warped by `affines`, with each one's class token."""
+        grid = warp(self._grid[images].float(), affines)
         token = self._pooled[images, : Dinov2.grid_channels].float()
         return self._scale(grid, torch.cat([token, grid.mean((2, 3))], dim=1))
 

@@ -1,4 +1,4 @@
-"""Training the encoder: distilling DINOv2 into it, then the paper's fine-tuning on captions."""
+"""Trains the encoder: distils DINOv2 into it, then fine-tunes it on captions as in the paper."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ from ...models.inference.weights import load_weights
 from ...models.network.dinov2 import Dinov2
 from ...models.network.efficientnet import EfficientNetTrunk
 from ...models.network.encoder import Encoder, Features
-from ..data.augment import draw_frames, harshen, resize, splice, warp, weather
+from ..data.augment import add_harsh_conditions, add_weather, random_affines, resize, splice, warp
 from ..data.corpus import Corpus
-from ..optim.depthwise import QuickGradients
+from ..optim.depthwise import FastDepthwiseGradients
 from ..optim.loop import Stage, adamw
 from ..optim.losses import mean_word_loss, neighbour_loss, scene_loss
 from ..optim.muon import Muon
@@ -43,7 +43,7 @@ def train_encoder(
 ) -> None:
     """Run, resume or restore both stages. `tune` serves early stopping."""
     if not (distil.result.exists() or finetune.result.exists()):  # Else no download is needed.
-        _start(encoder, recipe)
+        _initialise(encoder, recipe)
     student = _Student(encoder, corpus, recipe, distil.folder, paper_augment).to(corpus.device)
     stages = [(distil, recipe.distil), (finetune, recipe.finetune)]
     check = partial(_tuning_loss, encoder, tune) if tune else None
@@ -55,15 +55,15 @@ def train_encoder(
 
 
 def _tuning_loss(encoder: Encoder, tune: Corpus) -> float:
-    """Equation 1 over every caption of the tuning split."""
+    """Compute equation 1 over every caption of the tuning split."""
     images = torch.cat([encode(encoder, pixels).image for pixels in tune.pixels.split(16)])
     return float(mean_word_loss(images[tune.bag_image], tune.mean_word_vectors(slice(None))))
 
 
 def encode(encoder: Encoder, pixels: Tensor, side_px: int = 0) -> Features:
-    """Encode images of any size."""
+    """Resize (batch, 3, side, side) pixels to `side_px` or the input size, and encode them."""
     pixels = resize(pixels, side_px or encoder.input_px)
-    with mixed_precision(pixels), QuickGradients():
+    with mixed_precision(pixels), FastDepthwiseGradients():
         return Features(*(part.float() for part in encoder(pixels)))
 
 
@@ -83,14 +83,14 @@ class _Student(nn.Module):
         self.to_grid = nn.Linear(encoder.backbone.grid_channels, Dinov2.grid_channels)
         self.to_pooled = nn.Linear(encoder.backbone.pooled_channels, Dinov2.pooled_channels)
         self.to_scene = nn.Linear(encoder.backbone.pooled_channels, len(corpus.scenes))
-        if recipe.encoder_from or recipe.imagenet:  # Random maps would unsettle what it has learnt.
+        if recipe.encoder_from or recipe.imagenet:  # Random layers would disturb trained features.
             for layer in (self.to_grid, self.to_pooled, self.to_scene):
                 nn.init.zeros_(layer.weight)
         self._corpus, self._live, self._cache = corpus, recipe.live_teacher, cache
         self._paper_augment = paper_augment
 
     def losses(self, settings: EncoderTraining, progress: float) -> dict[str, Tensor]:
-        """The weighted terms for one random batch, `progress` of the way through a stage."""
+        """Compute the weighted terms of one random batch, `progress` of the way through a stage."""
         corpus, full_px = self._corpus, self.encoder.input_px
         side_px = full_px
         if settings.start_px:
@@ -102,16 +102,18 @@ class _Student(nn.Module):
         if not self._live:  # Only the student looks at them, so shrinking first saves time.
             pixels = resize(pixels, min(pixels.size(-1), side_px * 5 // 4))
         crops = settings.smallest_crop, settings.largest_crop
-        frames = draw_frames(pixels, *crops, corpus.close[images])
+        affines = random_affines(pixels, *crops, corpus.close[images])
         if settings.paper_augment and self._paper_augment:
-            seen = self._paper_augment(pixels.byte())
+            student_pixels = self._paper_augment(pixels.byte())
         else:
-            pixels = warp(pixels.float(), frames, 0 if self._live else side_px)
+            pixels = warp(pixels.float(), affines, 0 if self._live else side_px)
             if settings.splice_share:
-                pixels = weather(splice(pixels, settings.splice_share), 0.25)
+                pixels = add_weather(splice(pixels, settings.splice_share), 0.25)
             # The teacher never sees this weather, so the student learns to see through it.
-            seen = harshen(weather(pixels, settings.weather_share), settings.harsh_share)
-        features = encode(self.encoder, seen, side_px)
+            student_pixels = add_harsh_conditions(
+                add_weather(pixels, settings.weather_share), settings.harsh_share
+            )
+        features = encode(self.encoder, student_pixels, side_px)
 
         terms = {}
         if weight := settings.caption_weight:
@@ -123,27 +125,27 @@ class _Student(nn.Module):
                 self.to_scene(features.pooled), corpus.scene[images]
             )
         if weight := settings.teacher_weight:
-            imitation = self._imitate(features, pixels, images, frames)
+            imitation = self._distillation_losses(features, pixels, images, affines)
             terms |= {name: weight * term for name, term in imitation.items()}
         return terms
 
-    def _imitate(
-        self, features: Features, pixels: Tensor, images: Tensor, frames: Tensor
+    def _distillation_losses(
+        self, features: Features, pixels: Tensor, images: Tensor, affines: Tensor
     ) -> dict[str, Tensor]:
         teacher = self._teacher
         if isinstance(teacher, LiveTeacher):
             grid, pooled = teacher(pixels)
             others, itself = pooled, torch.arange(len(pooled), device=pooled.device)
         else:
-            grid, pooled = teacher(images, frames)
+            grid, pooled = teacher(images, affines)
             others, itself = teacher.every_image, images
         side = round(features.regions.size(1) ** 0.5)
         regions = F.adaptive_avg_pool2d(grid, side).flatten(2).transpose(1, 2)
-        guess = self.to_pooled(features.pooled)
+        predicted = self.to_pooled(features.pooled)
         return {
-            "pooled": F.mse_loss(guess, pooled),
+            "pooled": F.mse_loss(predicted, pooled),
             "regions": F.mse_loss(self.to_grid(features.regions), regions),
-            "neighbours": 0.5 * neighbour_loss(guess, pooled, others, itself),
+            "neighbours": 0.5 * neighbour_loss(predicted, pooled, others, itself),
         }
 
     @cached_property
@@ -161,28 +163,28 @@ def _optimizers(learner: nn.Module, settings: EncoderTraining) -> list[Optimizer
     return [others, Muon(kernels, settings.muon_rate)] if kernels else [others]
 
 
-def _start(encoder: Encoder, recipe: Recipe) -> None:
+def _initialise(encoder: Encoder, recipe: Recipe) -> None:
     if recipe.encoder_from:
-        _go_on_from(ModelFolder.find(recipe.encoder_from), encoder, recipe)
+        _copy_encoder(ModelFolder.find(recipe.encoder_from), encoder, recipe)
     elif recipe.imagenet:
         encoder.backbone.load_pretrained()
     elif isinstance(encoder.backbone, EfficientNetTrunk):
-        _start_quietly(encoder.backbone)
+        _scale_down_residuals(encoder.backbone)
 
 
-def _go_on_from(model: ModelFolder, encoder: Encoder, recipe: Recipe) -> None:
-    """Take a finished model's encoder."""
-    theirs, ours = model.spec.architecture, recipe.architecture
-    if (theirs.backbone, theirs.word_dim) != (ours.backbone, encoder.head.out_features):
+def _copy_encoder(model: ModelFolder, encoder: Encoder, recipe: Recipe) -> None:
+    """Load a finished model's encoder weights into `encoder`."""
+    source, target = model.spec.architecture, recipe.architecture
+    if (source.backbone, source.word_dim) != (target.backbone, encoder.head.out_features):
         raise TrainingError(
-            f"{model.spec.name} has the backbone {theirs.backbone}, and word vectors of "
-            f"{theirs.word_dim} numbers. Train with the same, or drop encoder_from."
+            f"{model.spec.name} has the backbone {source.backbone}, and word vectors of "
+            f"{source.word_dim} numbers. Train with the same, or drop encoder_from."
         )
     encoder.load_state_dict(load_network(model, load_weights(model)).encoder.state_dict())
 
 
-def _start_quietly(trunk: EfficientNetTrunk) -> None:
-    """Residual branches start quiet, so the new network begins as a shallow one."""
+def _scale_down_residuals(trunk: EfficientNetTrunk) -> None:
+    """Scale residual branches down to 0.1, so that a new network starts as a shallow one."""
     for block in trunk.net._blocks:
         args = block._block_args
         if args.stride == 1 and args.input_filters == args.output_filters:

@@ -1,4 +1,4 @@
-"""Training the small heads on frozen features, and the side of search that reads words."""
+"""Trains the heads on frozen features, with the tower that maps query words into search space."""
 
 from __future__ import annotations
 
@@ -6,8 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...core.search.query_table import QueryTable, to_int8
-from ...core.text import STOP_WORDS
 from ...models.network.encoder import Encoder
 from ...models.network.network import Heads
 from ..data.corpus import Corpus
@@ -25,7 +23,6 @@ USES = ("resort", "school")  # What buildings are for, which one tile seldom sho
 MIXED_ODDS = dict.fromkeys(ORDINARY, 4.0) | dict.fromkeys(USES, 0.2)
 SWAP_SHARE = 0.15
 WORD_NOISE = 0.4
-COMMON_COUNT, KIN_TEMPERATURE = 20, 0.05
 
 
 class SearchTowers(nn.Module):
@@ -45,7 +42,7 @@ class SearchTowers(nn.Module):
         )
 
     def rows(self, vectors: Tensor) -> Tensor:
-        """The query table's rows for unit GloVe vectors."""
+        """Map (words, word_dim) unit GloVe vectors to (words, embedding_dim) query rows."""
         vectors = vectors * self.gain
         if self.training:
             vectors = vectors + WORD_NOISE * torch.randn_like(vectors)
@@ -56,10 +53,10 @@ def train_heads(
     towers: SearchTowers, corpus: Corpus, views: Views, settings: HeadsTraining, stage: Stage
 ) -> None:
     """Run or resume the stage."""
-    towers.heads.scale.fit(views.sample().pooled)
+    towers.heads.scale.fit(views.subsample().pooled)
     towers.heads.set_dropout(settings.feature_dropout, settings.dropout)
-    stop, neighbours = _stop_words(corpus), _unseen_neighbours(corpus)
-    chances = caption_chances(corpus, settings)
+    stop, neighbours = corpus.is_stop_word, _unseen_neighbours(corpus)
+    weights = caption_sampling_weights(corpus, settings)
 
     def query(bags: Tensor, keep: Tensor) -> Tensor:
         # Swapping in near words that no caption uses teaches synonyms such as "marina".
@@ -70,16 +67,17 @@ def train_heads(
         summed = rows.new_zeros(len(bags), rows.size(1)).index_add(0, keep.nonzero()[:, 0], rows)
         return F.normalize(summed, dim=-1)
 
-    @mixed_precision(chances, settings.half)
+    @mixed_precision(weights, settings.half)
     def losses(_progress: float) -> dict[str, Tensor]:
         images = corpus.draw(corpus.scene, stage.schedule.batch // 2)
         logits, _ = towers.heads(views.pooled(images))
-        rows = chances.multinomial(stage.schedule.batch, replacement=True)
+        rows = weights.multinomial(stage.schedule.batch, replacement=True)
         bags = corpus.bags[rows]
         _, embeddings = towers.heads(views.pooled(corpus.bag_image[rows], settings.unaltered_share))
         content = (bags != PAD) & ~stop[bags]
         # People type a word or two, so each caption also yields a query that short.
-        picks = (torch.rand_like(bags, dtype=torch.float) + content).topk(min(2, bags.size(1)))[1]
+        priority = torch.rand_like(bags, dtype=torch.float) + content
+        picks = priority.topk(min(2, bags.size(1))).indices
         keep = content.gather(1, picks)
         keep[::2, 1:] = False
         caption, keywords = (
@@ -95,12 +93,12 @@ def train_heads(
     stage.fit(towers, [adamw(list(towers.parameters()), stage.schedule)], losses, len(corpus.bags))
 
 
-def caption_chances(corpus: Corpus, settings: HeadsTraining) -> Tensor:
-    """How often search draws each caption, relative to the others."""
+def caption_sampling_weights(corpus: Corpus, settings: HeadsTraining) -> Tensor:
+    """Return the relative weight with which the search loss draws each caption."""
     _, sentence, repeats = corpus.bags.unique(dim=0, return_inverse=True, return_counts=True)
     stock = corpus.has_stock_captions[corpus.bag_image]
-    chances = repeats[sentence].float() ** -settings.rarity
-    return torch.where(stock, settings.stock_weight * chances, chances)
+    weights = repeats[sentence].float() ** -settings.rarity
+    return torch.where(stock, settings.stock_weight * weights, weights)
 
 
 def style_priors(corpus: Corpus) -> Tensor:
@@ -119,28 +117,8 @@ def style_priors(corpus: Corpus) -> Tensor:
     return (counts / overall).log().log_softmax(1)
 
 
-def query_table(towers: SearchTowers, corpus: Corpus) -> QueryTable:
-    """The query side of search."""
-    return QueryTable(corpus.glove.words, *to_int8(_query_rows(towers, corpus).cpu().numpy()))
-
-
-@torch.no_grad()
-def _query_rows(towers: SearchTowers, corpus: Corpus) -> Tensor:
-    """A row for each GloVe word. One that captions rarely use leans towards its common kin."""
-    rows = towers.eval().rows(corpus.glove_vectors)
-    counts = corpus.bags[corpus.bags != PAD].bincount(minlength=len(rows))
-    common = (counts >= COMMON_COUNT) & ~_stop_words(corpus)
-    if not common.any():
-        return rows
-    centred = F.normalize(corpus.glove_vectors - corpus.glove_vectors.mean(0))
-    likeness = centred @ centred[common].t() / KIN_TEMPERATURE
-    kin = (likeness + rows[common].norm(dim=1).log()).softmax(1) @ rows[common]
-    leaning = F.normalize(F.normalize(rows) + F.normalize(kin)) * rows.norm(dim=1, keepdim=True)
-    return torch.where(counts[:, None] < COMMON_COUNT // 4, leaning, rows)
-
-
 def train_word_head(encoder: Encoder, corpus: Corpus, views: Views, stage: Stage) -> None:
-    """The paper's fine-tuning, for a frozen backbone: only the head into word space learns."""
+    """Train only the head into word space on equation 1, for a frozen backbone."""
 
     def losses(_progress: float) -> dict[str, Tensor]:
         rows = corpus.draw(corpus.bags, stage.schedule.batch)
@@ -155,17 +133,15 @@ def train_word_head(encoder: Encoder, corpus: Corpus, views: Views, stage: Stage
     )
 
 
-def _stop_words(corpus: Corpus) -> Tensor:
-    return torch.tensor([word in STOP_WORDS for word in corpus.glove.words], device=corpus.device)
-
-
 def _unseen_neighbours(corpus: Corpus) -> Tensor:
-    """For each GloVe word that captions use, the nearest words that they rarely or never do."""
+    """Return (GloVe words, NEIGHBOURS) ids: near words that captions rarely or never use."""
     vectors = corpus.glove_vectors
     used = corpus.bags[corpus.bags != PAD].unique()
-    likeness = vectors[used] @ vectors.t()
-    likeness[:, [corpus.glove.index[word] for word in corpus.vocabulary[1:]]] = -1
-    nearest = likeness.topk(min(NEIGHBOURS, len(vectors)))
-    table = torch.zeros(len(vectors), nearest[1].size(1), dtype=torch.long, device=corpus.device)
-    table[used] = torch.where(nearest[0] > 0.45, nearest[1], used[:, None])
+    similarity = vectors[used] @ vectors.t()
+    similarity[:, [corpus.glove.index[word] for word in corpus.vocabulary[1:]]] = -1
+    nearest = similarity.topk(min(NEIGHBOURS, len(vectors)))
+    table = torch.zeros(
+        len(vectors), nearest.indices.size(1), dtype=torch.long, device=corpus.device
+    )
+    table[used] = torch.where(nearest.values > 0.45, nearest.indices, used[:, None])
     return table

@@ -17,7 +17,7 @@ from ...models.network.decoder import NeuralDecoder
 from ...models.network.dinov2 import Dinov2
 from ...models.network.network import Network
 from ..data.corpus import Corpus
-from ..data.encoded_split import Split
+from ..data.encoded_split import EncodedSplit
 from ..data.examples import Example
 from ..data.scenes import without_scene
 from ..data.views import FrozenEncoder
@@ -81,13 +81,13 @@ class Trainer:
         self.stages: list[Stage] = []  # Those that led to the present weights.
 
     def split(self, name: str) -> list[Example]:
-        """The examples of one split, which must have some."""
+        """Return the examples of one split, which must have some."""
         if chosen := [example for example in self.examples if example.split == name]:
             return chosen
         raise TrainingError(f'The recipe needs images in the split "{name}". Mark some as that.')
 
     def run(self) -> None:
-        """Train the network, going on from any checkpoints."""
+        """Train the network, resuming from any checkpoints."""
         self._work.mkdir(parents=True, exist_ok=True)
         self._train_encoder()
         heads = self._stage("heads", self.recipe.heads, self.corpus.scene.tolist())
@@ -96,17 +96,19 @@ class Trainer:
         if self.spec.architecture.scene_hint:
             self.network.heads.priors.copy_(style_priors(self.corpus))
         self.network.decoder.word_vectors.copy_(self.corpus.word_vectors())
-        self.network.decoder.scale_pooled.fit(self.train.views.sample().pooled)
+        self.network.decoder.scale_pooled.fit(self.train.views.subsample().pooled)
         self._train_decoder(self.recipe.decoder)
         if self.recipe.min_pair_count:
-            self.network.decoder.may_follow.copy_(self.corpus.grammar(self.recipe.min_pair_count))
+            self.network.decoder.may_follow.copy_(
+                self.corpus.allowed_word_pairs(self.recipe.min_pair_count)
+            )
         self._minimise_risk()
         self.network.eval()
 
     @cached_property
-    def train(self) -> Split:
+    def train(self) -> EncodedSplit:
         """The training split's features."""
-        return Split(self.corpus, self.frozen.views(self.corpus.examples, self.recipe.views))
+        return EncodedSplit(self.corpus, self.frozen.views(self.corpus.examples, self.recipe.views))
 
     @cached_property
     def _tune_corpus(self) -> Corpus:
@@ -143,7 +145,7 @@ class Trainer:
             self._teacher_force(DecoderLearner(decoder), "decoder", settings)
 
     def _minimise_risk(self) -> None:
-        """This stage runs the beam search, so it comes after the grammar is set."""
+        """Run the risk stage. It uses the beam search, so `may_follow` must be set first."""
         recipe, decoder = self.recipe, self.network.decoder
         if recipe.risk.runs and isinstance(decoder, NeuralDecoder):
             stage = self._stage("risk", recipe.risk, asdict(recipe.decoding), recipe.min_pair_count)
@@ -155,14 +157,16 @@ class Trainer:
         if not stage.restore(learner.to(self.corpus.device)):
             tune = None
             if settings.patience:
-                tune = Split(self._tune_corpus, self.frozen.views(self._tune_corpus.examples))
+                tune = EncodedSplit(
+                    self._tune_corpus, self.frozen.views(self._tune_corpus.examples)
+                )
             learner.fit(self.network.heads, self.train, tune, settings, stage)
 
     def _decoder_stage(self, name: str, settings: DecoderTraining) -> Stage:
         return self._stage(name, settings, self.spec.vocabulary, self.spec.decoding.max_words)
 
     def _stage(self, name: str, schedule: Schedule, *inputs: object) -> Stage:
-        """The next stage. Those after the encoder's depend on the whole architecture."""
+        """Add the next stage, named by a checksum of its settings, inputs and earlier stages."""
         if name not in ("distil", "finetune"):
             views = self.recipe.views, self.recipe.harsh_share
             inputs = (*inputs, asdict(self.spec.architecture), views)

@@ -8,15 +8,14 @@ from torch.nn import functional as F
 
 RIDGE = 3.0
 MISSED_SHARE = 0.15  # At most, of the taught images, scored as if they were unreviewed.
-FEWEST_OTHERS = 20  # Among fewer, the scores mean little.
+MIN_UNREVIEWED = 20  # Among fewer, the scores mean little.
 
 
 def lookalikes(taught: Tensor, kinds: Tensor, others: Tensor) -> Tensor:
-    """Flag the rows of `others` that resemble any of the (taught images, kinds) groups.
+    """Flag the rows of `others` that resemble any group of the (taught images, kinds) flags.
 
-    Ridge regression tells each group from the rest, and each image is scored by a fit that leaves
-    it out. The taught images' own scores then show where the group ends, like the spies of
-    Liu et al. (2002).
+    Ridge regression tells each group from the rest, with leave-one-out scores. The taught images'
+    own scores then set the group's threshold, like the spies of Liu et al. (2002).
     """
     features = torch.cat([taught, others]).cpu()
     features = F.normalize(features - features.mean(0))
@@ -26,6 +25,6 @@ def lookalikes(taught: Tensor, kinds: Tensor, others: Tensor) -> Tensor:
     flags = torch.zeros(len(others), dtype=torch.bool)
     for score, member in zip(scores.t(), members.t()):
         # Where a group stands far from the rest, the edge is half way out, and misses none.
-        edge = torch.minimum(score[member].quantile(MISSED_SHARE), score[member].mean() / 2)
-        flags |= score[len(taught) :] >= edge
+        threshold = torch.minimum(score[member].quantile(MISSED_SHARE), score[member].mean() / 2)
+        flags |= score[len(taught) :] >= threshold
     return flags.to(others.device)

@@ -1,6 +1,6 @@
-"""What a model recalls of its training images, so that fine-tuning can rehearse without them.
+"""The replay memory, which lets teaching revisit training images without having them.
 
-It is a few hundred images' features, cut down to their principal components. No image can be
+It holds a few hundred images' features, reduced to their principal components. No image can be
 rebuilt from it.
 """
 
@@ -14,7 +14,7 @@ import torch
 from safetensors.numpy import save
 from torch import Tensor
 
-from ...models.inference.weights import compact, read_tensors
+from ...models.inference.weights import quantize, read_tensors
 from ...models.network.encoder import Features
 from ..data.views import Views
 
@@ -52,14 +52,14 @@ class _Compressed:
 
 
 @dataclass(frozen=True)
-class Memory:
+class ReplayMemory:
     """The regions and the pooled features of the same images."""
 
     regions: _Compressed
     pooled: _Compressed
 
     @classmethod
-    def of(cls, views: Views, scenes: Tensor) -> Memory:
+    def of(cls, views: Views, scenes: Tensor) -> ReplayMemory:
         """Compress one random view each of images drawn evenly from the (images,) `scenes`."""
         torch.manual_seed(0)
         classes = scenes + 1  # PAD becomes a class of its own.
@@ -71,7 +71,7 @@ class Memory:
         )
 
     @classmethod
-    def load(cls, path: Path) -> Memory:
+    def load(cls, path: Path) -> ReplayMemory:
         """Read what `save` wrote."""
         parts: dict[str, dict[str, Tensor]] = {"regions": {}, "pooled": {}}
         for key, array in read_tensors(path).items():
@@ -87,16 +87,16 @@ class Memory:
         for part, fields in vars(self).items():
             for name, tensor in vars(fields).items():
                 flat = tensor.flatten(1) if tensor.ndim > 2 else tensor
-                arrays |= compact(f"{part}.{name}", flat.contiguous().numpy())
+                arrays |= quantize(f"{part}.{name}", flat.contiguous().numpy())
         path.write_bytes(save(arrays))
 
     def __len__(self) -> int:
         return len(self.pooled.codes)
 
-    def plus(self, features: Features) -> Memory:
-        """This memory with some more images."""
-        return Memory(self.regions.plus(features.regions), self.pooled.plus(features.pooled))
+    def plus(self, features: Features) -> ReplayMemory:
+        """Return this memory with the images of `features` added."""
+        return ReplayMemory(self.regions.plus(features.regions), self.pooled.plus(features.pooled))
 
     def recall(self, images: Tensor, jitter: float = JITTER) -> tuple[Tensor, Tensor]:
-        """Regions and pooled features like those of `images`, and never twice the same."""
+        """Sample regions and pooled features near those of `images`, with fresh noise each time."""
         return self.regions.recall(images, jitter), self.pooled.recall(images, jitter)

@@ -1,4 +1,4 @@
-"""Fine-tunes a finished model on a few captioned images, with none of its old training data."""
+"""Teaches a finished model a few captioned images, with none of its old training data."""
 
 from __future__ import annotations
 
@@ -42,16 +42,16 @@ from ..optim.loop import Stage, adamw
 from ..optim.padding import PAD
 from ..publish import write_model
 from ..recipe import Recipe
-from .base_model import Base
+from .base_model import BaseModel
 from .familiarity import refit_probes
-from .lookalikes import FEWEST_OTHERS
-from .losses import Pupil
-from .new_words import Lesson, grown
-from .replay import Memory
-from .tiles import Background, Material
+from .lookalikes import MIN_UNREVIEWED
+from .losses import TrainableParts
+from .new_words import NewCaptions, grow_network
+from .replay import ReplayMemory
+from .tiles import CaptionedTiles, UnreviewedTiles
 
 FEW_IMAGES = 100  # Beyond so many, steps grow and views shrink with the square root of the count.
-REMEMBERED = 200  # The most images that one lesson adds to the memory.
+MAX_REMEMBERED = 200  # The most images that one run adds to the replay memory.
 
 
 def teach(
@@ -66,57 +66,63 @@ def teach(
 ) -> ModelFolder:
     """Teach the model `recipe.base` the examples that are not held out as `val` or `test`."""
     model = ModelFolder.find(recipe.base)
-    near = [example for example in examples if example.split == UNREVIEWED]
-    near = [near[i] for i in np.random.default_rng(0).permutation(len(near))[:BACKGROUND_TILES]]
+    unreviewed = _sample_unreviewed(examples)
     examples = [example for example in examples if example.split in ("train", "tune")]
     _check(model, examples, output)
-    lesson, growth = Lesson.of(examples), max(1, len(examples) / FEW_IMAGES) ** 0.5
+    captions = NewCaptions.of(examples)
+    growth = max(1, len(examples) / FEW_IMAGES) ** 0.5
     torch.manual_seed(recipe.seed)
-    memory = Memory.load(model.file(MEMORY_FILE))
-    base = Base(load_network(model, load_weights(model)).to(device), model.spec, memory)
+    memory = ReplayMemory.load(model.file(MEMORY_FILE))
+    base = BaseModel(load_network(model, load_weights(model)).to(device), model.spec, memory)
     with TemporaryDirectory() as scratch:
         work = checkpoints or Path(scratch)
         frozen = FrozenEncoder(base.network.encoder, work / model.spec.weights_hash)
         views = frozen.views(examples, max(2, round(recipe.views / growth)))
-        spec, scenes = _plan(lesson, model.spec, base, views)
+        spec, scenes = _widen_spec(captions, model.spec, base, views)
         spec = replace(spec, name=output.resolve().name)
-        network = grown(base.network, spec, glove).to(device)
+        network = grow_network(base.network, spec, glove).to(device)
         table = QueryTable.load(model.file(QUERY_FILE))
-        words = _search_words(spec, model.spec, lesson, table)
-        new = Material(
-            views,
-            torch.tensor(lesson.images, device=device),
-            sentence_table(lesson.captions, _ids(spec)).to(device),
-            scenes,
-            torch.tensor(_mentions(words, lesson), dtype=torch.bool, device=device),
+        words = _search_words(spec, model.spec, captions, table)
+        new = CaptionedTiles(
+            views=views,
+            images=torch.tensor(captions.images, device=device),
+            sentences=sentence_table(captions.captions, _ids(spec)).to(device),
+            scenes=scenes,
+            mentions=torch.tensor(_mentions(words, captions), dtype=torch.bool, device=device),
         )
-        enough = len(near) >= FEWEST_OTHERS
-        background = Background(frozen.views(near), base, new) if enough else None
-        pupil = Pupil(network, _neural(network), len(words)).to(device)
+        enough = len(unreviewed) >= MIN_UNREVIEWED
+        negatives = UnreviewedTiles(frozen.views(unreviewed), base, new) if enough else None
+        trainable = TrainableParts(network, _neural(network), len(words)).to(device)
         schedule = replace(recipe.lesson, steps=round(recipe.lesson.steps * growth))
-        images = [it.key for it in (*examples, *near)]
-        inputs = recipe, model.spec.weights_hash, lesson, images, bool(glove)
+        images = [example.key for example in (*examples, *unreviewed)]
+        inputs = recipe, model.spec.weights_hash, captions, images, bool(glove)
         stage = Stage(
             f"lesson-{zlib.crc32(repr(inputs).encode()):08x}", schedule, work, recipe.seed
         )
 
         def losses(share: float) -> dict[str, Tensor]:
             progress(share)
-            return pupil.losses(base, new, background, schedule.batch)
+            return trainable.losses(base, new, negatives, schedule.batch)
 
-        if not stage.restore(pupil):
-            learning = [it for it in pupil.parameters() if it.requires_grad]
-            stage.fit(pupil, [adamw(learning, schedule)], losses, len(examples))
+        if not stage.restore(trainable):
+            parameters = [weight for weight in trainable.parameters() if weight.requires_grad]
+            stage.fit(trainable, [adamw(parameters, schedule)], losses, len(examples))
     network.decoder.may_follow |= word_pairs(new.sentences, len(spec.vocabulary)) > 0
     output.mkdir(parents=True, exist_ok=True)
-    shown = views.draw(torch.randperm(len(examples), device=device)[:REMEMBERED])
+    shown = views.draw(torch.randperm(len(examples), device=device)[:MAX_REMEMBERED])
     memory.plus(shown).save(output / MEMORY_FILE)
     probes = refit_probes(model, base, new, examples)
-    table = table.with_rows(words, F.normalize(pupil.rows.detach()).cpu().numpy())
+    table = table.with_rows(words, F.normalize(trainable.rows.detach()).cpu().numpy())
     taught = write_model(spec, network, table, output)
     if probes:
         (output / FAMILIARITY_FILE).write_bytes(save(probes))
     return taught
+
+
+def _sample_unreviewed(examples: Sequence[Example]) -> list[Example]:
+    unreviewed = [example for example in examples if example.split == UNREVIEWED]
+    order = np.random.default_rng(0).permutation(len(unreviewed))
+    return [unreviewed[row] for row in order[:BACKGROUND_TILES]]
 
 
 def _check(model: ModelFolder, examples: Sequence[Example], output: Path) -> None:
@@ -144,30 +150,36 @@ def _ids(spec: ModelSpec) -> dict[str, int]:
 
 
 @torch.no_grad()
-def _plan(lesson: Lesson, spec: ModelSpec, base: Base, views: Views) -> tuple[ModelSpec, Tensor]:
-    """The widened settings, and the kind of scene that each caption names."""
-    counts = Counter(word for words in base.answers.captions for word in words)
-    chances = base.network.heads(views.take(slice(None)).pooled)[0].softmax(1)
-    chances = chances.cpu().numpy()[lesson.images]
+def _widen_spec(
+    new: NewCaptions, spec: ModelSpec, base: BaseModel, views: Views
+) -> tuple[ModelSpec, Tensor]:
+    """Return the spec with new words and scenes, and each caption's kind of scene or PAD."""
+    counts = Counter(word for words in base.predictions.captions for word in words)
+    probabilities = base.network.heads(views.take(slice(None)).pooled).logits.softmax(1)
+    probabilities = probabilities.cpu().numpy()[new.images]
     scenes = []
-    for words in lesson.new_kinds(spec, [word for word, count in counts.items() if count > 2]):
-        shown = chances[[any(word in said for word in words) for said in lesson.captions]]
-        theme = likeliest_themes(shown.mean(0, keepdims=True), spec.scenes)[0]
+    for words in new.new_kinds(spec, [word for word, count in counts.items() if count > 2]):
+        mentions = [any(word in caption for word in words) for caption in new.captions]
+        theme = likeliest_themes(probabilities[mentions].mean(0, keepdims=True), spec.scenes)[0]
         scenes.append(Scene(words[0], theme, words))
-    widened = lesson.widen(spec, scenes)
+    widened = new.widen(spec, scenes)
     # Of the kinds that a caption names, a new one comes first, and then the likeliest.
-    named = named_scenes(lesson.captions, widened.scenes)
-    best = (named * (1 + np.pad(chances, [(0, 0), (0, len(scenes))], constant_values=2))).argmax(1)
+    named = named_scenes(new.captions, widened.scenes)
+    priority = 1 + np.pad(probabilities, [(0, 0), (0, len(scenes))], constant_values=2)
+    best = (named * priority).argmax(1)
     return widened, torch.tensor(np.where(named.any(1), best, PAD), device=base.device)
 
 
-def _search_words(spec: ModelSpec, base: ModelSpec, lesson: Lesson, table: QueryTable) -> list[str]:
-    """The words whose meaning in search is learnt: new kinds' names, and any it has none for."""
-    said = {word for words in lesson.captions for word in words} - STOP_WORDS
+def _search_words(
+    spec: ModelSpec, base: ModelSpec, new: NewCaptions, table: QueryTable
+) -> list[str]:
+    """List the words that get a learnt query row: new kinds' names, and words with no row."""
+    caption_words = {word for words in new.captions for word in words} - STOP_WORDS
     names = {word for scene in spec.scenes[len(base.scenes) :] for word in scene.words}
-    return sorted(names | {word for word in said if table.vector(word) is None})
+    return sorted(names | {word for word in caption_words if table.vector(word) is None})
 
 
-def _mentions(words: Sequence[str], lesson: Lesson) -> list[list[bool]]:
-    stems = [set(map(singular, said)) for said in lesson.captions]
-    return [[singular(word) in said for word in words] for said in stems]
+def _mentions(words: Sequence[str], new: NewCaptions) -> list[list[bool]]:
+    """Flag, for each caption, the search words that it uses."""
+    stems = [set(map(singular, caption)) for caption in new.captions]
+    return [[singular(word) in caption for word in words] for caption in stems]

@@ -9,40 +9,43 @@ from torch import Tensor
 
 from ..data.views import Views
 from ..optim.padding import PAD
-from .base_model import Base
+from .base_model import BaseModel
 from .lookalikes import lookalikes
 from .new_words import MIN_CAPTIONS
 
-MOST_COMPARED = 1000  # Taught images, in the search for lookalikes.
+MAX_COMPARED = 1000  # The most taught images that the search for lookalikes uses.
 
 
 @dataclass(frozen=True)
-class Material:
-    """The lesson as tensors, with a row for each caption."""
+class CaptionedTiles:
+    """The features of the captioned images, and tensors with a row for each caption."""
 
     views: Views
-    images: Tensor
-    sentences: Tensor
+    images: Tensor  # (captions,) indices into `views`
+    sentences: Tensor  # (captions, length) word ids
     scenes: Tensor  # PAD where the caption names none.
     mentions: Tensor  # (captions, search words) flags
 
 
-class Background:
-    """Unreviewed tiles from beside the taught ones, less those that the lesson may be about.
+class UnreviewedTiles:
+    """Unreviewed tiles of the same layer, less those that resemble the taught ones.
 
-    Without them, a camera's colours and sharpness pass for the look of a new kind of scene.
+    They are negatives. Without them, the model learns a camera's colours and sharpness as the new
+    kind of scene.
     """
 
     @torch.no_grad()
-    def __init__(self, views: Views, base: Base, new: Material) -> None:
-        heads, rows = base.network.heads, torch.randperm(len(new.images))[:MOST_COMPARED]
+    def __init__(self, views: Views, base: BaseModel, new: CaptionedTiles) -> None:
+        heads, rows = base.network.heads, torch.randperm(len(new.images))[:MAX_COMPARED]
         taught, scenes = new.views.take(new.images[rows]).pooled, new.scenes[rows]
-        guesses = (heads(taught)[0] + heads.priors[base.default_style]).argmax(1)
-        news = (scenes[:, None] == scenes.unique()) & (scenes != guesses)[:, None]
-        news = news[:, news.sum(0) >= MIN_CAPTIONS]
-        kept = ~lookalikes(heads.scale(taught), news, heads.scale(views.take(slice(None)).pooled))
+        predicted = (heads(taught).logits + heads.priors[base.default_style]).argmax(1)
+        new_groups = (scenes[:, None] == scenes.unique()) & (scenes != predicted)[:, None]
+        new_groups = new_groups[:, new_groups.sum(0) >= MIN_CAPTIONS]
+        kept = ~lookalikes(
+            heads.scale(taught), new_groups, heads.scale(views.take(slice(None)).pooled)
+        )
         self.views, self.kept = views, kept.nonzero()[:, 0]
-        self.answers = base.answer(views.take, torch.full(kept.shape, base.default_style))
-        # The decoder rehearses only under hints that the lesson gives no other words to.
-        hints = torch.where(scenes == PAD, guesses, scenes)
-        self.rehearsed = (kept & ~torch.isin(self.answers.prompt.scene, hints)).nonzero()[:, 0]
+        self.predictions = base.predict(views.take, torch.full(kept.shape, base.default_style))
+        # The decoder replays only tiles whose kind of scene the new captions do not reword.
+        hints = torch.where(scenes == PAD, predicted, scenes)
+        self.replayed = (kept & ~torch.isin(self.predictions.prompt.scene, hints)).nonzero()[:, 0]

@@ -1,4 +1,4 @@
-"""Fine-tuning as QGIS's worker runs it: `worker BASE DATA OUTPUT`."""
+"""Teaching as QGIS's worker runs it: `start.py training BASE DATA OUTPUT`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ...core.errors import TileScribeError
 from ..data.datasets import read_examples
 from ..optim.device import choose_device
 from ..recipe import Recipe
-from .new_words import what_is_new
+from .new_words import describe_additions
 from .teach import teach
 
 
@@ -27,4 +27,4 @@ def main() -> None:
         )
     except TileScribeError as error:
         sys.exit(f"\n{error}")
-    print(f"\n{what_is_new(model, base)}")
+    print(f"\n{describe_additions(model, base)}")

@@ -15,15 +15,15 @@ GROUP = 16
 
 
 class PlainLstm(NeuralDecoder):
-    """Sees the image once, as its first state (Vinyals et al. 2015)."""
+    """An LSTM that gets the image once, as its initial state (Vinyals et al. 2015)."""
 
     def build(self, dim: int, hidden: int) -> None:
-        """One LSTM."""
+        """Add the LSTM, and a projection of the regions' mean into its state."""
         self.see = nn.Linear(dim, hidden, bias=False)
         self.lstm = nn.LSTMCell(dim, hidden)
 
     def start(self, features: Features, prompt: Prompt) -> Sequence[Tensor]:
-        """The regions' mean brings the prompt into the state."""
+        """Add the regions' mean, which carries the prompt, to the initial state."""
         regions, _, cell = super().start(features, prompt)
         cell = cell + self.see(regions.mean(1, keepdim=True))
         return regions, cell.tanh(), cell
@@ -36,20 +36,20 @@ class PlainLstm(NeuralDecoder):
 
 
 class AdaptiveLstm(NeuralDecoder):
-    """May attend to a sentinel, its own memory, in place of the image (Lu et al. 2017).
+    """Attends to the regions or to a visual sentinel (Lu et al. 2017).
 
-    `hidden` is the output, then the LSTM's state.
+    `hidden` is the layer's output concatenated with the LSTM's hidden state.
     """
 
     def build(self, dim: int, hidden: int) -> None:
-        """An LSTM, the sentinel's gate and the attention."""
+        """Add the LSTM, the sentinel's gate and the attention."""
         self.lstm = nn.LSTMCell(2 * dim, hidden)
         self.gate = nn.Linear(2 * dim + hidden, hidden)
         self.sentinel, self.look = nn.Linear(hidden, dim), nn.Linear(hidden, dim, bias=False)
         self.blend = nn.Linear(dim + hidden, hidden)
 
     def start(self, features: Features, prompt: Prompt) -> Sequence[Tensor]:
-        """See `Decoder`."""
+        """Start both halves of `hidden` from the same state."""
         regions, hidden, cell = super().start(features, prompt)
         return regions, torch.cat([hidden, hidden], -1), cell
 
@@ -69,30 +69,30 @@ class AdaptiveLstm(NeuralDecoder):
 
 
 class UpDownLstm(NeuralDecoder):
-    """One LSTM chooses where to look, and a second speaks (Anderson et al. 2018).
+    """An attention LSTM, `looker`, and a language LSTM, `speaker` (Anderson et al. 2018).
 
-    Each state is the speaker's, then the looker's.
+    `hidden` and `cell` each concatenate the language LSTM's state and the attention LSTM's.
     """
 
     def build(self, dim: int, hidden: int) -> None:
-        """Both LSTMs."""
+        """Add both LSTMs, and the attention's query."""
         self.looker = nn.LSTMCell(hidden + 2 * dim, hidden)
         self.look = nn.Linear(hidden, dim, bias=False)
         self.speaker = nn.LSTMCell(dim + hidden, hidden)
 
     def start(self, features: Features, prompt: Prompt) -> Sequence[Tensor]:
-        """See `Decoder`."""
+        """Start both LSTMs from the same state."""
         regions, *states = super().start(features, prompt)
         return regions, *(torch.cat([state, state], -1) for state in states)
 
     def advance(
         self, regions: Tensor, words: Tensor, hidden: Tensor, cell: Tensor
     ) -> Sequence[Tensor]:
-        """Step the looker, attend, and step the speaker."""
+        """Step the attention LSTM, attend, and step the language LSTM."""
         speaker, looker = zip(hidden.chunk(2, -1), cell.chunk(2, -1))
         word = self.embed(words[:, :, -1])
-        whole = regions.mean(1, keepdim=True).expand_as(word)
-        looked = lstm_step(self.looker, torch.cat([speaker[0], whole, word], -1), *looker)
+        mean_region = regions.mean(1, keepdim=True).expand_as(word)
+        looked = lstm_step(self.looker, torch.cat([speaker[0], mean_region, word], -1), *looker)
         context = attend(regions, self.look(looked[0]))
         spoken = lstm_step(self.speaker, torch.cat([context, looked[0]], -1), *speaker)
         return [torch.cat(pair, -1) for pair in zip(spoken, looked)]
@@ -105,7 +105,7 @@ class Transformer(NeuralDecoder):
     """
 
     def build(self, dim: int, hidden: int) -> None:
-        """The layers, and the embeddings of words and positions."""
+        """Add the layers, and the embeddings of words and positions."""
         self.project_words = nn.Linear(dim, hidden)
         self.positions = nn.Parameter(0.3 * torch.randn(POSITIONS, hidden))
         self.layers = nn.ModuleList(_Layer(hidden, dim) for _ in range(LAYERS))
@@ -114,27 +114,29 @@ class Transformer(NeuralDecoder):
     def advance(
         self, regions: Tensor, words: Tensor, hidden: Tensor, cell: Tensor
     ) -> Sequence[Tensor]:
-        """The last position's output."""
-        return self._read(regions, words, cell)[:, :, -1], cell
+        """Return the output at the last position as `hidden`."""
+        return self._transform(regions, words, cell)[:, :, -1], cell
 
     def forward(
-        self, features: Features, prompt: Prompt, words: Tensor, going: Sequence[int]
+        self, features: Features, prompt: Prompt, words: Tensor, batch_sizes: Sequence[int]
     ) -> Tensor:
-        """Teacher forcing, at all positions at once. Each group is cut to its longest caption."""
+        """Predict all positions at once, in groups that are each cut to their longest caption."""
         regions, _, cell = self.start(features, prompt)
         states: list[Tensor] = []
         for first in range(0, len(words), GROUP):
-            group, length = slice(first, first + GROUP), sum(count > first for count in going)
-            read = self._read(regions[group], words[group, None, :length], cell[group])
-            states.append(padded(self.predict(read[:, 0]), len(going)))
+            group, length = slice(first, first + GROUP), sum(count > first for count in batch_sizes)
+            outputs = self._transform(regions[group], words[group, None, :length], cell[group])
+            states.append(padded(self.predict(outputs[:, 0]), len(batch_sizes)))
         return torch.cat(states)
 
-    def _read(self, regions: Tensor, words: Tensor, cell: Tensor) -> Tensor:
-        places = torch.arange(words.size(2), device=words.device)
-        tokens = self.project_words(self.embed(words)) + self.positions[places] + cell[:, :, None]
-        later = -1e4 * (places > places[:, None]).to(tokens.dtype)
+    def _transform(self, regions: Tensor, words: Tensor, cell: Tensor) -> Tensor:
+        positions = torch.arange(words.size(2), device=words.device)
+        tokens = (
+            self.project_words(self.embed(words)) + self.positions[positions] + cell[:, :, None]
+        )
+        causal_mask = -1e4 * (positions > positions[:, None]).to(tokens.dtype)
         for layer in self.layers:
-            tokens = layer(tokens, regions[:, None], later)
+            tokens = layer(tokens, regions[:, None], causal_mask)
         return self.norm(tokens)
 
 
@@ -147,9 +149,9 @@ class _Layer(nn.Module):
             nn.Linear(width, 2 * width), nn.SiLU(), nn.Linear(2 * width, width)
         )
 
-    def forward(self, tokens: Tensor, regions: Tensor, later: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, regions: Tensor, causal_mask: Tensor) -> Tensor:
         words = self.norms[0](tokens)
-        tokens = tokens + self.to_words(words, words, later)
+        tokens = tokens + self.to_words(words, words, causal_mask)
         tokens = tokens + self.to_regions(self.norms[1](tokens), regions, 0.0)
         return tokens + self.mlp(self.norms[2](tokens))
 
