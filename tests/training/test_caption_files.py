@@ -80,6 +80,7 @@ def test_unchecked_tiles_are_set_apart_beside_reviewed_ones(listed, tmp_path):
         (b'image,caption\na.png,"a pit\na.png,a mine', "Row 2 .* opens a quote"),
         (b"caption,image\na pit, flooded,a.png", "Row 2 .* too many cells"),
         (b"image,caption,split\na.png,a pit,trian", "split of a.png is trian"),
+        (b"\x98\x81\x8d", "unknown encoding. Save it as UTF-8"),
         (b"PK\x03\x04", "is a workbook"),
         (b"SQLite format 3", "is a tile layer. Export it"),
     ],
@@ -93,3 +94,32 @@ def test_a_16_bit_image_is_not_clipped_to_white(listed, tmp_path):
     Image.fromarray(np.arange(1000, 5096, dtype="u2").reshape(64, 64)).save(tmp_path / "deep.tif")
     listed(b"deep.tif,a slope")
     assert np.median(load_pixels(read_examples(tmp_path), 64)) == pytest.approx(127, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "caption"),
+    [
+        ("cp1251", "много теплиц"),
+        ("cp1251", "густой лес у реки"),
+        ("cp1251", "лес"),
+        ("cp1252", "a café"),
+        ("cp1252", "Gewächshäuser und Straßen"),
+        ("cp1252", "una montaña"),
+        ("cp1252", "a farmer’s field – a 5° slope"),
+        ("utf-8", "é"),
+        ("utf-8", "河流旁边有许多树木"),
+        ("utf-8", "诡病薄疽"),
+        ("utf-8-sig", "a lake 👩\u200d🎨 ✅"),
+        ("utf-16", "лес"),
+        ("utf-16-le", "a café"),
+        ("utf-16-be", "a café"),
+    ],
+)
+def test_a_list_of_one_row_keeps_its_letters(listed, encoding, caption):
+    assert listed(f"image,caption\na.png,{caption}\n".encode(encoding)) == [("a.png", (caption,))]
+
+
+def test_file_names_that_look_like_noise_are_text(listed):
+    name = "@@##__--~~++==^^%%$$&&.png"
+    with pytest.raises(TrainingError, match="which is not beside it"):
+        listed(f"{name},a pit\n".encode() * 9)

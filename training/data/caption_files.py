@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import io
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import charset_normalizer
 
 from ...core.errors import TrainingError, first_line
 from ...core.text import tokens
 
 IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 TABLES = (".csv", ".tsv", ".txt")
+# A list is mostly ASCII file names, which is too little to choose among all known encodings.
+# With "ascii" among them, the library settles on any plausible UTF-8 before it tries code pages.
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251"]
 SPLITS = {
     **dict.fromkeys(["", "train", "training", "restval"], "train"),
     **dict.fromkeys(["val", "valid", "validation"], "val"),
@@ -81,14 +86,11 @@ def _decode(file: Path) -> str:
         )
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise TrainingError(f"{file} is a workbook or an archive. Save the list as CSV or JSON.")
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return raw.decode("utf-16", "replace")
-    if b"\0" in raw[:2]:
-        return raw.decode("utf-16-le" if raw[0] else "utf-16-be", "replace")
-    try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError:  # What Excel's plain "CSV" means on a Western machine.
-        return raw.decode("cp1252", "replace")
+    # No share of odd characters rules an encoding out, since file names can look like noise.
+    text = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=math.inf).best()
+    if text is None:
+        raise TrainingError(f"{file} is in an unknown encoding. Save it as UTF-8.")
+    return str(text)
 
 
 def _entry(image: str, split: str | None, captions: list[str | None]) -> Entry:
