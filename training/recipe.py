@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, is_dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_type_hints
 
 import msgspec
 
@@ -169,26 +170,35 @@ class Recipe:
 
     def changed(self, table: dict[str, Any], path: Path) -> Recipe:
         """Return this recipe with the settings of a table from the file `path`."""
-        return _updated(self, table, path)
-
-
-def _updated(defaults: Settings, table: dict[str, Any], path: Path) -> Settings:
-    """`defaults` with the table's values, each of which must be of its default's type."""
-    known, changes = vars(defaults), {}
-    for key, value in table.items():
-        if key not in known:
-            raise TrainingError(f"{path} sets {key}, which is unknown. Use {', '.join(known)}.")
-        kind = dict if is_dataclass(known[key]) else type(known[key])
-        if kind is float and type(value) is int:
-            value = float(value)
-        if type(value) is not kind:
+        try:
+            checked = msgspec.convert(table, _schema(Recipe))
+        except msgspec.ValidationError as error:
             raise TrainingError(
-                f"{path} sets {key} to {value!r}. Give a value like {known[key]!r}."
-            )
-        if isinstance(value, (int, float)) and value < (key in _POSITIVE):
-            raise TrainingError(f"{path} sets {key} to {value}. Give a larger number.")
-        changes[key] = _updated(known[key], value, path) if kind is dict else value
-    return replace(defaults, **changes)  # type: ignore[type-var]
+                f"{path} has a bad setting ({error}). Correct it: {__file__} explains each key."
+            ) from error
+        return _updated(self, msgspec.to_builtins(checked))
+
+
+@cache
+def _schema(settings: type) -> type[msgspec.Struct]:
+    """Derive a struct in which each key of a dataclass is optional, and no number is negative."""
+    fields = []
+    for key, kind in get_type_hints(settings).items():
+        if isinstance(kind, type) and is_dataclass(kind):
+            kind = _schema(kind)
+        elif kind in (int, float):
+            kind = Annotated[kind, msgspec.Meta(ge=1 if key in _POSITIVE else 0)]
+        fields.append((key, kind, msgspec.UNSET))
+    return msgspec.defstruct(settings.__name__, fields, forbid_unknown_fields=True)
+
+
+def _updated(settings: Settings, table: dict[str, Any]) -> Settings:
+    """Return a dataclass with the values of a table, which may hold tables for its members."""
+    changes = {
+        key: _updated(getattr(settings, key), value) if isinstance(value, dict) else value
+        for key, value in table.items()
+    }
+    return replace(settings, **changes)  # type: ignore[type-var]
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -115,10 +115,15 @@ def test_each_recipe_trains_something(path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("veiws = 3", "veiws, which is unknown"),
-        ('views = "3"', "a value like 4"),
+        ("veiws = 3", "unknown field `veiws`.*Correct it: .*recipe.py explains each key"),
+        ("decoder.stpes = 3", "unknown field `stpes` - at `..decoder`"),
+        ('views = "3"', "Expected `int`, got `str` - at `..views`"),
+        ("views = true", "Expected `int`, got `bool`"),
+        ("heads = 3", "Expected `object`, got `int` - at `..heads`"),
+        ("heads.dropout = -0.1", "Expected `float` >= 0.0 - at `..heads.dropout`"),
+        ('architecture.early_layers = ["4"]', "at `..architecture.early_layers"),
         ("views", "TOML"),
-        ("views = 0", "a larger number"),
+        ("views = 0", "Expected `int` >= 1 - at `..views`"),
         ('extends = "papr"', "extends papr. Choose from"),
         ("scst.steps = 5", "Set softmax"),
         ("risk.steps = 5\narchitecture.softmax = true", "Drop softmax"),
