@@ -50,3 +50,19 @@ def dataset(tmp_path):
         images.append({"filename": file.name, "split": split, "sentences": [{"raw": SAID[name]}]})
     (tmp_path / "rsicd" / "dataset.json").write_text(json.dumps({"images": images}))
     return tmp_path / "rsicd"
+
+
+@pytest.fixture
+def figures(monkeypatch):
+    """Every saved figure by its file's name, as all the text that it shows."""
+    from matplotlib.figure import Figure
+    from matplotlib.text import Text
+
+    shown, savefig = {}, Figure.savefig
+
+    def save(figure, path, **options):
+        savefig(figure, path, **options)
+        shown[path.name] = "\n".join(text.get_text() for text in figure.findobj(Text))
+
+    monkeypatch.setattr(Figure, "savefig", save)
+    return shown

@@ -14,6 +14,7 @@ def test_a_recipe_builds_the_network_that_is_shipped(name):
     assert (recipe.architecture, recipe.decoding) == (spec.architecture, spec.decoding)
 
 
+@pytest.mark.slow
 def test_both_runtimes_run_dinov2_alike(teacher):
     """Random weights stand in for the published ones, which need a download."""
     chips = np.stack([ground(256, 256, seed).transpose(1, 2, 0) for seed in range(2)])

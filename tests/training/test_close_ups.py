@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from PIL import Image
 from tilescribe.training.close_ups import close_ups
@@ -93,6 +94,7 @@ def test_harshening_alters_only_its_share():
     assert add_harsh_conditions(pixels, 0.0) is pixels
 
 
+@pytest.mark.slow
 def test_rsicd_has_every_square_and_glove_every_word(data):
     assert len(close_ups(read_examples(data / "rsicd"))) == len(SQUARES)
     glove = WordVectors.read(next((data / "glove").glob("*.gz")))

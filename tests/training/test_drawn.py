@@ -28,6 +28,7 @@ def blank_canvas(seed):
     return Canvas(np.random.default_rng(seed), lambda _kind: np.full((224, 224, 3), 100.0))
 
 
+@pytest.mark.slow
 def test_every_drawing_is_varied_and_its_captions_name_it(grounds, tmp_path):
     tiles = drawn_tiles(grounds, 3, tmp_path)
     assert len({tile.tobytes() for tile in load_pixels(tiles, 32)}) == 3 * len(DRAWINGS)
@@ -38,6 +39,7 @@ def test_every_drawing_is_varied_and_its_captions_name_it(grounds, tmp_path):
             assert set(caption.split()) & set(scenes[kinds[tile.label]].words), caption
 
 
+@pytest.mark.slow
 def test_tiles_come_out_the_same_and_owe_nothing_to_held_out_images(grounds, tmp_path):
     Image.new("RGB", (224, 224), "red").save(red := tmp_path / "red.png")
     splits = ("tune", "val", "test")
@@ -47,6 +49,7 @@ def test_tiles_come_out_the_same_and_owe_nothing_to_held_out_images(grounds, tmp
     assert [tile.key for tile in first] == [tile.key for tile in second]
 
 
+@pytest.mark.slow
 def test_other_ground_does_not_reuse_old_tiles(grounds, tmp_path):
     before = drawn_tiles(grounds, 1, tmp_path)[-1].key
     for example in grounds:
@@ -70,6 +73,7 @@ def test_a_box_lies_at_its_place_in_metres(seed):
     assert len(places) * (canvas.metres / 224) ** 2 == pytest.approx(160, rel=0.07)
 
 
+@pytest.mark.slow
 def test_glove_has_every_word(data, grounds, tmp_path):
     glove = WordVectors.read(next((data / "glove").glob("*.gz")))
     tiles = drawn_tiles(grounds, 1, tmp_path)

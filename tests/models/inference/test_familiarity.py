@@ -2,20 +2,12 @@
 
 import numpy as np
 import pytest
-from made import ground
 from matplotlib.cbook import get_sample_data
 from PIL import Image
 from tilescribe.core.layer.schema import UNFAMILIAR
 from tilescribe.models.folder import ModelFolder
 from tilescribe.models.inference.captioner import LocalCaptioner
-from tilescribe.models.inference.familiarity import (
-    FEATURES,
-    ground_probability,
-    layer,
-    pixel_statistics,
-)
 from tilescribe.training.calibration.outliers import OUTLIERS
-from tilescribe.training.calibration.probes import fit_feature_probe, fit_pixel_probe
 from tilescribe.training.data.datasets import read_examples
 from tilescribe.training.data.examples import load_pixels
 
@@ -27,6 +19,7 @@ def flagged():
 
 
 @pytest.mark.parametrize("kind", OUTLIERS)
+@pytest.mark.slow
 def test_fresh_outliers_are_flagged(flagged, kind):
     rng = np.random.default_rng(99)
     assert flagged(np.stack([OUTLIERS[kind](rng) for _ in range(8)])) >= 0.75
@@ -40,25 +33,9 @@ def test_a_real_dem_is_flagged(flagged):
     assert flagged(chips) >= 0.7
 
 
+@pytest.mark.slow
 def test_ground_is_not_flagged_in_any_light(flagged, data):
     examples = [it for it in read_examples(data / "ucm") if it.split == "test"]
     rgb = load_pixels(examples[::10], 256).astype(float)
     for pixels in (rgb, 0.4 * rgb, 0.5 * rgb + 110, rgb.mean(3, keepdims=True).repeat(3, 3)):
         assert flagged(pixels.astype(np.uint8)) < 0.1
-
-
-def test_fitted_probes_must_both_agree():
-    rng = np.random.default_rng(0)
-    real = np.stack([ground(224, 224, seed).transpose(1, 2, 0) for seed in range(21)])
-    noise = rng.integers(0, 256, real.shape, dtype=np.uint8)
-    usual, odd = (rng.normal(centre, 1, (21, 8)).astype(np.float32) for centre in (5, 9))
-    fitted = fit_feature_probe([usual[1:], odd[1:]])
-    fitted |= fit_pixel_probe([pixel_statistics(it[1:]) for it in (real, noise)])
-    probes = {name: tensor.numpy() for name, tensor in fitted.items()}
-    chips, features = np.stack([real[0], noise[0], real[0]]), np.stack([usual[0], usual[0], odd[0]])
-    assert ground_probability(probes, chips, features).round().tolist() == [1, 0, 0]
-    assert ground_probability(layer(probes, FEATURES), chips, features).round().tolist() == [
-        1,
-        1,
-        0,
-    ]

@@ -16,6 +16,7 @@ def trunk():
     return EfficientNetTrunk("efficientnet-b0", 128).eval()
 
 
+@pytest.mark.network
 def test_the_features_are_timms_for_an_image_turned_half_round(trunk):
     try:
         trunk.load_pretrained()

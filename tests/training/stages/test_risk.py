@@ -23,6 +23,7 @@ def test_no_risk_is_left_once_the_best_beam_leads():
     assert risk(torch.tensor([[1.0, 5.0]]), torch.tensor([[4.0, 0.0]])) < 1e-6
 
 
+@pytest.mark.slow
 def test_the_costs_that_learn_are_those_that_the_search_paid():
     model = ModelFolder.find()
     model = replace(model, spec=replace(model.spec, decoding=Decoding(image_weight=0)))

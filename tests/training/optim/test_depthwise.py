@@ -26,6 +26,7 @@ def test_a_depthwise_convolution_keeps_its_gradients(kernel_side, stride, shape)
     )
 
 
+@pytest.mark.slow
 def test_a_whole_efficientnet_keeps_its_gradients():
     torch.manual_seed(0)
     trunk = EfficientNetTrunk("efficientnet-b0", 64).double()

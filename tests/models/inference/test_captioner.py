@@ -19,6 +19,7 @@ def captioner():
     return LocalCaptioner(ModelFolder.find(), "onnx", "cpu")
 
 
+@pytest.mark.slow
 def test_both_runtimes_say_and_look_at_the_same(captioner):
     other = LocalCaptioner(ModelFolder.find(), "torch", "cpu")
     captions = captioner.infer(CHIPS).captions
@@ -28,11 +29,13 @@ def test_both_runtimes_say_and_look_at_the_same(captioner):
     assert looks[0].sum((1, 2)) == pytest.approx([1] * len(captions[0]))
 
 
+@pytest.mark.slow
 def test_a_caption_does_not_depend_on_its_batch(captioner):
     alone = [captioner.infer(chip[None]).captions[0] for chip in CHIPS]
     assert captioner.infer(CHIPS).captions == alone
 
 
+@pytest.mark.slow
 def test_half_precision_says_the_same(captioner):
     """The CPU's half precision stands in for CUDA's."""
     half = LocalCaptioner(ModelFolder.find(), "torch", "cpu")
@@ -69,6 +72,7 @@ def test_noise_is_flagged(captioner):
     }
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_lowers_the_batch_size(monkeypatch):
     captioner, encode = LocalCaptioner(ModelFolder.find(), "onnx"), runtime_onnx.OnnxRuntime.encode
 
@@ -86,6 +90,7 @@ def test_running_out_of_memory_lowers_the_batch_size(monkeypatch):
 
 
 @pytest.mark.skipif("cuda" in runtime_torch.available_devices(), reason="This GPU is usable.")
+@pytest.mark.slow
 def test_a_gpu_that_is_listed_but_unusable(monkeypatch):
     monkeypatch.setattr(runtime_torch, "available_devices", lambda: ["cuda", "cpu"])
     monkeypatch.setattr(runtimes, "likely_gpu", lambda: "cuda")

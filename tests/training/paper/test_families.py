@@ -47,11 +47,13 @@ def trained(dataset, glove, tmp_path):
     return trained
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", LEARNED)
 def test_a_learned_family_captions_unseen_images(trained, family):
     assert trained(family, softmax=True, scst=3)[0] == [*SAID.values()] * 2
 
 
+@pytest.mark.slow
 def test_retrieval_repeats_a_training_caption_and_has_no_attention(trained):
     captions, attention = trained("retrieval", softmax=False)
     assert captions == [*SAID.values()] * 2
@@ -59,5 +61,6 @@ def test_retrieval_repeats_a_training_caption_and_has_no_attention(trained):
         attention()
 
 
+@pytest.mark.slow
 def test_the_template_is_filled(trained):
     assert all(caption.endswith(" a river") for caption in trained("template", softmax=False)[0])

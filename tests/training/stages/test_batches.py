@@ -75,7 +75,7 @@ def taught(made, monkeypatch):
     return draw
 
 
-def test_an_odd_caption_gives_way_to_its_neighbours_in_its_own_style(taught):
+def test_an_odd_caption_is_replaced_by_its_neighbours_consensus_in_its_own_style(taught):
     assert taught(mixed_style_share=0) == USUAL | {("rsicd", "river", ODD)}
     assert taught(mixed_style_share=0, typical_share=1) == USUAL
 

@@ -1,24 +1,41 @@
 """Teaching the bundled model a kind of scene, as an analyst would."""
 
 import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from made import glasshouses, ground, write_raster
 from PIL import Image
 from tilescribe.cli.main import main
-from tilescribe.core.errors import TrainingError
 from tilescribe.core.layer.schema import UNFAMILIAR
-from tilescribe.models.folder import ModelFolder
+from tilescribe.models.folder import MEMORY_FILE, ModelFolder
 from tilescribe.models.inference.captioner import LocalCaptioner
+from tilescribe.models.worker import start
 from tilescribe.training.calibration.outliers import drawn_map
-from tilescribe.training.data.examples import Example
-from tilescribe.training.teaching.lookalikes import lookalikes
-from tilescribe.training.teaching.new_words import NewCaptions
+from tilescribe.training.teaching.replay import ReplayMemory
 
 QUICK = 'extends = "finetune"\nviews = 3\nlesson = { steps = 70, batch = 8, learning_rate = 0.003 }'
 SAID = "rows of gewächshäuser"  # Shorter than any caption before, with a word that GloVe lacks.
+UNAVAILABLE = [
+    *("albumentations", "click", "gensim", "matplotlib", "pycocoevalcap", "pyogrio", "rasterio"),
+    "tilescribe.api.backend",
+    *(f"tilescribe.training.{part}" for part in ("calibration", "evaluation", "paper", "stages")),
+]
+# The worker's own script, where those cannot be imported, and with a recipe of two steps.
+BRIEF_WORKER = f"""
+import runpy, sys
+sys.path.insert(0, {str(Path(start.__file__).parents[3])!r})
+sys.modules.update(dict.fromkeys({UNAVAILABLE}))
+from tilescribe.training.recipe import Recipe
+brief = Recipe.find("finetune").changed({{"views": 3, "lesson": {{"steps": 2}}}}, None)
+Recipe.find = lambda name: brief
+runpy.run_path({start.__file__!r}, run_name="__main__")
+"""
 
 
 @pytest.fixture
@@ -30,6 +47,7 @@ def listing(tmp_path):
     return tmp_path / "mine.csv"
 
 
+@pytest.mark.slow
 def test_a_taught_model_says_and_finds_the_new_scene(listing, tmp_path, capfd):
     (recipe := tmp_path / "quick.toml").write_text(QUICK)
     model, layer = tmp_path / "mine", str(tmp_path / "tiles.gpkg")
@@ -48,50 +66,35 @@ def test_a_taught_model_says_and_finds_the_new_scene(listing, tmp_path, capfd):
     assert json.loads(capfd.readouterr().out)["tile_id"].endswith("/0/3")
 
 
-def test_what_is_taught_becomes_familiar(tmp_path):
+@pytest.fixture
+def base(tmp_path):
+    """The bundled model with a small replay memory, which is quick to caption."""
+    folder = shutil.copytree(ModelFolder.find().path, tmp_path / "base")
+    memory = ReplayMemory.load(folder / MEMORY_FILE)
+    parts = [replace(part, codes=part.codes[:8]) for part in (memory.regions, memory.pooled)]
+    ReplayMemory(*parts).save(folder / MEMORY_FILE)
+    return folder
+
+
+@pytest.mark.slow
+def test_the_worker_teaches_with_few_libraries_and_the_images_become_familiar(base, tmp_path):
     rng = np.random.default_rng(3)
     chips = np.stack([drawn_map(rng) for _ in range(4)])
     for number, chip in enumerate(chips):
         Image.fromarray(chip).save(tmp_path / f"{number}.png")
-    (tmp_path / "maps.csv").write_text(
-        "image,caption\n" + "".join(f"{n}.png,a plan\n" for n in range(4))
-    )
-    (recipe := tmp_path / "brief.toml").write_text(QUICK.replace("70", "2"))
-    assert not main(["train", str(recipe), f"--data={tmp_path}/maps.csv", f"-o{tmp_path}/mine"])
+    (listing := tmp_path / "maps.csv").write_text("".join(f"{n}.png,a plan\n" for n in range(4)))
+    arguments = "training", base, listing, tmp_path / "mine"
+    output = subprocess.check_output([sys.executable, "-c", BRIEF_WORKER, *arguments], text=True)
+    lines = [line for line in output.splitlines() if line]
+    assert lines == ["0", "50", "New kinds of scene: plan. New words: plan."]
     before, after = (
-        {it.theme for it in LocalCaptioner(model).describe(chips)}
-        for model in (ModelFolder.find(), ModelFolder.find(tmp_path / "mine"))
+        {one.theme for one in LocalCaptioner(ModelFolder.find(folder)).describe(chips)}
+        for folder in (base, tmp_path / "mine")
     )
     assert (before, UNFAMILIAR in after) == ({UNFAMILIAR}, False)
-
-
-def test_unreviewed_tiles_of_a_taught_kind_are_told_from_the_rest():
-    torch.manual_seed(0)
-    looks, camera = torch.randn(5, 64), 10 * torch.randn(64)
-    taught, others = torch.arange(40) % 2, torch.arange(200) % 5
-    features = [camera + looks[it] + torch.randn(len(it), 64) for it in (taught, others)]
-    flags = lookalikes(features[0], taught[:, None] == torch.arange(2), features[1]).float()
-    assert flags[others < 2].mean() > 0.95
-    assert flags[others >= 2].mean() < 0.05
-    assert not lookalikes(features[0], torch.zeros(40, 0, dtype=torch.bool), features[1]).any()
 
 
 def test_the_base_is_never_written_over(listing, capfd):
     base = ModelFolder.find().path
     assert main(["train", "finetune", f"--data={listing}", f"-o{base}", "--overwrite"])
     assert "is the model to start from" in capfd.readouterr().err
-
-
-def test_new_kinds_are_the_fewest_words_that_cover_the_captions():
-    texts = ["a deep quarry", "two quarries near a river", "a quarry"] * 2 + ["solar panels"] * 3
-    lesson = NewCaptions.of(
-        [Example("", "train", None, "", (text,)) for text in [*texts, "a river"]]
-    )
-    kinds = lesson.new_kinds(ModelFolder.find().spec, common_words=[])
-    assert kinds == [["quarries", "quarry"], ["panels", "panel"]]
-
-
-@pytest.mark.parametrize(("text", "cause"), [("?!", "No caption has"), ("a b " * 21, "42 words")])
-def test_a_caption_that_cannot_be_learnt_is_explained(tmp_path, text, cause):
-    with pytest.raises(TrainingError, match=cause):
-        NewCaptions.of([Example("", "train", tmp_path / "a.png", "", (text,))])

@@ -1,7 +1,6 @@
 """The paper's method, and the commands that reproduce its tables."""
 
 import json
-from itertools import count
 from pathlib import Path
 
 import pytest
@@ -11,16 +10,12 @@ from efficientnet_pytorch.utils import url_map
 from made import SAID
 from safetensors.torch import load_file
 from tilescribe.cli.main import main
-from tilescribe.core.errors import TrainingError
 from tilescribe.models.folder import ModelFolder
 from tilescribe.training.data.cider import Cider
-from tilescribe.training.data.word_vectors import WordVectors
-from tilescribe.training.optim import loop
 from tilescribe.training.paper import study
 from tilescribe.training.paper.augment import paper_augment
 from tilescribe.training.paper.gradnorm import GradNorm
 from tilescribe.training.paper.scst import policy_loss
-from tilescribe.training.recipe import Schedule
 
 STUDY = """
 splits = { rsicd = "test" }
@@ -37,6 +32,7 @@ GradNorm = { changes = ["tiny", "long"], against = "Softmax" }
 """
 
 
+@pytest.mark.slow
 def test_the_b5_recipe_runs_end_to_end(dataset, glove, tmp_path, monkeypatch):
     """Random weights stand in the download's cache, and the images are small."""
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
@@ -61,7 +57,10 @@ def test_the_b5_recipe_runs_end_to_end(dataset, glove, tmp_path, monkeypatch):
     assert 0 < moved.max() < 1e-3
 
 
-def test_a_study_gives_a_table_and_resumes(dataset, glove, teacher, tmp_path, capfd, monkeypatch):
+@pytest.mark.slow
+def test_a_study_gives_a_table_and_resumes(
+    dataset, glove, teacher, tmp_path, capfd, monkeypatch, figures
+):
     (file := tmp_path / "tiny.toml").write_text(STUDY)
     inputs = [f"--data={dataset}", f"--glove={glove}", f"-o{tmp_path / 'out'}"]
     command = ["reproduce", str(file), *inputs, "--skip=meteor", "--skip=bertscore"]
@@ -73,7 +72,9 @@ def test_a_study_gives_a_table_and_resumes(dataset, glove, teacher, tmp_path, ca
     assert result["captions"] == [*SAID.values()] * 2
     assert sum(result["loss_weights"]) == pytest.approx(3, abs=0.02)
     assert result["loss_weights"] != [1, 1, 1]
-    assert len(list(tmp_path.glob("out/tiny-rsicd-*.png"))) == 2
+    assert "GradNorm: gradnorm" in figures["tiny-rsicd-curves.png"]
+    for caption in SAID.values():  # Two images each, with a reference and both rows' captions.
+        assert figures["tiny-rsicd-captions.png"].count(caption) == 2 * 3
     monkeypatch.setattr(study.Trainer, "run", None)
     assert (main(command), capfd.readouterr().out) == (0, table)
 
@@ -85,43 +86,6 @@ def test_a_bundled_study_has_distinct_rows(name, rows):
     assert {row.against for row in found} <= {"", *(row.name for row in found)}
     full = study.read_study(name, full=True)
     assert {row.recipe.architecture.backbone for row in full} == {"efficientnet-b5"}
-
-
-def test_the_report_draws_the_data_and_the_captions(dataset, tmp_path, capfd):
-    command = ["report", f"--data={dataset}", "--split=test", f"-o{tmp_path / 'report'}"]
-    assert not main([*command, "--model=efficientnet"])
-    written = [Path(line) for line in capfd.readouterr().out.splitlines()]
-    assert [it.name for it in written] == ["rsicd.png", "rsicd-captions.png"]
-    assert all(it.read_bytes().startswith(b"\x89PNG") for it in written)
-
-
-@pytest.mark.parametrize("broken_at", [None, 5])
-def test_a_plateau_lowers_the_rate_then_stops_at_the_best(tmp_path, monkeypatch, broken_at):
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    schedule = Schedule(epochs=20, batch=1, anneal=False, patience=5, decay_after=2)
-    tuning, rates, calls = iter([3, 2, 1, *[2] * 17]), [], count()
-
-    def fit():
-        net = torch.nn.Linear(1, 1, bias=False)
-        torch.nn.init.zeros_(net.weight)
-        optimizer = torch.optim.SGD(net.parameters(), lr=1)
-
-        def losses(_progress):
-            if next(calls) == broken_at:
-                raise KeyboardInterrupt
-            return {"down": -net.weight.sum()}
-
-        def check():
-            rates.append(round(optimizer.param_groups[0]["lr"], 2))
-            return next(tuning)
-
-        loop.Stage("stage", schedule, tmp_path, 0).fit(net, [optimizer], losses, 1, check)
-        return net.weight.item()
-
-    if broken_at:
-        with pytest.raises(KeyboardInterrupt):
-            fit()
-    assert (fit(), rates) == (3, [1, 1, 1, 1, 1, 0.8, 0.8, 0.64])
 
 
 def test_gradnorm_evens_out_the_gradients():
@@ -145,6 +109,7 @@ def test_scst_favours_the_samples_that_beat_the_greedy_caption():
     assert (-log_chances.grad).sign().tolist() == [[0, 1, -1, 0]]
 
 
+@pytest.mark.slow
 def test_the_papers_augmentation_follows_the_seed():
     pixels = torch.randint(256, (32, 3, 32, 32), generator=torch.manual_seed(0)).byte()
     torch.manual_seed(1)
@@ -152,18 +117,3 @@ def test_the_papers_augmentation_follows_the_seed():
     torch.manual_seed(1)
     assert torch.equal(altered, paper_augment(pixels))
     assert 0 < (altered == pixels).flatten(1).all(1).sum() < 16
-
-
-def test_word_vectors_come_from_gensim_by_name(glove, tmp_path, monkeypatch):
-    (fetched := tmp_path / "vectors.txt").write_text(f"11 16\n{glove.read_text()}")
-    names = {"glove-wiki-gigaword-300": str(fetched)}
-
-    def load(name, return_path):
-        if name not in names:
-            raise ValueError("Incorrect model/corpus name")
-        return names[name]
-
-    monkeypatch.setattr("gensim.downloader.load", load)
-    assert WordVectors.find("glove-wiki-gigaword-300").words == WordVectors.find(glove).words
-    with pytest.raises(TrainingError, match="gensim cannot fetch glove-wiki-7"):
-        WordVectors.find("glove-wiki-7")

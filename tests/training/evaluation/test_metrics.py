@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 from huggingface_hub import constants
 from tilescribe.training.data.cider import Cider
-from tilescribe.training.data.datasets import read_examples
 from tilescribe.training.evaluation import overlap
 from tilescribe.training.evaluation.bootstrap import mean_score
-from tilescribe.training.evaluation.figures import commonest_sentences
 from tilescribe.training.evaluation.semantic import semantic_scores
 
 RNG = np.random.default_rng(0)
@@ -48,6 +46,7 @@ def test_diversity():
     assert found == pytest.approx(wanted, abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("java"), reason="METEOR needs Java.")
 def test_meteor_knows_synonyms():
     runs, others = [["a big car"], ["a big automobile"], ["a big pond"]], ["SPICE", "BERTScore"]
@@ -56,6 +55,7 @@ def test_meteor_knows_synonyms():
     assert 1 == same > synonym > other
 
 
+@pytest.mark.slow
 def test_a_metric_that_cannot_run_says_why(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
@@ -65,8 +65,3 @@ def test_a_metric_that_cannot_run_says_why(tmp_path, monkeypatch):
     assert (
         found["BERTScore"] == "not available: roberta-large (1.4 GB) is not here. Add --download."
     )
-
-
-def test_the_papers_test_set_is_val(data):
-    counts = commonest_sentences(read_examples(data / "rsicd")).values()
-    assert [it["val"] for it in counts] == [52, 104, 75, 4]

@@ -24,6 +24,7 @@ RECIPE = Recipe(
 STEM = "encoder.backbone.net._conv_stem.weight"
 
 
+@pytest.mark.slow
 def test_training_goes_on_from_a_models_encoder(dataset, glove, tmp_path):
     words = WordVectors.read(glove)
     wide = replace(words, vectors=words.vectors.repeat(19, axis=1)[:, :300])
@@ -33,6 +34,7 @@ def test_training_goes_on_from_a_models_encoder(dataset, glove, tmp_path):
     assert 0 < (trainer.network.state_dict()[STEM] - theirs).abs().max() < 1e-3
 
 
+@pytest.mark.slow
 def test_a_finished_encoder_does_not_fetch_its_start_again(dataset, glove, tmp_path, monkeypatch):
     fetched, recipe = [], replace(RECIPE, encoder_from="", imagenet=True)
     monkeypatch.setattr(EfficientNetTrunk, "load_pretrained", lambda _trunk: fetched.append(True))
