@@ -23,7 +23,7 @@ RESOLUTIONS_M = (0.1, 0.15, 0.3, 0.5, 1, 2, 4)
 
 
 def chip_at(images: np.ndarray, first: int, metres: float, rng: np.random.Generator) -> np.ndarray:
-    """A chip centred on a square of one class's images, each turned at random."""
+    """Cut a chip from the middle of a mosaic of one class's images, each rotated at random."""
     wanted = round(CHIP_PX * metres / UCM_METRES)
     count = -(-wanted // UCM_PX)
     cells = [

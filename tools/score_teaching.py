@@ -39,7 +39,7 @@ OLD_SPLITS = (("rsicd", "tune"), ("ucm", "tune"), ("rsicd", "val"), ("ucm", "tes
 def score(
     model: ModelFolder, trainer: Trainer, words: set[str], new: Sequence[Example]
 ) -> dict[str, Any]:
-    """CIDEr on the old splits, and how well captions and search tell the new images from them."""
+    """Compute CIDEr on the old splits, and how well captions and search find the new images."""
     network, spec, scores = load_network(model, load_weights(model)), model.spec, {}
     for dataset, split in OLD_SPLITS:
         examples = by_dataset(trainer.examples, split)[dataset]

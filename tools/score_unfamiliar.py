@@ -28,7 +28,7 @@ FILES = {
 
 
 def relief() -> dict[str, Image.Image]:
-    """One DEM, drawn in the three usual ways."""
+    """Draw one DEM in the three usual ways."""
     file = cbook.get_sample_data("jacksboro_fault_dem.npz", asfileobj=False)
     height = np.load(file)["elevation"]
     shades = LightSource().hillshade(height, dx=CELL_M, dy=CELL_M)
@@ -41,7 +41,7 @@ def relief() -> dict[str, Image.Image]:
 
 
 def chips_of(image: Image.Image) -> np.ndarray:
-    """A grid of three by three chips from corner to corner. Those of a small image overlap."""
+    """Cut three by three chips from corner to corner. Those of a small image overlap."""
     lefts, tops = (np.linspace(0, side - IMAGE_PX, 3, dtype=int) for side in image.size)
     pixels = np.asarray(image.convert("RGB"))
     return np.stack([pixels[y : y + IMAGE_PX, x : x + IMAGE_PX] for x, y in product(lefts, tops)])
