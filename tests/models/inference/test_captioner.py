@@ -8,6 +8,8 @@ from tilescribe.core.layer.schema import UNFAMILIAR
 from tilescribe.models.folder import BUNDLED, ModelFolder
 from tilescribe.models.inference import runtime_onnx, runtime_torch, runtimes
 from tilescribe.models.inference.captioner import LocalCaptioner
+from tilescribe.models.inference.runtime_torch import load_network
+from tilescribe.models.inference.weights import load_weights
 from tilescribe.models.network.network import Network
 from tilescribe.models.state import Encoded
 
@@ -106,3 +108,13 @@ def test_a_gpu_that_is_listed_but_unusable(monkeypatch):
 def test_graphs_suit_old_runtimes(graph):
     model = onnx.load(graph, load_external_data=False)
     assert (model.ir_version, model.opset_import[0].version) == (8, 15)
+
+
+@torch.no_grad()
+def test_the_probes_read_the_projected_features_that_they_were_fitted_on(captioner):
+    model = ModelFolder.find()
+    network = load_network(model, load_weights(model))
+    chip = CHIPS[:1, :128, :128]  # At the input size, so that nothing is resized.
+    pooled = network.encoder(torch.tensor(chip).permute(0, 3, 1, 2).float()).pooled
+    wanted = network.decoder.project_pooled(network.decoder.scale_pooled(pooled)).numpy()
+    assert captioner.infer(chip).projected_features == pytest.approx(wanted, abs=1e-2)
