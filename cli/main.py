@@ -12,10 +12,12 @@ from ..core.addresses import redact
 from ..core.errors import TileScribeError
 from .caption import caption
 from .describe import describe
+from .evaluate import evaluate
 from .export import export
-from .research import evaluate, report, reproduce
+from .report import report
+from .reproduce import reproduce
 from .search import search
-from .training import train
+from .train import train
 
 
 @click.group(commands=[caption, describe, search, export, train, evaluate, reproduce, report])

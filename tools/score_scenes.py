@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tilescribe
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from tilescribe.core.layer.schema import UNFAMILIAR

@@ -64,7 +64,7 @@ def score(layer: Path, model: str, examples: list[Example]) -> dict[str, float]:
     labels = np.array([example.label for example in examples])[places]
 
     def labels_found(query: str, top: int | None) -> np.ndarray:
-        return labels[tilescribe.search(layer, query, top=top, model=model).positions]
+        return np.take(labels, tilescribe.search(layer, query, top=top, model=model).positions)
 
     scores: dict[str, float] = {}
     for kind, part in (("names", slice(1)), ("synonyms", slice(1, None))):

@@ -13,8 +13,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from score_scenes import TRUTH, label_of
 import tilescribe
+from score_scenes import TRUTH, label_of
 from tilescribe.cli.main import main as run_command
 from tilescribe.models.folder import DEFAULT_MODEL
 

@@ -15,7 +15,7 @@ from .recipe import read_toml
 
 
 def close_ups(examples: Sequence[Example]) -> list[Example]:
-    """The listed squares of those examples that are not held out. Each keeps its image's split."""
+    """Return the listed squares of the examples that are not held out, in their images' splits."""
     wholes = {
         example.path.stem: example
         for example in examples

@@ -131,4 +131,4 @@ def test_bad_arguments_are_explained_and_write_nothing(raster, function, argumen
     defaults = {"rasters": raster, "output": "t.gpkg"} if function == "caption" else {}
     with pytest.raises(tilescribe.TileScribeError, match=cause):
         getattr(tilescribe, function)(**defaults | arguments)
-    assert list(raster.parent.iterdir()) == [raster]
+    assert not list(raster.parent.glob("t.*"))

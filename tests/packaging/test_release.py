@@ -1,4 +1,3 @@
-import json
 import re
 import shutil
 import subprocess
@@ -37,25 +36,36 @@ def test_the_zip_meets_the_plugin_repositorys_rules(archive):
 
 @pytest.mark.slow
 @pytest.mark.network
-def test_a_wheel_installed_elsewhere_captions_and_reports(archive, tmp_path):
+def test_an_install_from_a_git_url_is_whole_and_works_elsewhere(archive, tmp_path):
     archive.extractall(tmp_path)
-    install = ["-m", "pip", "install", "--quiet", "--no-deps", "--target", tmp_path / "site"]
-    subprocess.run([sys.executable, *install, tmp_path / "tilescribe"], check=True)
-    shutil.rmtree(tmp_path / "tilescribe")
-    raster = write_raster(tmp_path / "scene.tif", ground())
+    source, site = tmp_path / "tilescribe", tmp_path / "site"
+    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for arguments in (["init", "--quiet"], ["add", "."], ["commit", "--quiet", "--message=all"]):
+        subprocess.run([*git, *arguments], check=True)
+    install = ["-m", "pip", "install", "--quiet", "--no-deps", "--no-compile", "--target", site]
+    subprocess.run([sys.executable, *install, f"git+{source.as_uri()}"], check=True)
+    shutil.rmtree(source)
+    in_folders = [name for name in archive.namelist() if re.match(r"tilescribe/(?!ui)\w+/", name)]
+    assert not [name for name in [*in_folders, "tilescribe/py.typed"] if not (site / name).exists()]
+    write_raster(site / "scene.tif", ground())
     script = (
-        "import json, sys, tilescribe.cli.main as it; print(it.__file__);"
-        "sys.exit(any(map(it.main, json.loads(sys.argv[1]))) or 'torch' in sys.modules)"
+        "import sys, tilescribe; from tilescribe.cli.main import main; print(tilescribe.__file__);"
+        "main(['caption', 'scene.tif', '-o', 't.gpkg', '--device=cpu']);"
+        "print(tilescribe.export(tilescribe.search('t.gpkg', 'river', top=3), 't.html'));"
+        "sys.exit('torch' in sys.modules)"
     )
-    commands = [
-        ["caption", str(raster), "-o", "t.gpkg", "--device=cpu"],
-        ["export", "t.gpkg", "-o", "t.html"],
+    said = subprocess.check_output([sys.executable, "-c", script], cwd=site, text=True)
+    assert Path(said.splitlines()[0]).is_relative_to(site)
+    assert said.splitlines()[-1] == "Exported 3 tiles to t.html."
+
+
+def test_importing_the_package_imports_nothing_else():
+    script = "import sys, tilescribe.api.context; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert [name for name in loaded if name.startswith(("tilescribe.", "numpy"))] == [
+        "tilescribe.api",
+        "tilescribe.api.context",
     ]
-    said = subprocess.check_output(
-        [sys.executable, "-c", script, json.dumps(commands)], cwd=tmp_path / "site", text=True
-    )
-    assert Path(said.splitlines()[0]).is_relative_to(tmp_path / "site")
-    assert "Exported 4 tiles" in said
 
 
 @pytest.mark.slow

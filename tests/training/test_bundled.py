@@ -19,7 +19,9 @@ def test_both_runtimes_run_dinov2_alike(teacher):
     """Random weights stand in for the published ones, which need a download."""
     chips = np.stack([ground(256, 256, seed).transpose(1, 2, 0) for seed in range(2)])
     model = ModelFolder.find("dinov2")
-    ours, theirs = (LocalCaptioner(model, it, "cpu").infer(chips) for it in ("onnx", "torch"))
+    ours, theirs = (
+        LocalCaptioner(model, runtime, "cpu").infer(chips) for runtime in ("onnx", "torch")
+    )
     assert ours.captions == theirs.captions
     assert ours.embeddings == pytest.approx(theirs.embeddings, abs=1e-4)
     assert ours.embeddings[0] != pytest.approx(ours.embeddings[1], abs=1e-4)

@@ -34,7 +34,7 @@ def test_a_trained_model_captions_unseen_images(dataset, glove, teacher, tmp_pat
     )
     unseen = [example for example in read_examples(dataset) if example.split == "test"]
     said = LocalCaptioner(ModelFolder.find(model)).describe(load_pixels(unseen, 224))
-    assert [it.caption for it in said] == [example.captions[0] for example in unseen]
+    assert [result.caption for result in said] == [example.captions[0] for example in unseen]
     capfd.readouterr()
     main(
         [

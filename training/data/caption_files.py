@@ -42,6 +42,7 @@ class Entry(NamedTuple):
     image: str
     split: str
     captions: tuple[str, ...]
+    is_guess: bool = False  # An exported tile that nobody has reviewed.
 
 
 class _Layout(NamedTuple):
@@ -65,11 +66,12 @@ def read_entries(file: Path) -> tuple[str, list[Entry]]:
         read = (
             _coco(images, document["annotations"]) if "annotations" in document else _rsicd(images)
         )
-        checked = any(image.get("review") for image in images)
-        return str(document.get("dataset", "")), [
-            entry._replace(split=UNREVIEWED) if checked and not image.get("review") else entry
-            for image, entry in zip(images, read)
-        ]
+        any_reviewed, entries = any(image.get("review") for image in images), []
+        for image, entry in zip(images, read):
+            split = UNREVIEWED if any_reviewed and not image.get("review") else entry.split
+            is_guess = "review" in image and not image["review"]
+            entries.append(entry._replace(split=split, is_guess=is_guess))
+        return str(document.get("dataset", "")), entries
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else first_line(error)
         raise TrainingError(

@@ -60,11 +60,12 @@ def read_examples(folder: Path) -> list[Example]:
 def _read_file(file: Path) -> list[Example]:
     stated, entries = read_entries(file)
     name, find, examples = _dataset_name(file, stated), _ImageFinder(file), []
-    for image, split, captions in (entry for entry in entries if entry.captions):
+    for image, split, captions, is_guess in (entry for entry in entries if entry.captions):
         path = find(image)
         number = int(path.stem) if name == "ucm" and path.stem.isdecimal() else 0
         if number not in UCM_MISCAPTIONED or split != "train":
-            examples.append(Example(name, split, path, _label(path.stem, number), captions))
+            label = _label(path.stem, number)
+            examples.append(Example(name, split, path, label, captions, is_guess=is_guess))
     if not examples:
         raise TrainingError(f"{file} lists no image with a caption. Add some.")
     return examples

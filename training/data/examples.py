@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 from ...core.errors import TrainingError, first_line
+from .image_files import as_model_input
 
 IMAGE_PX = 224
 MIXED_STYLE = "mixed"  # Any data set's wording, in captions that name their kind of scene.
@@ -28,6 +29,7 @@ class Example:
     label: str  # The data set's class, or "" where it gives none.
     captions: tuple[str, ...]
     box: tuple[int, int, int, int] | None = None  # Left, top, right and bottom of a close-up.
+    is_guess: bool = False  # The caption is a model's, from an export, and nobody has reviewed it.
 
     @property
     def is_close_up(self) -> bool:
@@ -49,7 +51,7 @@ def load_pixels(examples: Sequence[Example], side_px: int) -> np.ndarray:
     def load(example: Example) -> np.ndarray:
         try:
             with Image.open(example.path) as image:
-                part = _to_rgb(image).crop(example.box)
+                part = as_model_input(image).crop(example.box)
                 square = part.resize((side_px, side_px), Image.Resampling.BILINEAR)
         except OSError as error:
             raise _unreadable(example.path, error) from error
@@ -57,15 +59,6 @@ def load_pixels(examples: Sequence[Example], side_px: int) -> np.ndarray:
 
     with ThreadPoolExecutor() as pool:
         return np.stack(list(pool.map(load, examples)))
-
-
-def _to_rgb(image: Image.Image) -> Image.Image:
-    """Convert to RGB. Grey of 16 bits or floats is stretched, since Pillow would clip it."""
-    if image.mode[0] in "IF":
-        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
-        low, high = np.percentile(values, [2, 98])
-        image = Image.fromarray(np.interp(values, [low, high + 1e-6], [0, 255]).astype(np.uint8))
-    return image.convert("RGB")
 
 
 def _unreadable(path: Path, error: OSError) -> TrainingError:

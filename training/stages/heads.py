@@ -102,7 +102,7 @@ def caption_sampling_weights(corpus: Corpus, settings: HeadsTraining) -> Tensor:
 
 
 def style_priors(corpus: Corpus) -> Tensor:
-    """What each style adds to the scene logits.
+    """Return what each style adds to the scene logits.
 
     A data set's style favours the kinds of scene that the data set has. The mixed style is for
     real ground, most of which is ordinary land cover and little of which is airports or stadiums.

@@ -128,6 +128,11 @@ def _sample_unreviewed(examples: Sequence[Example]) -> list[Example]:
 def _check(model: ModelFolder, examples: Sequence[Example], output: Path) -> None:
     if not examples:
         raise TrainingError('No image is in the split "train". Mark some as that.')
+    if all(example.is_guess for example in examples):
+        raise TrainingError(
+            "No tile is reviewed. Correct or accept some in the Search tab, and export again. "
+            'For captions that you edited in the list, set "review" to "corrected".'
+        )
     if not (model.path / MEMORY_FILE).exists():
         raise TrainingError(
             f"The model {model.spec.name} has no {MEMORY_FILE}, so it would forget what it knows. "

@@ -23,10 +23,12 @@ from .processes import run
 PYTHON_VARIABLE = "TILESCRIBE_PYTHON"
 # As in pyproject.toml. Left free, pip prefers a wheel of any age to a newer source package.
 OLDEST = {
+    "charset-normalizer": "3",
     "efficientnet-pytorch": "0.7.1",
+    "msgspec": "0.18",
     "numpy": "1.24",
     "onnxruntime": "1.17",
-    "pillow": "10",
+    "pillow": "10.1",
     "safetensors": "0.4",
     "torch": "2.9",
     "tqdm": "4.66",

@@ -13,8 +13,17 @@ from . import environment
 from .client import START_SCRIPT, model_variables
 from .processes import run
 
-MODULES = "torch, efficientnet_pytorch, onnx, PIL, tqdm"
-PACKAGES = ["torch", "efficientnet-pytorch", "onnx", "pillow", "tqdm", "tomli"]
+MODULES = "torch, efficientnet_pytorch, onnx, PIL, tqdm, msgspec, charset_normalizer"
+PACKAGES = [
+    "torch",
+    "efficientnet-pytorch",
+    "onnx",
+    "pillow",
+    "tqdm",
+    "tomli",
+    "msgspec",
+    "charset-normalizer",
+]
 
 
 def _install_libraries(feedback: QgsFeedback, log: environment.Log) -> None:

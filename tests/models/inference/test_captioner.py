@@ -26,7 +26,7 @@ def test_both_runtimes_say_and_look_at_the_same(captioner):
     other = LocalCaptioner(ModelFolder.find(), "torch", "cpu")
     captions = captioner.infer(CHIPS).captions
     assert (other.device, other.infer(CHIPS).captions) == ("PyTorch on the CPU", captions)
-    looks = [it.attention(CHIPS[0], " ".join(captions[0])) for it in (captioner, other)]
+    looks = [model.attention(CHIPS[0], " ".join(captions[0])) for model in (captioner, other)]
     assert looks[0] == pytest.approx(looks[1], abs=1e-3)
     assert looks[0].sum((1, 2)) == pytest.approx([1] * len(captions[0]))
 
@@ -69,7 +69,7 @@ def test_the_batch_follows_free_memory():
 
 def test_noise_is_flagged(captioner):
     noise = np.random.default_rng(5).integers(0, 256, (4, 256, 256, 3), dtype=np.uint8)
-    assert {(it.theme, it.confidence < 0.2) for it in captioner.describe(noise)} == {
+    assert {(said.theme, said.confidence < 0.2) for said in captioner.describe(noise)} == {
         (UNFAMILIAR, True)
     }
 

@@ -15,7 +15,7 @@ from tilescribe.training.data.examples import load_pixels
 @pytest.fixture(scope="module")
 def flagged():
     captioner = LocalCaptioner(ModelFolder.find(), "onnx", "cpu")
-    return lambda chips: np.mean([it.theme == UNFAMILIAR for it in captioner.describe(chips)])
+    return lambda chips: np.mean([said.theme == UNFAMILIAR for said in captioner.describe(chips)])
 
 
 @pytest.mark.parametrize("kind", OUTLIERS)
@@ -29,13 +29,13 @@ def test_a_real_dem_is_flagged(flagged):
     height = get_sample_data("jacksboro_fault_dem.npz")["elevation"].astype(float)
     image = Image.fromarray(np.uint8(255 * (height - height.min()) / np.ptp(height)))
     pixels = np.asarray(image.resize((896, 896), Image.Resampling.BILINEAR).convert("RGB"))
-    chips = np.stack([it for row in np.split(pixels, 4) for it in np.split(row, 4, axis=1)])
+    chips = np.stack([chip for row in np.split(pixels, 4) for chip in np.split(row, 4, axis=1)])
     assert flagged(chips) >= 0.7
 
 
 @pytest.mark.slow
 def test_ground_is_not_flagged_in_any_light(flagged, data):
-    examples = [it for it in read_examples(data / "ucm") if it.split == "test"]
+    examples = [example for example in read_examples(data / "ucm") if example.split == "test"]
     rgb = load_pixels(examples[::10], 256).astype(float)
     for pixels in (rgb, 0.4 * rgb, 0.5 * rgb + 110, rgb.mean(3, keepdims=True).repeat(3, 3)):
         assert flagged(pixels.astype(np.uint8)) < 0.1

@@ -24,7 +24,7 @@ def model(tmp_path):
 
 @pytest.fixture(scope="module")
 def held_out(data):
-    return [it for it in read_examples(data / "ucm") if it.split == "val"]
+    return [example for example in read_examples(data / "ucm") if example.split == "val"]
 
 
 @pytest.mark.slow
@@ -33,17 +33,19 @@ def test_a_calibrated_model_flags_noise_and_not_ground(model, held_out):
     captioner, rng = LocalCaptioner(ModelFolder.find(str(model.path))), np.random.default_rng(7)
     ground = captioner.describe(load_pixels(held_out[2::20], 224))
     static = captioner.describe(np.stack([noise(rng) for _ in range(6)]))
-    assert np.mean([it.theme == UNFAMILIAR for it in ground]) < 0.2
-    assert np.mean([it.theme == UNFAMILIAR for it in static]) > 0.8
+    assert np.mean([said.theme == UNFAMILIAR for said in ground]) < 0.2
+    assert np.mean([said.theme == UNFAMILIAR for said in static]) > 0.8
 
 
 @pytest.mark.slow
 def test_a_model_that_is_always_wrong_loses_its_confidence(model, held_out):
-    forests = [it for it in held_out if it.label == "forest"]
-    mislabelled = [replace(it, label="airplane") for it in (forests * MIN_IMAGES)[:MIN_IMAGES]]
+    forests = [example for example in held_out if example.label == "forest"]
+    mislabelled = [
+        replace(example, label="airplane") for example in (forests * MIN_IMAGES)[:MIN_IMAGES]
+    ]
     calibrate(model, mislabelled)
     captioner = LocalCaptioner(ModelFolder.find(str(model.path)))
-    assert max(it.confidence for it in captioner.describe(load_pixels(forests, 224))) < 0.3
+    assert max(said.confidence for said in captioner.describe(load_pixels(forests, 224))) < 0.3
 
 
 @pytest.mark.slow

@@ -45,7 +45,7 @@ def listed(tmp_path):
 
     def listed(content, name="list.csv"):
         (tmp_path / name).write_bytes(content)
-        return [(it.path.name, it.captions) for it in read_examples(tmp_path)]
+        return [(example.path.name, example.captions) for example in read_examples(tmp_path)]
 
     return listed
 
@@ -57,16 +57,19 @@ def test_a_csv_reads_the_same_however_it_was_saved(listed, way):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_so_does_json(listed, encoding):
-    images = [{"FileName": it, "Sentences": [{"raw": None}, *said]} for it, said in WANTED]
+    images = [{"FileName": name, "Sentences": [{"raw": None}, *said]} for name, said in WANTED]
     text = json.dumps({"Images": images}, ensure_ascii=False).replace("a pit", "a\u00a0pit ")
     assert listed(text.encode(encoding), "list.JSON") == WANTED
 
 
 def test_unchecked_tiles_are_set_apart_beside_reviewed_ones(listed, tmp_path):
-    images = [{"filename": it, "sentences": said} for it, said in WANTED]
+    images = [{"filename": name, "sentences": said} for name, said in WANTED]
     images[1]["review"] = "corrected"
     assert listed(json.dumps({"images": images}).encode(), "export.json") == WANTED
-    assert [it.split for it in read_examples(tmp_path / "export.json")] == ["unreviewed", "train"]
+    assert [image.split for image in read_examples(tmp_path / "export.json")] == [
+        "unreviewed",
+        "train",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,9 @@ def test_an_export_is_training_data(caption, store, tmp_path, name, layout):
     caption(write_raster(tmp_path / "scene.tif", ground()), captioner=FakeCaptioner(["a quarry"]))
     main(["export", str(store.path), "-o", str(tmp_path / name), "--format", layout])
     examples = read_examples(tmp_path / name)
-    assert [(it.split, it.captions) for it in examples] == [("train", ("a quarry",))] * 4
+    assert [(example.split, example.captions) for example in examples] == [
+        ("train", ("a quarry",))
+    ] * 4
     assert np.array_equal(load_pixels(examples, 224)[0], ground()[:, :224, :224].transpose(1, 2, 0))
 
 

@@ -17,8 +17,8 @@ def test_the_report_draws_the_data_and_the_captions(dataset, tmp_path, capfd, fi
     command = ["report", f"--data={dataset}", "--split=test", f"-o{tmp_path / 'report'}"]
     assert not main([*command, "--model=efficientnet"])
     written = [Path(line) for line in capfd.readouterr().out.splitlines()]
-    assert [it.name for it in written] == ["rsicd.png", "rsicd-captions.png"]
-    assert all(it.read_bytes().startswith(b"\x89PNG") for it in written)
+    assert [file.name for file in written] == ["rsicd.png", "rsicd-captions.png"]
+    assert all(file.read_bytes().startswith(b"\x89PNG") for file in written)
     assert "train: 14 captions, 2 distinct, 8 words" in figures["rsicd.png"]
     captioner = LocalCaptioner(ModelFolder.find())
     captioner.style = "rsicd"
@@ -30,4 +30,4 @@ def test_the_report_draws_the_data_and_the_captions(dataset, tmp_path, capfd, fi
 @pytest.mark.slow
 def test_the_papers_test_set_is_val(data):
     counts = commonest_sentences(read_examples(data / "rsicd")).values()
-    assert [it["val"] for it in counts] == [52, 104, 75, 4]
+    assert [count["val"] for count in counts] == [52, 104, 75, 4]

@@ -29,7 +29,8 @@ def test_scoring_all_at_once_equals_scoring_one_by_one(monkeypatch):
 
 def test_a_draw_of_every_image_gives_pycocoevalcaps_bleu(monkeypatch):
     assert all(
-        low < it < high for it, low, high in overlap.overlap_scores(CAPTIONS, REFERENCES).values()
+        low < value < high
+        for value, low, high in overlap.overlap_scores(CAPTIONS, REFERENCES).values()
     )
     monkeypatch.setattr(overlap, "draws", lambda images: np.ones((1, images)))
     value, low, high = overlap.overlap_scores(CAPTIONS, REFERENCES)["BLEU-4"]
@@ -51,7 +52,7 @@ def test_diversity():
 def test_meteor_knows_synonyms():
     runs, others = [["a big car"], ["a big automobile"], ["a big pond"]], ["SPICE", "BERTScore"]
     found = semantic_scores(runs, [["a big car"]], download=False, skip=others)
-    same, synonym, other = (it["METEOR"].value for it in found)
+    same, synonym, other = (scores["METEOR"].value for scores in found)
     assert 1 == same > synonym > other
 
 

@@ -22,7 +22,7 @@ def test_a_depthwise_convolution_keeps_its_gradients(kernel_side, stride, shape)
     assert "Depthwise" in quick.grad_fn.name()
     plain, above = F.conv2d(*arguments), torch.randn_like(quick)
     torch.testing.assert_close(
-        *(torch.autograd.grad(it, (maps, kernel), above) for it in (quick, plain))
+        *(torch.autograd.grad(output, (maps, kernel), above) for output in (quick, plain))
     )
 
 

@@ -38,9 +38,13 @@ def trained(dataset, glove, tmp_path):
         assert not main(
             ["train", str(recipe), f"--data={dataset}", f"--glove={glove}", f"-o{model}"]
         )
-        chips = load_pixels([it for it in read_examples(dataset) if it.split == "test"], 224)
-        captioners = [LocalCaptioner(ModelFolder.find(model), it) for it in ("onnx", "torch")]
-        ours, theirs = ([it.caption for it in one.describe(chips)] for one in captioners)
+        chips = load_pixels(
+            [image for image in read_examples(dataset) if image.split == "test"], 224
+        )
+        captioners = [
+            LocalCaptioner(ModelFolder.find(model), runtime) for runtime in ("onnx", "torch")
+        ]
+        ours, theirs = ([said.caption for said in one.describe(chips)] for one in captioners)
         assert ours == theirs
         return ours, lambda: captioners[0].attention(chips[0], ours[0])
 

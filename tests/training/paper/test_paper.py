@@ -46,7 +46,7 @@ def test_the_b5_recipe_runs_end_to_end(dataset, glove, tmp_path, monkeypatch):
     model = tmp_path / "model"
     assert not main(["train", str(recipe), f"--data={dataset}", f"--glove={glove}", f"-o{model}"])
     assert not main(["describe", str(dataset / "images" / "river_0.png"), f"--model={model}"])
-    logs = {it.name.split("-")[0]: it.read_text() for it in model.glob("checkpoints/*.jsonl")}
+    logs = {log.name.split("-")[0]: log.read_text() for log in model.glob("checkpoints/*.jsonl")}
     assert [name for name in sorted(logs) if '"tune"' in logs[name]] == [
         "decoder",
         "finetune",

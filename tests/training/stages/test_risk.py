@@ -33,7 +33,7 @@ def test_the_costs_that_learn_are_those_that_the_search_paid():
     prompt = Prompt(torch.arange(3), torch.arange(3))
     beams = search_beams(network, features, prompt)
     state, step = network.first_state(features, prompt), network.beam_step()
-    for _ in range(max(len(it) for its in beams for it in its)):
+    for _ in range(max(len(beam) for of_chip in beams for beam in of_chip)):
         state = state.advance(step)
     costs = beam_costs(network, features, prompt, beams)
     assert costs.requires_grad

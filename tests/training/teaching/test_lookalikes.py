@@ -8,7 +8,7 @@ def test_unreviewed_tiles_of_a_taught_kind_are_told_from_the_rest():
     torch.manual_seed(0)
     looks, camera = torch.randn(5, 64), 10 * torch.randn(64)
     taught, others = torch.arange(40) % 2, torch.arange(200) % 5
-    features = [camera + looks[it] + torch.randn(len(it), 64) for it in (taught, others)]
+    features = [camera + looks[kinds] + torch.randn(len(kinds), 64) for kinds in (taught, others)]
     flags = lookalikes(features[0], taught[:, None] == torch.arange(2), features[1]).float()
     assert flags[others < 2].mean() > 0.95
     assert flags[others >= 2].mean() < 0.05

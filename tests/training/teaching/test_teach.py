@@ -57,7 +57,7 @@ def test_a_taught_model_says_and_finds_the_new_scene(listing, tmp_path, capfd):
     chips = np.stack([glasshouses(50), *(ground(224, 224, n).transpose(1, 2, 0) for n in range(3))])
     new, *others = LocalCaptioner(ModelFolder.find(model)).describe(chips)
     assert (new.caption, new.confidence > 0.5) == (SAID, True)
-    assert not [it for it in others if "gewächshäuser" in it.caption]
+    assert not [other for other in others if "gewächshäuser" in other.caption]
 
     raster = write_raster(tmp_path / "scene.tif", np.hstack(chips[::-1]).transpose(2, 0, 1))
     assert not main(["caption", str(raster), "-o", layer, f"--model={model}"])

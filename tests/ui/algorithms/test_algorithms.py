@@ -67,7 +67,7 @@ def test_reviewed_tiles_teach_a_model_that_the_dock_offers(process, dock, tmp_pa
     process("train", INPUT=layer, OUTPUT=model)
     again = process("caption", INPUT=raster, MODEL=model, OUTPUT=str(tmp_path / "b.gpkg"))["OUTPUT"]
     said = column(OgrStore(Path(again)), "caption")
-    assert [it == "many greenhouses" for it in said] == [True] * 6 + [False] * 20
+    assert [text == "many greenhouses" for text in said] == [True] * 6 + [False] * 20
     assert process("search", INPUT=again, QUERY="greenhouse", OUTPUT="memory:")["COUNT"] == 6
     dock.caption.model.showPopup()
     dock.caption.model.hidePopup()
@@ -124,14 +124,14 @@ def test_with_no_worker_the_error_says_how_to_get_one(process, imagery, monkeypa
 
 def test_each_algorithm_has_help(plugin):
     algorithms = QgsApplication.processingRegistry().providerById("tilescribe").algorithms()
-    assert sorted(it.name() for it in algorithms) == [
+    assert sorted(algorithm.name() for algorithm in algorithms) == [
         "caption",
         "export",
         "search",
         "setup",
         "train",
     ]
-    assert all(len(it.shortHelpString()) > 100 for it in algorithms)
+    assert all(len(algorithm.shortHelpString()) > 100 for algorithm in algorithms)
 
 
 def test_qgis_process(imagery, tmp_path):

@@ -87,7 +87,7 @@ def test_tiles_are_on_the_map_while_the_run_goes_on(long_run, dock):
     assert dock.caption.live.layer.crs() == long_run.crs()
     dock.caption.cancel_button.click()
     settle(dock)
-    assert {it.providerType() for it in QgsProject.instance().mapLayers().values()} == {
+    assert {layer.providerType() for layer in QgsProject.instance().mapLayers().values()} == {
         "gdal",
         "ogr",
     }

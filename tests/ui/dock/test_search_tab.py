@@ -106,7 +106,8 @@ def test_reviews_are_saved_and_searchable_at_once(panel, tiles, find, monkeypatc
     panel.toolbar.reject.trigger()
     assert (find("quarry"), find("river")) == (["a quarry"], ["a river"])
     saved = [
-        (it["caption"] or None, it["model_caption"], it["review"]) for it in tiles.getFeatures()
+        (tile["caption"] or None, tile["model_caption"], tile["review"])
+        for tile in tiles.getFeatures()
     ]
     assert saved[1] == ("a quarry", "a river and a bridge", "corrected")
     assert (saved[0][2], saved[5]) == ("accepted", (None, "a river bank", "rejected"))
@@ -134,8 +135,8 @@ def test_hits_can_be_selected_saved_and_dissolved(panel, tiles, find):
         choose_from_menu(panel, label)
     assert sorted(tiles.selectedFeatureIds()) == [1, 2, 6]
     areas, saved = QgsProject.instance().layerTreeRoot().layerOrder()[:2]
-    assert [it["rank"] for it in saved.getFeatures()] == [1, 2, 3]
-    assert sorted(it["tiles"] for it in areas.getFeatures()) == [1, 2]
+    assert [tile["rank"] for tile in saved.getFeatures()] == [1, 2, 3]
+    assert sorted(area["tiles"] for area in areas.getFeatures()) == [1, 2]
     assert len(panel.hits) == 3
 
 
@@ -239,7 +240,11 @@ def test_the_locator_bar_leads_to_the_tile(plugin, panel, dock):
     locator.resultFetched.connect(lambda result: found.append(type(result)(result)))
     locator.prepare("river", QgsLocatorContext())
     locator.fetchResults("river", QgsLocatorContext(), QgsFeedback())
-    assert [it.displayString for it in found] == ["a river", "a river and a bridge", "a river bank"]
+    assert [result.displayString for result in found] == [
+        "a river",
+        "a river and a bridge",
+        "a river bank",
+    ]
     locator.triggerResult(found[2])
     settle(dock)
     assert [hit.caption for hit in panel.gallery.chosen()] == ["a river bank"]
@@ -261,16 +266,16 @@ def test_every_button_is_translatable(plugin):
     translator = Brackets()
     QCoreApplication.installTranslator(translator)
     try:
-        labels = [it.text() for it in plugin.open_dock().findChildren(QAbstractButton)]
+        labels = [button.text() for button in plugin.open_dock().findChildren(QAbstractButton)]
     finally:
         QCoreApplication.removeTranslator(translator)
     assert "[Caption]" in labels
-    assert {it for it in labels if not it.startswith("[")} <= {"", "…", "..."}
+    assert {label for label in labels if not label.startswith("[")} <= {"", "…", "..."}
 
 
 def test_teaching_suggests_a_lasting_folder_that_is_free(panel, tiles, tmp_path, monkeypatch):
     asked = []
-    monkeypatch.setattr("processing.execAlgorithmDialog", lambda *it: asked.append(it))
+    monkeypatch.setattr("processing.execAlgorithmDialog", lambda *call: asked.append(call))
     tiles.setName("my town")
     (tmp_path / "my_town_model").mkdir()
     choose_from_menu(panel, "Teach")

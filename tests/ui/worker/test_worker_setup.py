@@ -47,11 +47,11 @@ def make_wheels(folder, *, working):
 def test_pip_is_held_to_the_versions_that_the_package_needs(monkeypatch):
     # The only wheel of efficientnet-pytorch is 0.3.0, which cannot build the encoder.
     commands = []
-    monkeypatch.setattr(environment, "run", lambda it, *_: commands.append(it) or (0, []))
+    monkeypatch.setattr(environment, "run", lambda command, *_: commands.append(command) or (0, []))
     names = {*environment.packages(gpu=True), *teaching.PACKAGES}
     environment.pip_install(PYTHON, sorted(names), QgsFeedback(), print)
     project = (Path(__file__).parents[3] / "pyproject.toml").read_text()
-    needed = {it for it, name in re.findall(r'"(([\w-]+)>=[\d.]+)"', project) if name in names}
+    needed = {pin for pin, name in re.findall(r'"(([\w-]+)>=[\d.]+)"', project) if name in names}
     assert "efficientnet-pytorch>=0.7.1" in needed
     assert needed <= set(commands[0])
 
@@ -83,7 +83,8 @@ def test_a_first_run_sets_up_the_worker_which_survives_a_bad_repair(
     settle(dock)
     report = QApplication.clipboard().text()
     assert all(
-        it in report for it in ("QGIS 3", "The worker is ready", "Last error: The worker stopped")
+        part in report
+        for part in ("QGIS 3", "The worker is ready", "Last error: The worker stopped")
     )
     dialog.remove_button.click()
     settle(dock)
