@@ -10,7 +10,7 @@ from qgis.PyQt.QtWidgets import QAction
 
 from .api.context import use_backend
 from .ui.algorithms.provider import Provider
-from .ui.backend.backend import QgisBackend
+from .ui.backend import new_backend
 from .ui.locator import TileLocator
 from .ui.text import NAME, icon, load_translator, tr
 
@@ -33,7 +33,7 @@ class TileScribePlugin:
 
     def initProcessing(self) -> None:
         """Add the algorithms, and lend the API our backend. `qgis_process` calls only this."""
-        use_backend(QgisBackend)
+        use_backend(new_backend)
         if self._provider is None:
             self._provider = Provider()
             QgsApplication.processingRegistry().addProvider(self._provider)

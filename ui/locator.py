@@ -9,10 +9,9 @@ from pathlib import Path
 from qgis.core import QgsFeedback, QgsLocatorContext, QgsLocatorFilter, QgsLocatorResult
 
 from ..core.errors import TileScribeError
-from ..core.jobs.select import select
 from ..core.layer.selection import Selection
 from . import settings
-from .backend.backend import QgisBackend
+from .backend import new_backend
 from .project.layers import file_of, tile_layers
 from .text import tr
 
@@ -47,12 +46,14 @@ class TileLocator(QgsLocatorFilter):
 
     def prepare(self, _text: str, _context: QgsLocatorContext) -> list[str]:
         """Look at the project, while still in the main thread."""
-        self._backend = QgisBackend()
+        self._backend = new_backend()
         self._paths = list(dict.fromkeys(filter(None, map(file_of, tile_layers()))))
         return []
 
     def fetchResults(self, text: str, _context: QgsLocatorContext, feedback: QgsFeedback) -> None:
         """Search, in a thread of the locator's."""
+        from ..core.jobs.select import select
+
         try:
             layers = [self._backend.open_layer(path) for path in self._paths]
             selection = Selection(text, cut=settings.CUT_PERCENT.get() / 100)

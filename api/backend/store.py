@@ -90,6 +90,8 @@ class PyogrioStore:
             layer, fids, wkbs, arrays = raw.read(
                 self.path, TABLE, columns=fields, return_fids=True, datetime_as_string=True
             )
+        bounds, outlines = _footprints(wkbs)
+        del wkbs  # Before the columns are copied, which is when memory peaks.
         columns = {
             name: _to_list(array, np.dtype(dtype))
             for name, dtype, array in zip(layer["fields"], layer["dtypes"], arrays)
@@ -97,7 +99,7 @@ class PyogrioStore:
         for field in fields:
             if field not in columns:
                 raise missing_field(self.path, field)
-        return Table(fids.tolist(), columns, *_footprints(wkbs))
+        return Table(fids.tolist(), columns, bounds, outlines)
 
     def append(self, records: Sequence[Record]) -> None:
         """Add all the records in one transaction."""

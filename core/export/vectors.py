@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import html
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -92,12 +92,12 @@ def write_csv(batch: ExportBatch, path: Path) -> None:
 
 
 def _features(
-    batch: ExportBatch, *, binary: bool = False, reserved: Iterable[str] = ()
+    batch: ExportBatch, *, binary: bool = False, reserved: Collection[str] = ()
 ) -> tuple[dict[str, type], list[Feature]]:
     scored = batch.hits.scores is not None
     attributes = Attributes(batch.layer, scored=scored, binary=binary, reserved=reserved)
     _note_renamed(batch, attributes.renamed)
-    return attributes.fields, [attributes.feature(hit.record, hit.score) for hit in batch.hits]
+    return attributes.fields, [attributes.feature(hit.position, hit.score) for hit in batch.hits]
 
 
 def _note_renamed(batch: ExportBatch, names: Mapping[str, str]) -> None:

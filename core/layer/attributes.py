@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import chain, count
 
-from ..toolkit import Feature, Value
-from .record import Record
+from ..toolkit import Feature
 from .schema import FIELDS
 from .tile_layer import TileLayer
 
@@ -15,7 +14,12 @@ class Attributes:
     """TileScribe's fields, the score if there is one, and then the user's own."""
 
     def __init__(
-        self, layer: TileLayer, *, scored: bool, binary: bool = False, reserved: Iterable[str] = ()
+        self,
+        layer: TileLayer,
+        *,
+        scored: bool,
+        binary: bool = False,
+        reserved: Collection[str] = (),
     ) -> None:
         """Choose the fields. Only with `binary` do they include the embedding and other bytes.
 
@@ -25,26 +29,26 @@ class Attributes:
         def kept(fields: Mapping[str, type]) -> dict[str, type]:
             return {name: kind for name, kind in fields.items() if binary or kind is not bytes}
 
-        self._scored, self._own_names = scored, list(kept(FIELDS))
-        self.fields = kept(FIELDS) | ({"score": float} if scored else {})
-        self._user_names: dict[str, str] = {}
-        reserved = list(reserved)
+        own = kept(FIELDS)
+        self.fields = own | ({"score": float} if scored else {})
+        self.renamed: dict[str, str] = {}  # The new names of the user's fields that needed one.
+        self._layer, self._scored = layer, scored
+        self._own_columns = {name: layer.columns[name] for name in own}
+        self._user_columns = {}
         for name, kind in kept(layer.user_fields).items():
-            self._user_names[name] = unique_name(name, [*self.fields, *reserved])
-            self.fields[self._user_names[name]] = kind
+            new_name = unique_name(name, [*self.fields, *reserved])
+            self.fields[new_name], self._user_columns[new_name] = kind, layer.columns[name]
+            if new_name != name:
+                self.renamed[name] = new_name
 
-    @property
-    def renamed(self) -> dict[str, str]:
-        """The new name of each of the user's fields that could not keep its own."""
-        return {old: new for old, new in self._user_names.items() if old != new}
-
-    def feature(self, tile: Record, score: float | None) -> Feature:
-        """Return a tile's footprint, and a value for each of `fields`."""
-        values: dict[str, Value] = {name: getattr(tile, name) for name in self._own_names}
+    def feature(self, position: int, score: float | None) -> Feature:
+        """Return the footprint of one of the layer's tiles, and a value for each of `fields`."""
+        values = {name: column[position] for name, column in self._own_columns.items()}
         if self._scored:
             values["score"] = score
-        values.update((new, tile.user_fields[old]) for old, new in self._user_names.items())
-        return Feature(tile.footprint, values)
+        for name, column in self._user_columns.items():
+            values[name] = column[position]
+        return Feature(self._layer.footprint(position), values)
 
 
 def unique_name(name: str, taken: Iterable[str], max_bytes: int = 255) -> str:

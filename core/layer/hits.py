@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Any, overload
 
 import numpy as np
@@ -75,11 +76,13 @@ class Hits(Sequence[Hit]):
     def __getitem__(self, rank: int | slice) -> Hit | Hits:
         if isinstance(rank, slice):
             return self.take(np.arange(*rank.indices(len(self))))
-        score = None if self.scores is None else round(float(self.scores[rank]), 4)
+        score = None if self.scores is None else _rounded(self.scores[rank])
         return Hit(self.layers[self.layer_numbers[rank]], int(self.positions[rank]), score)
 
     def __iter__(self) -> Iterator[Hit]:
-        return (self[rank] for rank in range(len(self)))
+        layers = (self.layers[number] for number in self.layer_numbers.tolist())
+        scores = repeat(None) if self.scores is None else map(_rounded, self.scores.tolist())
+        return map(Hit, layers, self.positions.tolist(), scores)
 
     def __repr__(self) -> str:
         return f"<Hits: {len(self):,} of {self.total:,} tiles>"
@@ -102,7 +105,7 @@ class Hits(Sequence[Hit]):
         }
         features = []
         for hit in self:
-            footprint, values = attributes[hit.layer].feature(hit.record, hit.score)
+            footprint, values = attributes[hit.layer].feature(hit.position, hit.score)
             geometry = self._geometry(footprint, hit.layer.crs_wkt)
             features.append({"type": "Feature", "geometry": geometry, "properties": values})
         return {"type": "FeatureCollection", "features": features}
@@ -130,3 +133,7 @@ class Hits(Sequence[Hit]):
             rings = (self.toolkit.reproject(ring, crs_wkt, self.crs) for ring in footprint.rings)
             footprint = Polygon(tuple(map(tuple, rings)))
         return footprint.__geo_interface__
+
+
+def _rounded(score: float) -> float:
+    return round(float(score), 4)

@@ -1,4 +1,4 @@
-"""What the algorithms share."""
+"""What the algorithms share. QGIS loads them at start-up, so each imports its job as it runs."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from ...core.imagery.source import Address
 from ...core.layer.selection import Selection
 from ...core.layer.settings import read_settings
 from ...core.search.index import CUT
-from ..backend.backend import QgisBackend
+from ..backend import new_backend
 from ..coordinates import to_area
 from ..project.layers import require_file
 from ..tasks import Task, explain
@@ -72,7 +72,7 @@ class Algorithm(QgsProcessingAlgorithm):
         _feedback: QgsProcessingFeedback,
     ) -> bool:
         """See `read_inputs`. An error waits, since QGIS would drop its message here."""
-        self.backend, self._refusal = QgisBackend(), ""
+        self.backend, self._refusal = new_backend(), ""
         try:
             self.read_inputs(parameters, context)
         except TileScribeError as error:

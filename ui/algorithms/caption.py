@@ -20,9 +20,7 @@ from qgis.core import (
 )
 
 from ...core.captioning.captioner import CHIP_SIZES, Hardware
-from ...core.captioning.output import IfExists
 from ...core.captioning.plan import MAX_OVERLAP, Request, parse_numbers
-from ...core.jobs.caption import CaptionRun, caption
 from ...models.devices import DEVICES
 from ...models.folder import DEFAULT_MODEL, ModelFolder
 from ..project.styles import style_tiles
@@ -90,6 +88,8 @@ class Caption(Algorithm):
 
     def read_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> None:
         """Clone the layer's provider, and check the choices."""
+        from ...core.captioning.output import IfExists
+        from ...core.jobs.caption import CaptionRun
 
         def get(read: Any, name: str) -> Any:
             return read(parameters, name, context)
@@ -115,6 +115,8 @@ class Caption(Algorithm):
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
         """Caption the imagery, and have the result styled if QGIS is to load it."""
+        from ...core.jobs.caption import caption
+
         job_feedback = self.backend.report_to(feedback, feedback.pushWarning)
         summary = caption(
             self.backend, self._run, Path(self._output), self._if_exists, job_feedback

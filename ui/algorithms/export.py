@@ -16,8 +16,6 @@ from qgis.core import (
 )
 
 from ...core.export.formats import FORMATS, file_filters
-from ...core.jobs.export import export
-from ...core.jobs.select import select
 from ..project.layers import require_file
 from ..text import tr
 from .base import POLYGONS, Algorithm, Parameters
@@ -71,6 +69,9 @@ class Export(Algorithm):
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
         """Choose the tiles, and write them."""
+        from ...core.jobs.export import export
+        from ...core.jobs.select import select
+
         job_feedback = self.backend.report_to(feedback, feedback.pushWarning)
         layer = self.backend.open_layer(self._path)
         output = self.parameterAsFileOutput(parameters, "OUTPUT", context)

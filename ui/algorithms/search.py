@@ -17,8 +17,6 @@ from qgis.core import (
 
 from ...core.errors import QueryError, StoreError
 from ...core.files import is_same_file
-from ...core.jobs.select import select
-from ..project.hit_layers import HitFeatures
 from ..project.layers import require_file
 from ..text import tr
 from .base import POLYGONS, Algorithm, Parameters
@@ -68,6 +66,9 @@ class Search(Algorithm):
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
         """Search, and fill the sink."""
+        from ...core.jobs.select import select
+        from ..project.hit_layers import HitFeatures
+
         job_feedback = self.backend.report_to(feedback, feedback.pushWarning)
         layer = self.backend.open_layer(self._path)
         hits = select(self.backend, [layer], self._selection, job_feedback)

@@ -14,7 +14,6 @@ from qgis.core import (
 
 from ...models.devices import likely_gpu
 from ..text import tr
-from ..worker import environment
 from .base import Algorithm, Parameters
 
 
@@ -49,6 +48,8 @@ class Setup(Algorithm):
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
         """Install."""
+        from ..worker import environment
+
         gpu = self.parameterAsBoolean(parameters, "GPU", context)
         wheels = self.parameterAsFile(parameters, "WHEELS", context)
         report = environment.install(

@@ -17,15 +17,12 @@ from qgis.core import (
 from qgis.PyQt.QtCore import Qt
 
 from ...core.errors import TrainingError
-from ...core.jobs.select import select
-from ...core.jobs.teach import teach
 from ...core.layer.replacement import Destination
 from ...core.layer.selection import Selection
 from ...models.folder import DEFAULT_MODEL, ModelFolder, find_model
 from .. import settings
 from ..project.layers import require_file
 from ..text import tr
-from ..worker import teaching
 from .base import POLYGONS, Algorithm, Parameters
 
 
@@ -71,6 +68,10 @@ class Train(Algorithm):
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
         """Have the worker teach the model, and offer the result in the Caption tab."""
+        from ...core.jobs.select import select
+        from ...core.jobs.teach import teach
+        from ..worker import teaching
+
         backend, layer = self.backend, self.backend.open_layer(self._path)
         named = self.parameterAsString(parameters, "MODEL", context).strip()
         own = (

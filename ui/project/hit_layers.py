@@ -40,7 +40,7 @@ class HitFeatures:
     def of(self, hits: Hits) -> Iterator[QgsFeature]:
         """Yield a feature for each hit."""
         for rank, hit in enumerate(hits, 1):
-            footprint, values = self._attributes.feature(hit.record, hit.score)
+            footprint, values = self._attributes.feature(hit.position, hit.score)
             feature = QgsFeature(self.fields)
             feature.setAttributes([rank, *(values[name] for name in self.types if name != "rank")])
             feature.setGeometry(to_geometry(footprint))
