@@ -139,3 +139,13 @@ def test_a_tile_that_the_user_drew_keeps_its_shape(backend, write, store):
     layer = backend.open_layer(write("out.gpkg", query="plot").path)
     assert layer.record(0).footprint == TRIANGLE
     assert rows(write("out.csv", query="plot"))[0]["WKT"].count(",") == 3
+
+
+def test_a_fields_name_is_no_formula_either(write, store):
+    edit(store, 'ALTER TABLE tiles ADD COLUMN "=1+1" TEXT')
+    assert "'=1+1" in rows(write("out.csv"))[0]
+
+
+def test_the_reports_map_outlines_a_tile_where_it_lies(write):
+    page = write("out.html", tile_ids=("scene.tif/0.5002m/1/0",)).path.read_text("utf-8")
+    assert '<rect x="0.0" y="550.0" width="550.0" height="550.0"' in page

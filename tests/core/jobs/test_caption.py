@@ -7,6 +7,7 @@ import pytest
 from made import NORTH, WEST, FakeCaptioner, column, ground, write_raster
 from tilescribe.core.captioning.output import IfExists
 from tilescribe.core.errors import RasterError, StoreError
+from tilescribe.core.geometry import WGS84, Area, Bounds
 from tilescribe.core.jobs.caption import CaptionRun, preview
 from tilescribe.core.jobs.export import export
 from tilescribe.core.jobs.select import select
@@ -62,3 +63,9 @@ def test_the_preview_shows_chips_of_the_run_and_no_blank_ones(backend, caption, 
     plan, chips = preview(backend, CaptionRun([half], FakeCaptioner()), 3)
     assert plan.tile_count == 4
     assert {chip.tobytes() for chip in chips} == {chip.tobytes() for chip in caption(half).chips}
+
+
+def test_an_area_in_another_crs_is_moved_to_the_rasters(caption, store, raster):
+    south_east = Bounds(15.0020, 45.1518, 15.0021, 45.1519).polygon
+    caption(raster, area=Area.of([south_east], WGS84))
+    assert column(store, "tile_id") == ["scene.tif/0.5002m/1/1"]

@@ -69,3 +69,10 @@ def test_a_folder_is_replaced_whole_and_only_if_it_holds_just_chips(backend, hit
     (folder / "notes.txt").touch()
     with pytest.raises(StoreError, match="holds other files"):
         export(backend, hits, folder, format_name="rsicd", overwrite=True)
+
+
+def test_the_old_files_journal_goes_with_it(backend, tmp_path):
+    (tmp_path / "out.gpkg-wal").write_text("of the old file")
+    with Destination(tmp_path / "out.gpkg", True, backend.open_store).replacing() as draft:
+        draft.write_text("new")
+    assert [file.name for file in tmp_path.iterdir()] == ["out.gpkg"]
