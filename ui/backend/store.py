@@ -186,9 +186,8 @@ def _footprint(geometry: ogr.Geometry | None) -> tuple[Sequence[float], Polygon 
     if geometry is None or geometry.IsEmpty():
         return [math.nan] * 4, None
     west, east, south, north = geometry.GetEnvelope()
-    outline = None
-    is_reshaped = geometry.GetArea() < RECTANGLE_SHARE * (east - west) * (north - south)
-    if is_reshaped and geometry.GetGeometryName() == "POLYGON":
+    outline, rectangle_area = None, RECTANGLE_SHARE * (east - west) * (north - south)
+    if geometry.GetGeometryName() == "POLYGON" and geometry.GetArea() < rectangle_area:
         outline = Polygon(tuple(tuple(xyz[:2] for xyz in ring.GetPoints()) for ring in geometry))
     return (west, south, east, north), outline
 
