@@ -38,6 +38,8 @@ class Selection:
             raise QueryError("There is no example to compare with. Choose one or more tiles first.")
         if self.like and self.query is not None:
             raise QueryError("Both a query and examples were given. Give only one.")
+        if self.area and not self.area.edges.size:
+            raise QueryError("The area has no polygons. Choose a layer that has some.")
         if not 0 <= self.cut <= 1:
             raise QueryError(f"The cut cannot be {self.cut}. Give a score from 0 to 1.")
         if self.top is None:

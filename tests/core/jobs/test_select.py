@@ -134,6 +134,7 @@ def test_an_area_in_another_crs_is_moved_to_the_layers(backend, find):
         ({"query": "river", "cut": 50}, "from 0 to 1"),
         ({"query": "river", "like": ("0",)}, "Give only one"),
         ({"unlike": ("0",)}, "no example"),
+        ({"area": Area.of([])}, "no polygons"),
         *(({"query": text}, "no word to look for") for text in ("", "the", '"" OR -', "?!")),
     ],
 )
