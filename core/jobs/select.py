@@ -88,9 +88,8 @@ def _rank(hits: Hits, scores: Scores, selection: Selection) -> Hits:
         for layer, score in zip(hits.layers, scores)
     ]
     hits = _filter(hits, candidates, selection)
-    kept = np.concatenate(
-        [score[hits.positions[hits.layer_numbers == number]] for number, score in enumerate(scores)]
-    )
+    layer_starts = np.searchsorted(hits.layer_numbers, np.arange(1, len(scores)))
+    kept = np.concatenate([*map(np.take, scores, np.split(hits.positions, layer_starts))])
     best = np.arange(len(kept))
     if top and top < len(kept):  # Sorting a million scores for a few would be slow.
         best = np.flatnonzero(kept >= np.partition(kept, -top)[-top])
