@@ -137,9 +137,8 @@ def query_ms(path: Path, count: int) -> float:
 @options.device
 def main(scene: str | None, rows: int, qgis: bool, model: str, device: str) -> None:
     """Print each figure as a line of JSON."""
-    from run_in_qgis import run_script
-
     from demo import fetch_scene
+    from run_in_qgis import run_script
 
     def report(name: str, figures: dict[str, float]) -> None:
         print(
