@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 from ..core.captioning.captioner import ModelInfo
 from ..core.errors import ModelError, first_line
 from ..core.search.query_table import QueryTable
+from ..core.tags import Tag
 
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parent / "bundled"
@@ -82,6 +83,7 @@ class ModelSpec:
     default_style: str
     scenes: list[Scene]
     resolution_m: list[float]  # The finest and the coarsest that it suits.
+    tags: list[Tag] = field(default_factory=list)  # A model has these or `scenes`.
     exemplars: int = 0  # How many training images a retrieval decoder keeps.
     calibration: list[float] = field(default_factory=lambda: [1.0, 0.0])  # Slope and intercept.
     embedding_space: str = ""
@@ -118,7 +120,10 @@ class ModelFolder:
     def info(self) -> ModelInfo:
         """The name, hashes and suited resolutions that the pipeline plans a run with."""
         spec = self.spec
-        return ModelInfo(spec.name, spec.weights_hash, spec.embedding_space, *spec.resolution_m)
+        finest_m, coarsest_m = spec.resolution_m
+        return ModelInfo(
+            spec.name, spec.weights_hash, spec.embedding_space, finest_m, coarsest_m, (*spec.tags,)
+        )
 
     def file(self, name: str) -> Path:
         """Return the path of one of the folder's files, which must exist."""
@@ -163,6 +168,7 @@ def _read_spec(folder: Path) -> ModelSpec:
             architecture=Architecture(**fields.pop("architecture")),
             decoding=Decoding(**fields.pop("decoding")),
             scenes=[Scene(**scene) for scene in fields.pop("scenes")],
+            tags=[Tag(**tag) for tag in fields.pop("tags", [])],
             **fields,
         )
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:

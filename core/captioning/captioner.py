@@ -8,6 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
+from ..tags import Tag
+
 CHIP_SIZES = (224, 256)
 
 
@@ -20,6 +22,7 @@ class ModelInfo:
     embedding_space: str
     finest_m: float  # The range of ground resolutions that it suits.
     coarsest_m: float
+    tags: tuple[Tag, ...] = ()  # A model that knows only kinds of scene has none.
 
 
 class Model(Protocol):
@@ -48,9 +51,11 @@ class Description:
     """What the model says of one chip."""
 
     caption: str
-    confidence: float  # The estimated chance that the caption names the right kind of scene.
+    confidence: float  # The estimated chance that the caption is right.
     theme: str
     embedding: bytes  # The search vector's direction, in int8.
+    tags: str = ""  # The things seen, with commas between and the main one first.
+    tag_chances: bytes = b""  # For each of the model's tags: see `pack_chances`.
 
 
 class Captioner(Protocol):

@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 from typing import IO, Any
 
+BINARY_FIELDS = ("embedding", "tag_chances")  # Of a `Description`. They travel as hexadecimal.
+
 
 def send(pipe: IO[bytes], header: dict[str, Any], payload: bytes = b"") -> None:
     """Write one message. The JSON is ASCII, so no locale can garble a path."""

@@ -14,7 +14,7 @@ from ...core.errors import TileScribeError
 from ..folder import ModelFolder
 from ..hub import download_dinov2
 from ..inference.captioner import LocalCaptioner
-from .messages import receive, send
+from .messages import BINARY_FIELDS, receive, send
 
 
 def main() -> None:
@@ -62,7 +62,7 @@ def _serve(requests: IO[bytes], replies: IO[bytes]) -> None:
             send(replies, {"attention": captioner.attention(chips[0], request["attend"]).tolist()})
             continue
         descriptions = [
-            {**vars(description), "embedding": description.embedding.hex()}
-            for description in captioner.describe(chips)
+            vars(said) | {key: getattr(said, key).hex() for key in BINARY_FIELDS}
+            for said in captioner.describe(chips)
         ]
         send(replies, {"descriptions": descriptions})

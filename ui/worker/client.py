@@ -16,7 +16,7 @@ from qgis.core import QgsFeedback
 from ...core.captioning.captioner import Description, Hardware, Model
 from ...core.errors import Cancelled, WorkerError
 from ...models.hub import DINOV2_VARIABLE
-from ...models.worker.messages import receive, send
+from ...models.worker.messages import BINARY_FIELDS, receive, send
 from .. import settings
 from ..text import ROOT, tr
 from .processes import POLL_SECONDS, spawn, stop
@@ -63,7 +63,7 @@ class WorkerCaptioner:
         """Describe (count, side, side, 3) RGB bytes."""
         reply = self._ask({"shape": chips.shape}, chips.tobytes())
         return [
-            Description(**{**fields, "embedding": bytes.fromhex(fields["embedding"])})
+            Description(**fields | {key: bytes.fromhex(fields[key]) for key in BINARY_FIELDS})
             for fields in reply["descriptions"]
         ]
 
