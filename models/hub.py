@@ -13,6 +13,11 @@ DINOV2_REPOSITORY = "facebook/dinov2-small"
 DINOV2_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 DINOV2_VARIABLE = "TILESCRIBE_DINOV2"
 DINOV2_FILE = "model.safetensors"
+SIGLIP2 = "siglip2-base"
+SIGLIP2_REPOSITORY = "google/siglip2-base-patch16-224"
+SIGLIP2_REVISION = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
+SIGLIP2_PREFIX = "vision_model."
+FROZEN_BACKBONES = (DINOV2, SIGLIP2)  # A model folder leaves their published weights out.
 B0 = "efficientnet-b0"
 B0_REPOSITORY = "timm/efficientnet_b0.ra_in1k"
 B0_REVISION = "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a"
@@ -34,6 +39,12 @@ def dinov2_weights() -> Path:
 def download_dinov2(**options: Any) -> Path:
     """Download the weights unless they are cached. `options` go to `hf_hub_download`."""
     return _download("DINOv2", DINOV2_REPOSITORY, _REMEDY, revision=DINOV2_REVISION, **options)
+
+
+def siglip2_weights() -> Path:
+    """Download SigLIP 2's weights unless they are cached."""
+    remedy = "choose another model"
+    return _download("SigLIP 2", SIGLIP2_REPOSITORY, remedy, revision=SIGLIP2_REVISION)
 
 
 def b0_weights() -> Path:

@@ -5,13 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
+from safetensors import SafetensorError, safe_open
 
 from ...core.errors import first_line
 from ...core.search.query_table import to_int8
 from ..folder import WEIGHTS_FILE, ModelFolder, damaged
-from ..hub import DINOV2, dinov2_weights
+from ..hub import DINOV2, FROZEN_BACKBONES, SIGLIP2_PREFIX, dinov2_weights, siglip2_weights
 
 BACKBONE_PREFIX = "encoder.backbone."
 SCALES_SUFFIX = ":scales"  # Beside an int8 matrix: the factor for each of its rows.
@@ -20,17 +19,21 @@ SCALES_SUFFIX = ":scales"  # Beside an int8 matrix: the factor for each of its r
 def load_weights(model: ModelFolder) -> dict[str, np.ndarray]:
     """Load every tensor of the network by its PyTorch name, in single precision."""
     weights = read_tensors(model.file(WEIGHTS_FILE))
-    if model.spec.architecture.backbone == DINOV2:
-        weights |= {
-            BACKBONE_PREFIX + name: array for name, array in read_tensors(dinov2_weights()).items()
-        }
+    if (backbone := model.spec.architecture.backbone) in FROZEN_BACKBONES:
+        if backbone == DINOV2:
+            published = read_tensors(dinov2_weights())
+        else:
+            published = read_tensors(siglip2_weights(), SIGLIP2_PREFIX)
+        weights |= {BACKBONE_PREFIX + name: array for name, array in published.items()}
     return weights
 
 
-def read_tensors(path: Path) -> dict[str, np.ndarray]:
-    """Read one safetensors file, and restore int8 and fp16 tensors to single precision."""
+def read_tensors(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
+    """Read a file's tensors whose names have `prefix`, without it, and in single precision."""
     try:
-        tensors = load_file(path)
+        with safe_open(path, "numpy") as file:
+            names = filter(lambda name: name.startswith(prefix), file.keys())
+            tensors = {name.removeprefix(prefix): file.get_tensor(name) for name in names}
         for name in [name for name, array in tensors.items() if array.dtype == np.int8]:
             tensors[name] = tensors[name] * tensors.pop(name + SCALES_SUFFIX)
     except (OSError, SafetensorError, KeyError) as error:

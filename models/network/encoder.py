@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -10,12 +11,15 @@ from torch.nn import functional as F
 
 from ...core.errors import ModelError
 from ..folder import Architecture
-from ..hub import DINOV2, RESNET18
+from ..hub import DINOV2, RESNET18, SIGLIP2
 from .dinov2 import DEPTH, Dinov2
 from .efficientnet import EfficientNetTrunk
 from .resnet import ResNet18
+from .siglip import INPUT_PX, Siglip2
 
-BACKBONES = (*(f"efficientnet-b{size}" for size in range(6)), DINOV2, RESNET18)
+BACKBONES = (*(f"efficientnet-b{size}" for size in range(6)), DINOV2, RESNET18, SIGLIP2)
+IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+MID_GREY = (127.5, 127.5, 127.5)  # As both mean and deviation, it scales pixels to -1 to 1.
 
 
 class Features(NamedTuple):
@@ -54,16 +58,16 @@ class Standardise(nn.Module):
         return (values - self.mean) / self.std
 
 
-class ImageNetScale(nn.Module):
-    """Scales pixels that run from 0 to 255 as every pretrained backbone expects."""
+class PixelScale(nn.Module):
+    """Scales pixels that run from 0 to 255 as a pretrained backbone expects."""
 
     mean: Tensor
     std: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.tensor([123.675, 116.28, 103.53]).view(3, 1, 1), False)
-        self.register_buffer("std", torch.tensor([58.395, 57.12, 57.375]).view(3, 1, 1), False)
+        self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1), False)
+        self.register_buffer("std", torch.tensor(std).view(3, 1, 1), False)
 
     def forward(self, pixels: Tensor) -> Tensor:
         """Scale a (batch, 3, height, width) batch."""
@@ -87,11 +91,16 @@ class Encoder(nn.Module):
                     f"{name} has no {kind} layers {layers}. "
                     f"Give numbers from 1 to {last}, and only with {DINOV2}."
                 )
-        self.scale = ImageNetScale()
+        if name == SIGLIP2 and self.input_px != INPUT_PX:
+            raise ModelError(f"{name} cannot take {self.input_px} px. Set input_px to {INPUT_PX}.")
+        mean, std = (MID_GREY, MID_GREY) if name == SIGLIP2 else (IMAGENET_MEAN, IMAGENET_STD)
+        self.scale = PixelScale(mean, std)
         self.region_side = architecture.region_side
-        self.backbone: Dinov2 | ResNet18 | EfficientNetTrunk
+        self.backbone: Dinov2 | Siglip2 | ResNet18 | EfficientNetTrunk
         if name == DINOV2:
             self.backbone = Dinov2(self.input_px, pool=2, early_layers=early, spread_layers=spread)
+        elif name == SIGLIP2:
+            self.backbone = Siglip2()
         elif name == RESNET18:
             self.backbone = ResNet18()
         else:
