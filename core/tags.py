@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from .text import singular, tokens
+from .text import longest_phrases, singular, tokens
 
 EVEN_CHANCE = 0.5  # From here up, a tile is said to show a tag.
+CERTAIN = 255  # A chance of 1, as it is stored.
 
 
 @dataclass(frozen=True)
@@ -61,20 +62,33 @@ class TagSet:
             others += [] if stems in self._meant else phrase
         return list(dict.fromkeys(numbers)), others
 
+    def by_name(self, packed: bytes) -> dict[str, float]:
+        """Return the chances that `pack_chances` stored, by their tags' names."""
+        return {tag.name: round(byte / CERTAIN, 3) for tag, byte in zip(self.tags, packed)}
+
+    def labels(self, names: Iterable[str], chances: Mapping[str, float]) -> list[str]:
+        """Return tags as people read them: "red roof 80%", or "snow" if it is not calibrated."""
+        calibrated = {tag.name for tag in self.tags if tag.calibrated} & set(chances)
+        return [
+            name.replace("_", " ") + (f" {chances[name]:.0%}" if name in calibrated else "")
+            for name in names
+        ]
+
     def _phrases(self, words: Sequence[str]) -> Iterator[tuple[list[str], tuple[str, ...]]]:
         """Cut words into the longest known phrases, so that a "car park" is no car and no park."""
-        stems, start = tuple(map(singular, words)), 0
-        while start < len(stems):
-            ends = range(min(start + self._longest, len(stems)), start + 1, -1)
-            end = next((end for end in ends if stems[start:end] in self._implied), start + 1)
-            yield list(words[start:end]), stems[start:end]
-            start = end
+        for phrase in longest_phrases(words, self._implied, self._longest):
+            yield phrase, tuple(map(singular, phrase))
 
 
 def pack_chances(chances: np.ndarray) -> np.ndarray:
     """Return chances as they are stored: a byte each, in 255ths."""
-    packed: np.ndarray = (chances * 255).round().astype(np.uint8)
+    packed: np.ndarray = (chances * CERTAIN).round().astype(np.uint8)
     return packed
+
+
+def split_tags(text: str | None) -> list[str]:
+    """Return the names in the comma-separated `text`."""
+    return text.split(",") if text else []
 
 
 def _stems(phrase: str) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Container, Iterator, Sequence
 
 STOP_WORDS = frozenset(
     [
@@ -61,6 +62,18 @@ def words(text: str) -> list[str]:
 def stems(text: str) -> str:
     """Return `text` with each word in the singular, which is how phrases are compared."""
     return " ".join(map(singular, tokens(text)))
+
+
+def longest_phrases(
+    text: Sequence[str], known: Container[tuple[str, ...]], max_words: int
+) -> Iterator[list[str]]:
+    """Cut words into the longest phrases whose singulars are `known`, and else single words."""
+    singulars, start = tuple(map(singular, text)), 0
+    while start < len(text):
+        ends = range(min(start + max_words, len(text)), start + 1, -1)
+        end = next((end for end in ends if singulars[start:end] in known), start + 1)
+        yield list(text[start:end])
+        start = end
 
 
 def singular(word: str) -> str:

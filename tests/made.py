@@ -5,6 +5,7 @@ import sys
 import warnings
 import zlib
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 from tilescribe.core.captioning.captioner import Description, ModelInfo
@@ -12,6 +13,7 @@ from tilescribe.core.errors import Cancelled
 from tilescribe.core.geometry import Bounds
 from tilescribe.core.imagery.resample import resize
 from tilescribe.core.layer.settings import RunSettings, SourceSettings
+from tilescribe.core.tags import Tag, pack_chances
 
 IN_QGIS = "qgis.utils" in sys.modules
 UTM = "EPSG:32633"
@@ -104,6 +106,40 @@ class FakeCaptioner:
 
     def attention(self, _chip, caption):
         return np.ones((len(caption.split()), 2, 2))
+
+
+TAGS = (
+    Tag("trees", "forest", ["tree", "woods"]),
+    Tag("water", "water", ["water"]),
+    Tag("river", "water", ["river", "creek"], ["canal"], kind_of="water"),
+    Tag("houses", "residential", ["house", "home"]),
+    Tag("flats", "residential", ["block of flats"], calibrated=False),
+    Tag("cloud", "unfamiliar", ["cloud"]),
+)
+SEEN = {  # Each chance is a whole number of 255ths.
+    "a river": {"river": 0.8, "water": 0.8, "trees": 0.6, "houses": 0.2},
+    "houses among trees": {"houses": 0.8, "trees": 0.8, "water": 0.4},
+    "tall buildings": {"flats": 0.6, "houses": 0.4},
+    "white haze": {"cloud": 0.8, "trees": 0.6},
+}
+
+
+class FakeTagger(FakeCaptioner):
+    """Says the captions of `seen` in turn, with their chances, the main tag's first."""
+
+    def __init__(self, seen=SEEN, weights="1", name="fake"):
+        super().__init__(list(seen))
+        self.info, self._seen = ModelInfo(name, weights, "fake space", 0.3, 2.0, TAGS), seen
+
+    def describe(self, chips):
+        return [self._tagged(said) for said in super().describe(chips)]
+
+    def _tagged(self, said):
+        chances = self._seen[said.caption]
+        names = [name for name, chance in chances.items() if chance >= 0.5]
+        theme = next(tag.theme for tag in TAGS if tag.name == names[0])
+        packed = pack_chances(np.array([chances.get(tag.name, 0) for tag in TAGS]))
+        return replace(said, theme=theme, tags=",".join(names), tag_chances=packed.tobytes())
 
 
 class Recorder:

@@ -62,9 +62,9 @@ class PyogrioStore:
                     file.execute("PRAGMA schema_version")
             return [name for name, _ in pyogrio.list_layers(self.path)]
 
-    def create(self, crs_wkt: str, metadata: str) -> None:
+    def create(self, crs_wkt: str, metadata: str, fields: Mapping[str, type] = FIELDS) -> None:
         """Make a new file with an empty tile layer."""
-        write_vectors(VectorFile(self.path, "GPKG", crs_wkt, FIELDS, metadata), [])
+        write_vectors(VectorFile(self.path, "GPKG", crs_wkt, fields, metadata), [])
 
     def metadata(self) -> str | None:
         """Return the text that `create` kept, if the tile layer has any."""
@@ -106,7 +106,9 @@ class PyogrioStore:
         # pyogrio starts a new file where it cannot open the old one, so make sure that it can.
         if TABLE not in self.layer_names():
             raise cannot_write(self.path, "its tile layer has gone")
-        _write(self.path, "GPKG", FIELDS, [record.feature for record in records], append=True)
+        features, kinds = [record.feature for record in records], FIELDS | self.fields()
+        given = {name: kinds[name] for _, values in features for name in values}
+        _write(self.path, "GPKG", given, features, append=True)
 
     def delete(self, fids: Sequence[int]) -> None:
         """Remove features. pyogrio cannot, and deleting needs none of GDAL's SQL functions."""

@@ -17,7 +17,7 @@ from ..imagery.rendering import Rendering
 from ..imagery.source import Source
 from ..layer.record import Record
 from ..layer.schema import CAPTIONED, FAILED
-from .captioner import Captioner
+from .captioner import Captioner, Description
 
 CheckCancelled = Callable[[], None]  # Called often while the work goes on. It raises to stop it.
 
@@ -124,12 +124,23 @@ def caption_block(
 ) -> BlockResult:
     """Add the model's descriptions to what `cut_block` returned."""
     descriptions = iter(captioner.describe(np.stack(chips)) if chips else [])
-
-    def captioned(record: Record) -> Record:
-        description = next(descriptions)
-        return replace(record, model_caption=description.caption, **vars(description))
-
     records = [
-        captioned(record) if record.status == CAPTIONED else record for record in result.records
+        _described(record, next(descriptions)) if record.status == CAPTIONED else record
+        for record in result.records
     ]
     return replace(result, records=records)
+
+
+def _described(record: Record, said: Description) -> Record:
+    return replace(
+        record,
+        caption=said.caption,
+        model_caption=said.caption,
+        confidence=said.confidence,
+        theme=said.theme,
+        embedding=said.embedding,
+        tags=said.tags or None,
+        model_tags=said.tags or None,
+        model_theme=said.theme if said.tag_chances else None,
+        tag_chances=said.tag_chances or None,
+    )

@@ -24,6 +24,11 @@ class ModelInfo:
     coarsest_m: float
     tags: tuple[Tag, ...] = ()  # A model that knows only kinds of scene has none.
 
+    @property
+    def identity(self) -> str:
+        """The name and the weights, as a tile layer records them."""
+        return f"{self.name} {self.weights_hash}"
+
 
 class Model(Protocol):
     """A model folder."""

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from enum import Enum
 
 from ..addresses import short_name
 from ..errors import StoreError
+from ..feedback import Feedback
 from ..files import check_writable, has_content
 from ..geometry import Bounds
+from ..layer.carried import Annotations, drawn_tiles
 from ..layer.replacement import Destination
-from ..layer.reviews import Verdict, read_verdicts
-from ..layer.schema import FAILED
+from ..layer.schema import FAILED, FIELDS
 from ..layer.settings import RunSettings, SourceSettings, read_settings
 from ..layer.store import Store
+from ..tags import TagSet
+from .captioner import ModelInfo
 from .plan import Plan
 
+RETIRED_MODELS = ("dinov2",)  # Any model may take over a run that one of these began.
 # What must be the same to resume. A raster may move, and PROJ may round `unit_m` otherwise.
 _SAME_RUN = ("model", "chip", "overlap", "area")
 _SAME_SOURCE = ("extent", "resolution", "bands", "stretch")
@@ -43,7 +47,7 @@ class EarlierWork:
     """What earlier runs leave to this one."""
 
     tile_ids: set[str]
-    verdicts: Mapping[str, Verdict]  # By `ground_key`.
+    annotations: Annotations
 
 
 def check_output(output: Destination, plans: Sequence[Plan], if_exists: IfExists) -> None:
@@ -57,25 +61,47 @@ def check_output(output: Destination, plans: Sequence[Plan], if_exists: IfExists
         output.check()
     elif if_exists is IfExists.RESUME:
         check_writable(path)
-        _check_same_run(output.open_store(path), _settings(plans))
+        store = output.open_store(path)
+        _check_same_run(store, plans)
+        if model_was_replaced(store, plans[0].model):
+            replace(output, overwrite=True).check()
     else:
         raise StoreError(f"{path} already exists. Resume it, overwrite it, or choose another name.")
 
 
 def start_output(
-    output: Destination, plans: Sequence[Plan], device: str, if_exists: IfExists
+    output: Destination, plans: Sequence[Plan], device: str, if_exists: IfExists, feedback: Feedback
 ) -> EarlierWork:
     """Make the layer ready to be appended to."""
     check_output(output, plans, if_exists)
-    store = output.open_store(output.path)
-    if if_exists is IfExists.RESUME and has_content(output.path):
+    store, model = output.open_store(output.path), plans[0].model
+    resuming = if_exists is IfExists.RESUME and has_content(output.path)
+    if resuming and not model_was_replaced(store, model):
         return _resume(store)
-    # Reviews wait in the settings until their tiles are made again, so a stopped run loses none.
-    verdicts = _all_verdicts(store)
-    with output.replacing() as draft:
-        settings = _settings(plans, device, verdicts)
-        output.open_store(draft).create(plans[0].source.info.crs_wkt, settings.to_json())
-    return EarlierWork(set(), verdicts)
+    earlier = Annotations.all_in(store)
+    drawn = drawn_tiles(store, earlier.new_names, TagSet(model.tags)) if resuming else []
+    carried = earlier.migrated()
+    with replace(output, overwrite=output.overwrite or resuming).replacing() as draft:
+        new_store, settings = output.open_store(draft), _settings(plans, device, carried)
+        crs_wkt = plans[0].source.info.crs_wkt
+        new_store.create(crs_wkt, settings.to_json(), {**FIELDS, **carried.fields})
+        if drawn:
+            new_store.append(drawn)
+    if resuming:
+        feedback.notice(
+            f"The model that began {output.path.name} has been replaced, so {model.name} captions "
+            "every tile anew. Your reviews and your own fields are kept."
+        )
+    for old, new in earlier.new_names.items():
+        if old != new:
+            feedback.notice(f"Your field {old} is now {new}, since TileScribe uses that name.")
+    return EarlierWork(set(), carried)
+
+
+def model_was_replaced(store: Store, model: ModelInfo) -> bool:
+    """Tell whether `model` succeeds the layer's own, so that resuming writes a new file."""
+    saved = read_settings(store)
+    return saved.model != model.identity and saved.model_name in (model.name, *RETIRED_MODELS)
 
 
 def _resume(store: Store) -> EarlierWork:
@@ -87,23 +113,13 @@ def _resume(store: Store) -> EarlierWork:
         store.delete(sorted(failed))
     tile_ids = zip(table.fids, table.columns["tile_id"])
     kept = {tile_id for fid, tile_id in tile_ids if fid not in failed}
-    return EarlierWork(kept, read_settings(store).earlier_reviews)
+    return EarlierWork(kept, Annotations.waiting_in(store))
 
 
-def _all_verdicts(store: Store) -> dict[str, Verdict]:
-    try:
-        waiting = read_settings(store).earlier_reviews
-    except StoreError:  # There is no tile layer to take them from.
-        return {}
-    return {**waiting, **read_verdicts(store)}
-
-
-def _settings(
-    plans: Sequence[Plan], device: str = "", verdicts: Mapping[str, Verdict] | None = None
-) -> RunSettings:
+def _settings(plans: Sequence[Plan], device: str, carried: Annotations) -> RunSettings:
     model, request = plans[0].model, plans[0].request
     return RunSettings(
-        model=f"{model.name} {model.weights_hash}",
+        model=model.identity,
         chip=request.chip_px,
         overlap=request.overlap,
         area=request.area.digest if request.area else None,
@@ -112,7 +128,9 @@ def _settings(
         embedding_space=model.embedding_space,
         device=device,
         date=datetime.now(timezone.utc).isoformat(timespec="seconds"),
-        earlier_reviews=verdicts or {},
+        earlier_reviews=carried.verdicts,
+        earlier_values=carried.values,
+        tags=model.tags,
     )
 
 
@@ -129,8 +147,10 @@ def _source_settings(plan: Plan) -> SourceSettings:
     )
 
 
-def _check_same_run(store: Store, now: RunSettings) -> None:
-    saved = read_settings(store)
+def _check_same_run(store: Store, plans: Sequence[Plan]) -> None:
+    saved, now = read_settings(store), _settings(plans, "", Annotations())
+    if model_was_replaced(store, plans[0].model):
+        saved = replace(saved, model=now.model)
     names = [", ".join(source.name for source in run.sources) for run in (saved, now)]
     pairs = [("raster", names[0], names[1])]
     pairs += [(key, getattr(saved, key), getattr(now, key)) for key in _SAME_RUN]

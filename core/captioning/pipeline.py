@@ -10,9 +10,9 @@ from itertools import islice
 from ..errors import RasterError
 from ..feedback import Feedback
 from ..layer.record import Record
-from ..layer.reviews import carry_over, ground_key
 from ..layer.schema import FAILED, UNFAMILIAR
 from ..layer.store import Store
+from ..tags import TagSet
 from .blocks import Block, BlockResult, Engine
 from .output import EarlierWork
 from .plan import Plan
@@ -76,15 +76,12 @@ def run_pipeline(
     total = sum(plan.tile_count for plan in plans)
     summary = CaptionSummary(total, engine.device, earlier=len(earlier.tile_ids))
     blocks = _blocks(plans, engine.block_size, earlier.tile_ids)
+    tag_set = TagSet(plans[0].model.tags)
     pending: list[Record] = []
     started_at, committed_at = time.monotonic(), -COMMIT_SECONDS
     try:
         for block in engine.run(blocks, lambda: feedback.progress(summary.done, total)):
-            records = block.records
-            if earlier.verdicts:
-                records = [
-                    carry_over(new, earlier.verdicts.get(ground_key(new))) for new in records
-                ]
+            records = [earlier.annotations.applied_to(new, tag_set) for new in block.records]
             pending += records
             summary.add(block)
             if pending and time.monotonic() - committed_at >= COMMIT_SECONDS:

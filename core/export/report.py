@@ -54,6 +54,7 @@ def _card(batch: ExportBatch, number: int, hit: Hit) -> str:
         f'<figure id="tile-{number}">'
         + (f'<img src="{image}" alt="{caption}">' if image else "")
         + f"<figcaption><strong>{number}.</strong> {caption}"
+        f"<small>{escape(', '.join(hit.tag_labels))}</small>"
         f"<small>{escape(' · '.join(filter(None, facts)))}</small>"
         f"<small>{escape(tile.tile_id or '')}</small></figcaption></figure>"
     )

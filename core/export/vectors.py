@@ -16,14 +16,18 @@ from ..toolkit import Feature, Value, VectorFile
 from .batch import ExportBatch
 
 SHAPEFILE_NAME_BYTES, SHAPEFILE_TEXT_BYTES = 10, 254
-SHAPEFILE_NAMES = {"resolution_m": "res_m", "model_caption": "model_capt"}
+SHAPEFILE_NAMES = {
+    "resolution_m": "res_m",
+    "model_caption": "model_capt",
+    "model_theme": "model_them",
+}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def write_geopackage(batch: ExportBatch, path: Path) -> None:
     """Write a tile layer like the original, which can be searched too."""
     fields, features = _features(batch, binary=True, reserved=("fid", "geom"))
-    settings = replace(batch.layer.settings, earlier_reviews={})
+    settings = replace(batch.layer.settings, earlier_reviews={}, earlier_values={})
     file = VectorFile(path, "GPKG", batch.layer.crs_wkt, fields, settings.to_json())
     batch.toolkit.write_vectors(file, features)
 

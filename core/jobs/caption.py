@@ -64,7 +64,7 @@ def caption(
         notices = [notice for plan in plans for notice in plan.notices] + engine.notices
         for notice in dict.fromkeys(notices):
             feedback.notice(notice)
-        earlier = start_output(destination, plans, engine.device, if_exists)
+        earlier = start_output(destination, plans, engine.device, if_exists, feedback)
         store = backend.open_store(output)
         return run_pipeline(plans, engine, store, earlier, feedback, on_records)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ..feedback import SILENT, Feedback
 from ..imagery.chips import read_image
 from ..imagery.rendering import Rendering
 from ..imagery.source import Address, Source
+from ..tags import TagSet, split_tags
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,10 @@ class ImageCaption:
 
     image: str  # Its path or URL, without credentials.
     caption: str
-    confidence: float  # The estimated chance that the caption names the right kind of scene.
+    confidence: float  # The estimated chance that the caption is right.
     theme: str
+    tags: list[str]  # The things seen, the main one first. Some models give none.
+    tag_chances: dict[str, float] = field(repr=False)  # For each of the model's tags, by name.
     device: str  # What ran the model.
 
 
@@ -36,6 +39,7 @@ def describe(
     feedback: Feedback = SILENT,
 ) -> Iterator[ImageCaption]:
     """Yield a caption for each image, whatever its size and however its colours are stored."""
+    tag_set = TagSet(model.info.tags)
     with backend.start_captioner(model, hardware) as captioner:
         for notice in captioner.notices:
             feedback.notice(notice)
@@ -48,8 +52,9 @@ def describe(
                 chips.append(_whole_image_chip(source))
                 names.append(redact(image) if isinstance(image, str) else source.info.address)
             for name, said in zip(names, captioner.describe(np.stack(chips))):
+                tags, chances = split_tags(said.tags), tag_set.by_name(said.tag_chances)
                 yield ImageCaption(
-                    name, said.caption, said.confidence, said.theme, captioner.device
+                    name, said.caption, said.confidence, said.theme, tags, chances, captioner.device
                 )
             feedback.progress(start + len(batch), len(images))
 

@@ -15,6 +15,7 @@ from ..imagery.chips import cut_chip
 from ..imagery.source import Address
 from ..layer.hits import Hit
 from ..layer.pictures import Pictures
+from ..tags import TagSet, split_tags
 from .caption import CaptionRun
 
 WEB_LAYER_COLS = 1e6  # A web layer has no pixels, so a spot on it is this share of its width.
@@ -28,6 +29,7 @@ class Inspection:
     chip: np.ndarray  # (side, side, 3) bytes
     caption: str
     description: Description
+    tag_labels: list[str]  # See `TagSet.labels`.
     attention: np.ndarray  # (words of the caption, side, side) weights
 
 
@@ -65,4 +67,7 @@ def _inspect(
     with backend.start_captioner(model, Hardware("cpu")) as captioner:
         (description,) = captioner.describe(chip[None])
         caption = caption or description.caption
-        return Inspection(bounds, chip, caption, description, captioner.attention(chip, caption))
+        attention = captioner.attention(chip, caption)
+    tag_set = TagSet(model.info.tags)
+    labels = tag_set.labels(split_tags(description.tags), tag_set.by_name(description.tag_chances))
+    return Inspection(bounds, chip, caption, description, labels, attention)

@@ -16,6 +16,7 @@ from ..layer.tile_layer import TileLayer
 from ..search.index import NO_MATCH
 from ..search.likeness import score_likeness
 from ..search.query import Query
+from ..search.query_table import Cosines
 from ..search.spelling import nearest_word
 from ..toolkit import Toolkit
 
@@ -39,7 +40,7 @@ def select(
         query = Query.parse(selection.query)
         notices, suggestion = _check_words(layers, query)
         hits = replace(hits, query=query.text, notices=notices, suggestion=suggestion)
-        hits = _rank(hits, [layer.index.score(query) for layer in layers], selection)
+        hits = _rank(hits, [layer.score(query) for layer in layers], selection)
     else:
         hits = _filter(hits, [np.ones(len(layer), dtype=bool) for layer in layers], selection)
     for notice in hits.notices:
@@ -101,11 +102,13 @@ def _check_words(layers: Sequence[TileLayer], query: Query) -> tuple[list[str], 
     """Return notices of what cannot be searched by meaning, and the query without its typos."""
     indexes = [layer.index for layer in layers]
     notices = [
-        f"The model that made {layer.path.name} is not here, so only caption words count."
+        f"The model that made {layer.path.name} is not here, so only "
+        f"{'tags and ' * bool(layer.tag_set)}caption words count."
         for layer in layers
         if layer.index.table is None
     ]
-    unknown = [word for word in query.words if not any(index.knows(word) for index in indexes)]
+    unknown_to_all = set.intersection(*(index.unknown_words(query) for index in indexes))
+    unknown = [word for word in query.words if word in unknown_to_all]
     if unknown and any(index.table for index in indexes):
         quoted = ", ".join(f'"{word}"' for word in unknown)
         notices.append(f"The model does not know {quoted}.")
@@ -125,11 +128,13 @@ def _score_by_example(
     if others:
         raise QueryError("The examples come from different models. Choose tiles of one model.")
     vectors = np.array([example.layer.index.embeddings[example.position] for example in examples])
+    liked, unliked = np.split(vectors, [len(like)])
     scores, notices = [], []
     for layer in layers:
         comparable = layer.settings.embedding_space == space
         if comparable and layer.index.embeddings.size:
-            scores.append(score_likeness(layer.index.embeddings, *np.split(vectors, [len(like)])))
+            cosines = layer.index.table.cosines if layer.index.table else Cosines()
+            scores.append(score_likeness(layer.index.embeddings, liked, unliked, cosines.unrelated))
         else:
             scores.append(np.full(len(layer), NO_MATCH))
         if not comparable:

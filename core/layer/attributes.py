@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import chain, count
 
 from ..toolkit import Feature
-from .schema import FIELDS
 from .tile_layer import TileLayer
 
 
@@ -29,7 +28,7 @@ class Attributes:
         def kept(fields: Mapping[str, type]) -> dict[str, type]:
             return {name: kind for name, kind in fields.items() if binary or kind is not bytes}
 
-        own = kept(FIELDS)
+        own = kept(layer.settings.fields)
         self.fields = own | ({"score": float} if scored else {})
         self.renamed: dict[str, str] = {}  # The new names of the user's fields that needed one.
         self._layer, self._scored = layer, scored

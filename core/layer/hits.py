@@ -11,6 +11,7 @@ from typing import Any, overload
 import numpy as np
 
 from ..geometry import Polygon
+from ..tags import split_tags
 from ..toolkit import Toolkit
 from .attributes import Attributes
 from .record import Record
@@ -46,6 +47,21 @@ class Hit:
         """The tile's caption. A rejected or failed tile has none."""
         caption: str | None = self.layer.columns["caption"][self.position]
         return caption
+
+    @property
+    def tags(self) -> list[str]:
+        """The things that the tile shows, the main one first. Some models give none."""
+        return split_tags(self.layer.columns["tags"][self.position]) if self.layer.tag_set else []
+
+    @property
+    def tag_chances(self) -> dict[str, float]:
+        """The chance of each of the model's tags, by name, as any verdict has left it."""
+        return self.layer.chances.of_tile(self.position)
+
+    @property
+    def tag_labels(self) -> list[str]:
+        """The tags as people read them: see `TagSet.labels`."""
+        return self.layer.tag_set.labels(self.tags, self.tag_chances)
 
     def __repr__(self) -> str:
         return f"Hit(tile_id={self.tile_id!r}, score={self.score}, caption={self.caption!r})"

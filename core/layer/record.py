@@ -27,6 +27,10 @@ class Record:
     confidence: float | None = None
     theme: str | None = None
     embedding: bytes | None = field(default=None, repr=False)
+    tags: str | None = None
+    model_tags: str | None = None
+    model_theme: str | None = None
+    tag_chances: bytes | None = field(default=None, repr=False)  # The model's, whatever the review.
     fid: int = 0  # The feature's id, which counts from 1 once it is stored.
     outline: Polygon | None = None  # Only where the tile does not fill its bounds.
     user_fields: Mapping[str, Value] = field(default_factory=dict)  # Those that the user added.
@@ -38,5 +42,7 @@ class Record:
 
     @property
     def feature(self) -> Feature:
-        """The footprint and TileScribe's own fields, ready to be written."""
-        return Feature(self.footprint, {name: getattr(self, name) for name in FIELDS})
+        """The footprint and the fields that are not null, ready to be written."""
+        values = {name: getattr(self, name) for name in FIELDS} | dict(self.user_fields)
+        given = {name: value for name, value in values.items() if value is not None}
+        return Feature(self.footprint, given)

@@ -1,13 +1,15 @@
-"""An analyst's verdict on a caption. The model's own text is never changed."""
+"""An analyst's verdict on a caption. The model's own answers are never changed."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
 from ..errors import TileScribeError
+from ..tags import TagSet
 from .record import Record
 from .schema import ACCEPTED, CORRECTED, REJECTED
 from .store import Store
+from .tagging import tagging_of
 
 BACKGROUND_TILES = 200  # How many unreviewed tiles teaching looks at, beside the reviewed ones.
 
@@ -22,6 +24,8 @@ class Verdict:
 
 def accept(tile: Record) -> Verdict:
     """Mark the caption as right. For a rejected tile, that brings the model's text back."""
+    if tile.caption and tile.review == ACCEPTED:  # It may be an earlier model's caption.
+        return Verdict(tile.caption, ACCEPTED)
     text = tile.caption or tile.model_caption
     return correct(tile, text) if text else Verdict(None, None)
 
@@ -62,9 +66,22 @@ def read_verdicts(store: Store) -> dict[str, Verdict]:
     }
 
 
-def carry_over(tile: Record, earlier: Verdict | None) -> Record:
-    """Apply an earlier run's verdict to a new tile, of which the model may say something else."""
+def with_verdict(tile: Record, verdict: Verdict, tag_set: TagSet) -> Record:
+    """Return the tile under a verdict. If the model has tags, they and the theme follow it."""
+    tile = replace(tile, caption=verdict.caption, review=verdict.review)
+    if not tag_set:
+        return tile
+    tagging = tagging_of(tile, tag_set)
+    return replace(tile, tags=tagging.tags, theme=tagging.theme)
+
+
+def carry_over(tile: Record, earlier: Verdict | None, tag_set: TagSet) -> Record:
+    """Apply an earlier run's verdict to a new tile, of which the model may say something else.
+
+    An accepted caption does not become a correction if that would wipe the model's other tags.
+    """
     if earlier is None:
         return tile
-    verdict = correct(tile, earlier.caption) if earlier.caption else earlier
-    return replace(tile, caption=verdict.caption, review=verdict.review)
+    if earlier.caption and not (tag_set and earlier.review == ACCEPTED):
+        earlier = correct(tile, earlier.caption)
+    return with_verdict(tile, earlier, tag_set)

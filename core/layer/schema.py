@@ -1,8 +1,8 @@
-"""Format 1 of the tile layer: its table, its fields and their fixed values."""
+"""The tile layer: its table, the fields of each format, and their fixed values."""
 
 from __future__ import annotations
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TABLE = "tiles"
 METADATA_KEY = "TILESCRIBE"
 
@@ -10,7 +10,7 @@ CAPTIONED, FAILED = "captioned", "failed"  # The values of `status`.
 ACCEPTED, CORRECTED, REJECTED = "accepted", "corrected", "rejected"  # The values of `review`.
 UNFAMILIAR = "unfamiliar"  # The theme of a tile that is unlike anything the model learnt from.
 
-FIELDS: dict[str, type] = {
+FORMAT_1_FIELDS: dict[str, type] = {
     "tile_id": str,
     "source": str,
     "resolution_m": float,
@@ -24,8 +24,16 @@ FIELDS: dict[str, type] = {
     "theme": str,
     "embedding": bytes,
 }
+# These are null if the model has no tags. In a layer of format 1, such names are the user's own.
+TAG_FIELDS: dict[str, type] = {
+    "tags": str,
+    "model_tags": str,
+    "model_theme": str,
+    "tag_chances": bytes,
+}
+FIELDS = FORMAT_1_FIELDS | TAG_FIELDS
 
 
 def needs_64_bits(field: str, kind: type) -> bool:
     """Tell whether a field is a user's integer, which may be as large as an OpenStreetMap id."""
-    return kind is int and field not in FIELDS
+    return kind is int and FIELDS.get(field) is not int

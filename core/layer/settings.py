@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ..errors import StoreError
 from ..geometry import Bounds, Point
 from ..imagery.rendering import Stretch
+from ..tags import Tag
+from ..toolkit import Value
 from .reviews import Verdict
-from .schema import FORMAT_VERSION, TABLE
+from .schema import FIELDS, FORMAT_1_FIELDS, FORMAT_VERSION, TABLE
 from .store import Store, not_a_tile_layer
 
 
@@ -61,6 +63,9 @@ class RunSettings:
     device: str
     date: str
     earlier_reviews: Mapping[str, Verdict]  # From the file that this one replaced, by `ground_key`.
+    earlier_values: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)  # Likewise.
+    tags: tuple[Tag, ...] = ()  # The model's, in the order of `tag_chances`.
+    format: int = FORMAT_VERSION
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> RunSettings:
@@ -78,11 +83,22 @@ class RunSettings:
             earlier_reviews={
                 key: Verdict(**verdict) for key, verdict in saved["earlier_reviews"].items()
             },
+            earlier_values=saved.get("earlier_values", {}),
+            tags=tuple(Tag(**tag) for tag in saved.get("tags", ())),
+            format=saved["format"],
         )
 
     def to_json(self) -> str:
         """Return the text to keep in the layer's metadata."""
-        return json.dumps({"format": FORMAT_VERSION, **asdict(self)})
+        saved = asdict(self)
+        if self.format == 1:
+            del saved["earlier_values"], saved["tags"]
+        return json.dumps(saved)
+
+    @property
+    def fields(self) -> dict[str, type]:
+        """TileScribe's own fields in a layer of this format."""
+        return FORMAT_1_FIELDS if self.format == 1 else FIELDS
 
     @property
     def model_name(self) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -29,10 +29,10 @@ class Table:
     def __len__(self) -> int:
         return len(self.fids)
 
-    def record(self, position: int) -> Record:
-        """Return one feature. Fields that were not read are null."""
+    def record(self, position: int, own_fields: Iterable[str] = FIELDS) -> Record:
+        """Return one feature. Any but `own_fields` are the user's, and those not read are null."""
         values = {name: column[position] for name, column in self.columns.items()}
-        own = {name: values.pop(name) for name in FIELDS if name in values}
+        own = {name: values.pop(name) for name in own_fields if name in values}
         return Record(
             Bounds(*self.bounds[position].tolist()),
             fid=self.fids[position],
@@ -50,7 +50,7 @@ class Store(Protocol):
     def layer_names(self) -> list[str]:
         """List the file's vector layers."""
 
-    def create(self, crs_wkt: str, metadata: str) -> None:
+    def create(self, crs_wkt: str, metadata: str, fields: Mapping[str, type] = FIELDS) -> None:
         """Make a new file with an empty tile layer."""
 
     def metadata(self) -> str | None:

@@ -4,14 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import numpy as np
+
 from ..geometry import Bounds, Polygon
+from ..search.chances import TagChances
+from ..search.format_1 import in_their_words
 from ..search.index import SearchIndex
+from ..search.query import Query
 from ..search.query_table import QueryTable
+from ..tags import TagSet
 from .record import Record
 from .reviews import Verdict
-from .schema import FIELDS, UNFAMILIAR
+from .schema import ACCEPTED, UNFAMILIAR
 from .settings import read_settings
 from .store import Store
+from .tagging import tagging_of
 
 
 class TileLayer:
@@ -25,19 +32,27 @@ class TileLayer:
         self.path = store.path
         self.settings = read_settings(store)
         self.crs_wkt = store.crs_wkt()
-        self.user_fields = {
-            name: kind for name, kind in store.fields().items() if name not in FIELDS
-        }
-        self._table = store.read([*FIELDS, *self.user_fields])
+        self.tag_set = TagSet(self.settings.tags)
+        own = self.settings.fields
+        self.user_fields = {name: kind for name, kind in store.fields().items() if name not in own}
+        self._table = store.read([*own, *self.user_fields])
         self.fids, self.columns = self._table.fids, self._table.columns
         self.bounds = self._table.bounds
+        themes = self.columns["model_theme" if self.tag_set else "theme"]
+        unfamiliar = [theme == UNFAMILIAR for theme in themes]
+        blobs = self.columns["tag_chances"] if self.tag_set else [None] * len(self)
+        obscuring = {tag.name for tag in self.tag_set.tags if tag.theme == UNFAMILIAR}
+        self.chances = TagChances(self.tag_set, blobs, unfamiliar, obscuring)
         self.index = SearchIndex(
             captions=self.columns["caption"],
             model_captions=self.columns["model_caption"],
             embeddings=self.columns["embedding"],
-            unfamiliar=[theme == UNFAMILIAR for theme in self.columns["theme"]],
+            unfamiliar=unfamiliar,
+            chances=self.chances,
             table=find_table(self.settings.embedding_space),
         )
+        if self.tag_set:
+            self._follow_verdicts()
 
     def __len__(self) -> int:
         return len(self._table)
@@ -47,7 +62,7 @@ class TileLayer:
 
     def record(self, position: int) -> Record:
         """Return one tile as it now stands."""
-        return self._table.record(position)
+        return self._table.record(position, self.settings.fields)
 
     def footprint(self, position: int) -> Polygon:
         """Return one tile's footprint, which is quicker than reading its record."""
@@ -58,3 +73,25 @@ class TileLayer:
         self.columns["caption"][position] = verdict.caption
         self.columns["review"][position] = verdict.review
         self.index.set_caption(position, verdict.caption, self.columns["model_caption"][position])
+        if self.tag_set:
+            self._follow_verdict(position)
+
+    def score(self, query: Query) -> np.ndarray:
+        """Score each tile: see `SearchIndex.score`."""
+        return self.index.score(in_their_words(query) if self.settings.format == 1 else query)
+
+    def _follow_verdicts(self) -> None:
+        """Derive the tags and themes, since an edit in the attribute table leaves them behind."""
+        columns = self.columns
+        columns["tags"], columns["theme"] = [*columns["model_tags"]], [*columns["model_theme"]]
+        texts = zip(columns["caption"], columns["model_caption"], columns["review"])
+        for position, (caption, model_caption, review) in enumerate(texts):
+            if review == ACCEPTED or caption != model_caption:
+                self._follow_verdict(position)
+
+    def _follow_verdict(self, position: int) -> None:
+        tile = self.record(position)
+        tagging = tagging_of(tile, self.tag_set)
+        self.columns["tags"][position] = tagging.tags
+        self.columns["theme"][position] = tagging.theme
+        self.chances.settle(position, tagging.chances)

@@ -6,12 +6,9 @@ import re
 from dataclasses import dataclass
 
 from ..errors import QueryError
-from ..text import stems, words
+from ..text import STOP_WORDS, stems, tokens, words
 
 _TYPOGRAPHY = str.maketrans(dict.fromkeys("“”„«»", '"') | dict.fromkeys("−–", "-"))
-# RSICD says "residential" where people and UCM say "houses", so that word alone would find only
-# imagery that looks like UCM's.
-_CAPTIONS_SAY = dict.fromkeys(["house", "houses", "homes", "housing"], "residential")
 _TERM = re.compile(r'(-?)(?:"([^"]*)"?|([^\s"]+))')  # A quote left open runs to the end.
 
 
@@ -19,16 +16,16 @@ _TERM = re.compile(r'(-?)(?:"([^"]*)"?|([^\s"]+))')  # A quote left open runs to
 class Clause:
     """Things that one tile must show together."""
 
-    words: tuple[str, ...] = ()  # Matched in the caption and by meaning.
+    tokens: tuple[str, ...] = ()  # Every word in order, since "of" is part of "block of flats".
     phrases: tuple[str, ...] = ()  # Stems that the caption must hold in this order.
 
     def __add__(self, other: Clause) -> Clause:
-        return Clause(tuple(dict.fromkeys(self.words + other.words)), self.phrases + other.phrases)
+        return Clause(self.tokens + other.tokens, self.phrases + other.phrases)
 
-    def readings(self) -> list[Clause]:
-        """Return the clause, and the same in the words that captions prefer if they differ."""
-        reworded = Clause(tuple(_CAPTIONS_SAY.get(word, word) for word in self.words))
-        return [self] if self.phrases or reworded == self else [self, reworded]
+    @property
+    def words(self) -> tuple[str, ...]:
+        """Each word that carries meaning, once."""
+        return tuple(dict.fromkeys(word for word in self.tokens if word not in STOP_WORDS))
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,7 @@ class Query:
             if not minus and bare.casefold() in ("or", "|"):
                 wanted.append(Clause())
                 continue
-            term = Clause(tuple(words(phrase or bare)), (stems(phrase),) if words(phrase) else ())
+            term = Clause(tuple(tokens(phrase or bare)), (stems(phrase),) if words(phrase) else ())
             if not minus:
                 wanted[-1] += term
             elif term.words:

@@ -1,16 +1,17 @@
-"""The query side of search: a row in the model's embedding space for each known word."""
+"""The query side of search: a row in the model's embedding space for each word or phrase."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
 
 from ..errors import ModelError, first_line
-from ..text import singular
+from ..text import STOP_WORDS, longest_phrases, singular
 
 
 def to_int8(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -19,13 +20,30 @@ def to_int8(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (rows / scales).round().astype(np.int8), scales.astype(np.float32)
 
 
+@dataclass(frozen=True)
+class Cosines:
+    """The cosines that set the scale of scores in one embedding space."""
+
+    full_meaning: float = 0.5  # Between a query and a tile that plainly shows it.
+    unrelated: float = 0.3  # Between two tiles that have nothing in common.
+
+
 class QueryTable:
     """A query's meaning is the sum of its words' rows, so search needs numpy and no model."""
 
-    def __init__(self, words: Sequence[str], rows: np.ndarray, scales: np.ndarray) -> None:
-        self.words = words
+    def __init__(
+        self,
+        words: Sequence[str],
+        rows: np.ndarray,
+        scales: np.ndarray,
+        cosines: Cosines | None = None,
+    ) -> None:
+        """Give each of `words` its row. A phrase is joined by underscores, as in "wind_farm"."""
+        self.words, self.cosines = words, cosines or Cosines()
         self._index = {word: row for row, word in enumerate(words)}
         self._rows, self._scales = rows, scales
+        self._phrases = {_singulars(word): row for word, row in self._index.items() if "_" in word}
+        self._longest = max(map(len, self._phrases), default=1)
 
     @classmethod
     def load(cls, path: Path) -> QueryTable:
@@ -33,8 +51,10 @@ class QueryTable:
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
                 words = arrays["words"].tobytes().decode().split()
-                return cls(words, arrays["rows"], arrays["scales"])
-        except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
+                saved = [field.name for field in fields(Cosines) if field.name in arrays]
+                cosines = Cosines(**{name: float(arrays[name]) for name in saved})
+                return cls(words, arrays["rows"], arrays["scales"], cosines)
+        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
             raise ModelError(
                 f"{path} is damaged ({first_line(error)}). Copy or install the model again."
             ) from error
@@ -42,7 +62,8 @@ class QueryTable:
     def save(self, path: Path) -> None:
         """Write the table as plain arrays."""
         words = np.frombuffer(" ".join(self._index).encode(), dtype=np.uint8)
-        np.savez_compressed(path, words=words, rows=self._rows, scales=self._scales)
+        cosines = asdict(self.cosines)
+        np.savez_compressed(path, words=words, rows=self._rows, scales=self._scales, **cosines)
 
     def with_rows(self, words: Sequence[str], directions: np.ndarray) -> QueryTable:
         """Return a table in which `words` have the unit `directions`, and a high weight."""
@@ -54,6 +75,7 @@ class QueryTable:
             [*(self.words[row] for row in kept), *words],
             np.concatenate([self._rows[kept], rows]),
             np.concatenate([self._scales[kept], scales]),
+            self.cosines,
         )
 
     @property
@@ -62,6 +84,26 @@ class QueryTable:
         return hashlib.sha256(self._rows.tobytes()).hexdigest()[:16]
 
     def vector(self, word: str) -> np.ndarray | None:
-        """Return the row of a word or of its singular, if the table has one."""
+        """Return the row of a word or phrase, or of its singular, if the table has one."""
         row = self._index.get(word, self._index.get(singular(word)))
+        if row is None:
+            row = self._phrases.get(_singulars(word))
         return None if row is None else self._rows[row] * self._scales[row]
+
+    def phrases(self, tokens: Sequence[str]) -> Iterator[list[str]]:
+        """Cut a text's words into the table's longest phrases, and else single words."""
+        return longest_phrases(tokens, self._phrases, self._longest)
+
+    def meaning(self, tokens: Sequence[str]) -> np.ndarray | None:
+        """Return the unit sum of a text's rows, or None if the table knows none of it."""
+        keys = dict.fromkeys(map("_".join, self.phrases(tokens)))
+        vectors = (self.vector(key) for key in keys if key not in STOP_WORDS)
+        if not (known := [vector for vector in vectors if vector is not None]):
+            return None
+        total: np.ndarray = np.sum(known, axis=0)
+        total /= np.linalg.norm(total)
+        return total
+
+
+def _singulars(phrase: str) -> tuple[str, ...]:
+    return tuple(map(singular, phrase.split("_")))

@@ -7,14 +7,17 @@ holds the matches that it found for some queries.
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from made import NORTH, WEST
+from made import NORTH, WEST, FakeCaptioner, FakeTagger, column, edit, ground, write_raster
+from tilescribe.core.captioning.output import IfExists
 from tilescribe.core.jobs.export import export
 from tilescribe.core.jobs.select import select
 from tilescribe.core.layer.reviews import Verdict, read_verdicts
 from tilescribe.core.layer.selection import Selection
+from tilescribe.core.layer.settings import read_settings
 
 LAYERS = Path(__file__).with_name("layers")
 
@@ -66,3 +69,46 @@ def test_search_finds_what_the_release_found_and_changes_nothing(backend, layer)
 def test_an_export_holds_the_same_tiles(backend, layer, tmp_path):
     written = export(backend, select(backend, [layer], Selection()), tmp_path / "copy.gpkg")
     assert backend.open_layer(written.path).columns == layer.columns
+
+
+@pytest.fixture(params=["tags", "Tags"])
+def own_field(request, store):
+    """Puts into `store` a released layer with a user's field whose name format 2 has taken."""
+    shutil.copy(LAYERS / "efficientnet.gpkg", store.path)
+    edit(store, f"ALTER TABLE tiles ADD COLUMN {request.param} TEXT")
+    edit(store, f"UPDATE tiles SET {request.param} = 'mine' WHERE fid = 1")
+    return request.param
+
+
+@pytest.fixture
+def same_ground(tmp_path):
+    return write_raster(tmp_path / "drawn.tif", ground(672, 896))
+
+
+def test_a_users_field_called_tags_stays_theirs(backend, store, own_field, tmp_path):
+    hits = select(backend, [backend.open_layer(store.path)], Selection())
+    assert (hits[0].tags, hits[0].record.tags) == ([], None)
+    copy = backend.open_layer(export(backend, hits, tmp_path / "copy.gpkg").path)
+    assert copy.record(0).user_fields == hits[0].record.user_fields == {own_field: "mine"}
+
+
+def test_its_own_model_resumes_it_in_format_1(caption, store, own_field, same_ground):
+    edit(store, "DELETE FROM tiles WHERE fid = 8")
+    model = FakeCaptioner()
+    name, weights = read_settings(store).model.split()
+    model.info = replace(model.info, name=name, weights_hash=weights)
+    assert len(caption(same_ground, IfExists.RESUME, model).chips) == 1
+    assert read_settings(store).format == 1
+    assert column(store, own_field) == ["mine"] + [None] * 11
+
+
+@pytest.mark.parametrize("if_exists", [IfExists.RESUME, IfExists.OVERWRITE])
+def test_a_new_model_migrates_it_to_format_2(caption, store, own_field, same_ground, if_exists):
+    texts = [verdict.caption for verdict in read_verdicts(store).values()]
+    done = caption(same_ground, if_exists, FakeTagger(name="efficientnet"))
+    assert f"Your field {own_field} is now {own_field}_2" in done.notices[-1]
+    assert read_settings(store).format == 2
+    assert column(store, f"{own_field}_2") == ["mine"] + [None] * 11
+    assert [verdict.caption for verdict in read_verdicts(store).values()] == texts
+    accepted = column(store, "review").index("accepted")  # "the water of a river is next to..."
+    assert column(store, "tags")[accepted].startswith("water,river,")

@@ -62,9 +62,9 @@ class OgrStore:
             file = _checked(gdal.OpenEx(str(self.path), mode))
             return [file.GetLayer(number).GetName() for number in range(file.GetLayerCount())]
 
-    def create(self, crs_wkt: str, metadata: str) -> None:
+    def create(self, crs_wkt: str, metadata: str, fields: Mapping[str, type] = FIELDS) -> None:
         """Make a new file with an empty tile layer."""
-        write_vectors(VectorFile(self.path, "GPKG", crs_wkt, FIELDS, metadata), [])
+        write_vectors(VectorFile(self.path, "GPKG", crs_wkt, fields, metadata), [])
 
     def metadata(self) -> str | None:
         """Return the text that `create` kept, if the tile layer has any."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ...core.errors import StoreError
 from ...core.layer.record import Record
-from ...core.layer.reviews import Verdict
+from ...core.layer.reviews import Verdict, with_verdict
 from ...core.layer.tile_layer import TileLayer
 from ..project.layers import layers_of
 from ..text import tr
@@ -20,11 +20,13 @@ def save_verdicts(tiles: TileLayer, verdicts: Sequence[tuple[Record, Verdict]]) 
         raise StoreError(tr("{name} is being edited. Save the edits first.").format(name=name))
     provider, fields = layers[0].dataProvider(), layers[0].fields()
     was_current, changes = layer_cache.is_current(tiles), {}
+    written = ["caption", "review", *(["tags", "theme"] if tiles.tag_set else [])]
     for tile, verdict in verdicts:
         feature = layers[0].getFeature(tile.fid)
         if feature.isValid() and tile.tile_id and feature["tile_id"] != tile.tile_id:
             raise StoreError(tr("{name} has changed on disk. Search again.").format(name=name))
-        changes[tile.fid] = {fields.indexOf(field): value for field, value in vars(verdict).items()}
+        judged = with_verdict(tile, verdict, tiles.tag_set)
+        changes[tile.fid] = {fields.indexOf(field): getattr(judged, field) for field in written}
     provider.clearErrors()
     if not provider.changeAttributeValues(changes) or provider.hasErrors():
         message = tr("The review cannot be saved. Check that {name} is writable.")

@@ -11,7 +11,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
-from ...core.layer.schema import UNFAMILIAR
+from ...core.layer.schema import FIELDS, UNFAMILIAR
 from ..text import tr
 
 THEME_COLOURS = {
@@ -47,21 +47,21 @@ def style_themes(layer: QgsVectorLayer) -> None:
         QgsRendererCategory(theme, _tint(colour), theme) for theme, colour in THEME_COLOURS.items()
     ]
     hatched = {"style": "b_diagonal", "color": "#e5484d", "outline_color": "#e5484d"}
-    categories.append(QgsRendererCategory("", QgsFillSymbol.createSimple(hatched), tr("failed")))
+    categories.append(QgsRendererCategory("", QgsFillSymbol.createSimple(hatched), tr("none")))
     layer.setRenderer(QgsCategorizedSymbolRenderer("theme", categories))
     layer.setMapTipTemplate(MAP_TIP)
 
 
 def style_tiles(layer: QgsVectorLayer) -> None:
-    """Style a tile layer's themes, and keep its embeddings out of sight."""
+    """Style a tile layer's themes, and keep its binary fields out of sight."""
     style_themes(layer)
     layer.setDisplayExpression('coalesce("caption", "tile_id")')
-    layer.setEditorWidgetSetup(
-        layer.fields().indexOf("embedding"), QgsEditorWidgetSetup("Hidden", {})
-    )
-    table = layer.attributeTableConfig()
-    table.update(layer.fields())
-    table.setColumnHidden(layer.fields().indexOf("embedding"), True)
+    fields, table = layer.fields(), layer.attributeTableConfig()
+    table.update(fields)
+    for name, kind in FIELDS.items():
+        if kind is bytes and (number := fields.indexOf(name)) >= 0:
+            layer.setEditorWidgetSetup(number, QgsEditorWidgetSetup("Hidden", {}))
+            table.setColumnHidden(number, True)
     layer.setAttributeTableConfig(table)
 
 

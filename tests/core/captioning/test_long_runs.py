@@ -7,9 +7,11 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from made import FakeCaptioner, Recorder, column, edit, ground, write_raster
+from made import FakeCaptioner, FakeTagger, Recorder, column, edit, ground, write_raster
 from tilescribe.core.captioning.output import IfExists
 from tilescribe.core.errors import Cancelled, StoreError
+from tilescribe.core.geometry import Bounds
+from tilescribe.core.layer.record import Record
 from tilescribe.core.layer.schema import FIELDS
 from tilescribe.core.layer.settings import read_settings
 
@@ -43,7 +45,8 @@ def test_a_resumed_run_equals_an_unbroken_one(caption, store, raster, error):
         ({"resolutions_m": (1.0,)}, "resolution was 0.5002 and is now 1.0"),
         ({"bands": (3, 2, 1)}, "bands was 1,2,3 and is now 3,2,1"),
         ({"overlap": 0.5}, "overlap was"),
-        ({"captioner": FakeCaptioner(weights="2")}, "model was fake 1 and is now fake 2"),
+        ({"captioner": FakeTagger(name="other")}, "model was fake 1 and is now other 1"),
+        ({"captioner": FakeCaptioner(weights="2"), "chip_px": 256}, "resumed: chip was 224"),
     ],
 )
 def test_resuming_with_other_settings_names_the_difference(caption, store, raster, change, named):
@@ -118,6 +121,46 @@ def test_reviews_survive_new_runs_over_the_same_grid(caption, store, raster):
     assert columns["caption"][4:] == ["new", "typed in the table", None, "a quarry"]
     assert columns["review"][4:] == [None, "corrected", "rejected", "corrected"]
     assert set(columns["model_caption"]) == {"new"}
+
+
+def test_resuming_after_the_model_was_replaced_captions_anew(caption, store, raster):
+    caption(raster)
+    edit(store, "UPDATE tiles SET caption = 'woods', review = 'corrected' WHERE fid = 1")
+    edit(store, "UPDATE tiles SET caption = NULL, review = 'rejected' WHERE fid = 2")
+    edit(store, "UPDATE tiles SET caption = 'homes', model_caption = 'homes' WHERE fid = 5")
+    edit(store, "UPDATE tiles SET review = 'accepted' WHERE fid = 5")
+    resumed = caption(raster, IfExists.RESUME, FakeTagger(weights="2"))
+    assert (len(resumed.chips), resumed.summary.earlier) == (8, 0)
+    assert "has been replaced" in resumed.notices[0]
+    assert column(store, "review")[:5] == ["corrected", "rejected", None, None, "accepted"]
+    assert column(store, "tags")[:3] == ["trees", None, "flats"]
+    assert column(store, "theme")[:3] == ["forest", None, "residential"]
+    assert column(store, "tags")[4] == "houses,river,water,trees"
+    assert column(store, "model_tags")[0] == "river,water,trees"
+    assert not caption(raster, IfExists.RESUME, FakeTagger(weights="2")).chips
+
+
+def test_any_model_takes_over_from_a_retired_one_and_keeps_drawn_tiles(caption, store, raster):
+    caption(raster, captioner=FakeTagger(name="dinov2"))
+    store.append([Record(Bounds(0, 0, 9, 9), caption="my creek")])
+    assert len(caption(raster, IfExists.RESUME, FakeTagger(name="other")).chips) == 8
+    assert read_settings(store).model == "other 1"
+    drawn = store.read(["caption", "tags"]).record(0)
+    assert (drawn.bounds, drawn.caption, drawn.tags) == ((0, 0, 9, 9), "my creek", "river,water")
+
+
+def test_the_users_values_survive_new_runs_but_never_come_back(caption, store, raster):
+    caption(raster)
+    for name, kind in {"note": "TEXT", "photo": "BLOB", "osm": "INTEGER"}.items():
+        edit(store, f"ALTER TABLE tiles ADD COLUMN {name} {kind}")
+    edit(store, "UPDATE tiles SET note = 'é', photo = x'00ff', osm = 12345678901 WHERE fid > 6")
+    with pytest.raises(Cancelled):
+        caption(raster, feedback=Recorder(2))
+    caption(raster, IfExists.RESUME)
+    edit(store, "UPDATE tiles SET note = NULL, photo = NULL, osm = NULL WHERE fid = 7")
+    caption(raster)
+    for name, value in {"note": "é", "photo": b"\0\xff", "osm": 12345678901}.items():
+        assert column(store, name) == [None] * 7 + [value]
 
 
 def test_the_layer_records_how_it_was_made(caption, store, raster):

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from made import NORTH, WEST, FakeCaptioner, edit, ground, write_raster
+from made import NORTH, WEST, FakeCaptioner, FakeTagger, edit, ground, write_raster
 from tilescribe.core.geometry import Polygon
 from tilescribe.core.jobs.export import export
 from tilescribe.core.jobs.select import select
@@ -149,3 +149,20 @@ def test_a_fields_name_is_no_formula_either(write, store):
 def test_the_reports_map_outlines_a_tile_where_it_lies(write):
     page = write("out.html", tile_ids=("scene.tif/0.5002m/1/0",)).path.read_text("utf-8")
     assert '<rect x="0.0" y="550.0" width="550.0" height="550.0"' in page
+
+
+def test_exports_hold_the_tags_as_the_verdicts_leave_them(backend, caption, write, store, raster):
+    caption(raster, captioner=FakeTagger())
+    edit(store, "UPDATE tiles SET caption = 'woods', review = 'corrected' WHERE fid = 1")
+    tags = ["trees", "houses,trees", "flats", "cloud,trees"]
+    table = rows(write("out.csv"))
+    assert [row["tags"] for row in table] == tags
+    assert (table[0]["theme"], table[0]["model_theme"]) == ("forest", "water")
+    assert [tile["properties"]["tags"] for tile in features(write("out.geojson"))] == tags
+    assert "houses,trees" in write("out.kml").path.read_text("utf-8")
+    assert not [notice for notice in write("out.shp").notices if "exported as" in notice]
+    copy = backend.open_layer(write("out.gpkg").path)
+    assert [hit.score for hit in select(backend, [copy], Selection("trees"))] == [1, 0.8]
+    page = write("out.html").path.read_text("utf-8")
+    assert "<small>houses 80%, trees 80%</small>" in page
+    assert "<small>flats</small>" in page  # Its chance is not calibrated.

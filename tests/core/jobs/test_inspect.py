@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from made import NORTH, WEST, FakeCaptioner, ground, write_raster
+from made import NORTH, WEST, FakeCaptioner, FakeTagger, ground, write_raster
 from tilescribe.core.captioning.captioner import Hardware
 from tilescribe.core.errors import RasterError
 from tilescribe.core.jobs.caption import CaptionRun
@@ -51,3 +51,9 @@ def test_an_image_of_nothing_is_refused(backend, model, tmp_path):
     empty = write_raster(tmp_path / "empty.tif", 0 * ground(), nodata=0)
     with pytest.raises(RasterError, match="has only NoData"):
         list(describe(backend, [empty], model, Hardware()))
+
+
+def test_a_spot_has_its_tags_and_their_chances(backend, raster, monkeypatch):
+    monkeypatch.setattr(backend, "start_captioner", lambda model, _: nullcontext(model))
+    found = inspect_spot(backend, CaptionRun([raster], FakeTagger()), (WEST + 100, NORTH - 110))
+    assert found.tag_labels == ["river 80%", "water 80%", "trees 60%"]

@@ -14,7 +14,7 @@ from tilescribe.core.layer.hits import Hit
 from tilescribe.core.layer.record import Record
 from tilescribe.core.layer.selection import Selection
 from tilescribe.core.layer.tile_layer import TileLayer
-from tilescribe.core.search.query_table import QueryTable, to_int8
+from tilescribe.core.search.query_table import Cosines, QueryTable, to_int8
 
 WATER, HOUSES, TREES, OTHER = np.eye(4)
 MEANINGS = {
@@ -90,8 +90,10 @@ def test_an_empty_selection_lists_every_tile_in_order(find):
     assert find() == [*TILES, None]
 
 
-def test_houses_are_found_where_captions_say_residential(layer, find):
+def test_only_in_format_1_are_houses_found_where_captions_say_residential(layer, find):
     give(lambda tile: reviews.correct(tile, "a residential area"), layer, 0)
+    assert find("houses") == [TOWN]
+    layer.settings = replace(layer.settings, format=1)
     assert set(find("houses")) == {TOWN, "a residential area"}
     assert find("-houses") == [POND, WOOD]
 
@@ -176,6 +178,16 @@ def test_a_verdict_that_cannot_be_saved_changes_nothing(layer, find):
 def test_more_like_this_with_a_counter_example(layer, find):
     assert find(like=("1",)) == [POND, RIVER, WOOD]
     assert find(like=(Hit(layer, 1),), unlike=("3",)) == [POND, RIVER]
+
+
+def test_a_table_sets_the_scale_of_scores_in_its_space(backend, layer, store):
+    rows = to_int8(np.array([WATER]))
+    table = QueryTable(["creek"], *rows, Cosines(full_meaning=0.8, unrelated=0.6))
+    layers = [TileLayer(store, lambda _: table)]
+    by_meaning = select(backend, layers, Selection("creek", top=2))[1]
+    by_example = select(backend, layers, Selection(like=("0",), top=2))[1]
+    assert by_meaning.score == pytest.approx(0.8 * 0.5**0.5 / 0.8, abs=1e-3)
+    assert by_example.score == pytest.approx((0.5**0.5 - 0.6) / 0.4, abs=1e-3)
 
 
 def test_several_layers_are_ranked_together(backend, layer, store):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from driving import settle, wait_until, worker_pids
-from made import NORTH, UTM, WEST, ground, write_raster
+from made import NORTH, UTM, WEST, FakeTagger, ground, write_raster
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsFeature,
@@ -22,7 +22,7 @@ from qgis.utils import iface
 from tilescribe.ui.backend.store import OgrStore
 from tilescribe.ui.coordinates import reprojected
 from tilescribe.ui.dock.area_chooser import POLYGONS, VISIBLE
-from tilescribe.ui.project.layers import tile_layers
+from tilescribe.ui.project.layers import show_tiles, tile_layers
 
 pytestmark = pytest.mark.slow
 needs_proc = pytest.mark.skipif(not Path("/proc/self").exists(), reason="It reads /proc.")
@@ -129,6 +129,16 @@ def test_a_run_over_the_visible_extent_resumes_after_the_map_has_moved(imagery, 
     dock.caption.resume_button.click()
     settle(dock)
     assert "Kept 1 from the earlier run" in dock.caption.status.text()
+
+
+def test_a_replaced_models_layer_resumes_while_it_is_shown(imagery, dock, caption, store):
+    caption(Path(imagery.source()), captioner=FakeTagger(name="efficientnet"))
+    show_tiles(store.path)
+    dock.caption.output.setFilePath(str(store.path))
+    dock.caption.resume_button.click()
+    settle(dock)
+    assert "has been replaced" in dock.caption.status.text()
+    assert [layer.featureCount() for layer in tile_layers()] == [6]
 
 
 def test_an_existing_output_is_replaced_only_on_request(imagery, dock, monkeypatch):

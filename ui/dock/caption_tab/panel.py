@@ -14,7 +14,7 @@ from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import QFormLayout, QProgressBar, QVBoxLayout, QWidget
 
 from ....core.captioning.captioner import Hardware
-from ....core.captioning.output import IfExists
+from ....core.captioning.output import IfExists, model_was_replaced
 from ....core.captioning.pipeline import CaptionSummary
 from ....core.errors import StoreError, TileScribeError
 from ....core.files import has_content
@@ -175,7 +175,7 @@ class CaptionPanel(QWidget):
             )
             return
         was_shown = bool(layers_of(path))
-        if if_exists is IfExists.OVERWRITE:  # A file cannot safely be replaced under a layer.
+        if _replaces_file(run, path, if_exists):  # A file cannot safely be replaced under a layer.
             QgsProject.instance().removeMapLayers([layer.id() for layer in layers_of(path)])
         notices: list[str] = []
 
@@ -235,6 +235,13 @@ class CaptionPanel(QWidget):
             widget.setVisible(busy)
         for widget in (self.imagery, self.area, self.model, self.output, self.options):
             widget.setEnabled(not busy)
+
+
+def _replaces_file(run: CaptionRun, path: Path, if_exists: IfExists) -> bool:
+    if if_exists is IfExists.RESUME:
+        with suppress(StoreError):
+            return model_was_replaced(OgrStore(path), run.model.info)
+    return if_exists is IfExists.OVERWRITE
 
 
 def _with_earlier_extent(run: CaptionRun, path: Path) -> CaptionRun:
