@@ -12,6 +12,7 @@ from ..core.jobs import describe as job
 from ..models.folder import ModelFolder
 from . import options
 from .feedback import ProgressBar
+from .tags import tag_fields
 
 
 @click.command()
@@ -25,5 +26,5 @@ def describe(images: tuple[str, ...], model: str, runtime: str | None, device: s
     with ProgressBar("image") as bar:
         for result in job.describe(current_backend(), images, folder, hardware, bar):
             fields = {name: getattr(result, name) for name in ("image", "caption", "confidence")}
-            bar.print_result(json.dumps(fields))
+            bar.print_result(json.dumps(fields | tag_fields(result.tags, result.tag_chances)))
     click.echo(f"Captioned with {result.device}.", err=True)

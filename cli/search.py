@@ -9,8 +9,10 @@ from typing import Any
 import click
 
 from ..api import search as api
+from ..core.layer.hits import Hit
 from . import options
 from .feedback import ProgressBar
+from .tags import tag_fields
 
 
 # A query may start with a minus, and is then no option.
@@ -39,10 +41,14 @@ def search(arguments: tuple[str, ...], as_json: bool, **selection: Any) -> None:
     with ProgressBar() as bar:
         hits = api.search(layers, query, **selection, feedback=bar)
     for hit in hits:
-        line = {"tile_id": hit.tile_id, "score": hit.score, "caption": hit.caption}
-        if len(hits.layers) > 1:
-            line["layer"] = str(hit.layer.path)
-        click.echo(
-            json.dumps(line) if as_json else f"{hit.score:.2f}  {hit.tile_id}  {hit.caption}"
-        )
+        if as_json:
+            click.echo(json.dumps(_fields(hit, with_layer=len(hits.layers) > 1)))
+        else:
+            click.echo(f"{hit.score:.2f}  {hit.tile_id}  {hit.caption}")
     click.echo(f"{len(hits):,} of {hits.total:,} tiles.", err=True)
+
+
+def _fields(hit: Hit, *, with_layer: bool) -> dict[str, object]:
+    own = {"tile_id": hit.tile_id, "score": hit.score, "caption": hit.caption}
+    layer = {"layer": str(hit.layer.path)} if with_layer else {}
+    return {**own, **layer, **tag_fields(hit.tags, hit.tag_chances)}

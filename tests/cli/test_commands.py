@@ -4,9 +4,11 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 
 import pytest
-from made import NORTH, WEST, column, ground, write_raster
+from made import NORTH, WEST, FakeTagger, column, ground, write_raster
+from tilescribe.api.backend.python import PythonBackend
 from tilescribe.api.backend.store import PyogrioStore
 from tilescribe.core.errors import StoreError
 from tilescribe.models.folder import ModelFolder
@@ -136,3 +138,16 @@ def test_resume_after_a_kill_and_a_full_disk_equals_an_unbroken_run(tilescribe, 
     assert after_kill <= saved() < len(whole)
     assert tilescribe(*job, broken)[0] == 0
     assert contents(broken) == whole
+
+
+def test_describe_and_search_print_tags(tilescribe, caption, store, scene, monkeypatch):
+    caption(scene, captioner=FakeTagger())
+    tags = {"tags": "river,water,trees", "tag_chances": {"river": 0.8, "water": 0.8, "trees": 0.6}}
+    assert lines(tilescribe("search", store.path, "creek", "--json")[1]) == [
+        {"tile_id": "scene.tif/0.5002m/0/0", "score": 0.8, "caption": "a river", **tags}
+    ]
+    monkeypatch.setattr(ModelFolder, "find", lambda _: FakeTagger())
+    monkeypatch.setattr(PythonBackend, "start_captioner", lambda _, model, __: nullcontext(model))
+    assert lines(tilescribe("describe", "scene.tif")[1]) == [
+        {"image": "scene.tif", "caption": "a river", "confidence": 0.5, **tags}
+    ]

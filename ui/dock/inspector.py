@@ -73,6 +73,8 @@ class Inspector(QDialog):
         verdict = tr("Theme: {theme}. Confidence: {confidence:.0%}.").format(**vars(said))
         if said.theme == UNFAMILIAR:
             verdict = tr("The model learnt from nothing like this. Do not trust the caption.")
+        if inspection.tag_labels:
+            verdict += "\n" + tr("Tags: {tags}.").format(tags=", ".join(inspection.tag_labels))
         self.note.show_text(verdict + "\n" + tr("Select a word to see where the decoder looked."))
 
     def _draw(self, word: int) -> None:

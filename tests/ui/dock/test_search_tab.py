@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from driving import settle, wait_until
-from made import NORTH, WEST, FakeCaptioner, edit, ground
+from made import NORTH, WEST, FakeCaptioner, FakeTagger, edit, ground
 from qgis.core import (
     QgsExpression,
     QgsFeedback,
@@ -111,6 +111,29 @@ def test_reviews_are_saved_and_searchable_at_once(panel, tiles, find, monkeypatc
     ]
     assert saved[1] == ("a quarry", "a river and a bridge", "corrected")
     assert (saved[0][2], saved[5]) == ("accepted", (None, "a river bank", "rejected"))
+
+
+def test_verdicts_change_the_tags_on_the_map(imagery, caption, store, dock, monkeypatch):
+    caption(Path(imagery.source()), captioner=FakeTagger())
+    tiles, panel = show_tiles(store.path), dock.search
+    dock.tabs.setCurrentWidget(panel)
+    settle(dock)
+
+    def first():
+        tile = tiles.getFeature(1)
+        panel.gallery.choose(0)
+        return tile["tags"] or None, tile["theme"] or None
+
+    assert "river 80%, water 80%" in panel.gallery.model().index(0).data(
+        Qt.ItemDataRole.ToolTipRole
+    )
+    assert first() == ("river,water,trees", "water")
+    correct_to("some homes", panel, monkeypatch)
+    assert first() == ("houses", "residential")
+    panel.toolbar.reject.trigger()
+    assert first() == (None, None)
+    panel.toolbar.accept.trigger()
+    assert first() == ("river,water,trees", "water")
 
 
 def test_an_edit_in_the_attribute_table_is_found(panel, tiles, find):

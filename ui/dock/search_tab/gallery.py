@@ -1,4 +1,4 @@
-"""The list of hits, each with its picture, caption and confidence."""
+"""The list of hits, each with its picture, caption, tags and confidence."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ from ...widgets import tooltip
 from .thumbnails import Thumbnails
 
 PICTURE_PX, MARGIN_PX = 80, 3
+TEXT_LINES = 5  # Three for the caption, one for the tags and one for the scores.
 PAGE = 200  # Rows are added as the user scrolls, so a million hits cost nothing.
 
 
@@ -54,12 +55,13 @@ class HitModel(QAbstractListModel):
         self.endInsertRows()
 
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
-        """Return the caption, or the tile's id as a tip."""
+        """Return the caption, or a tip that adds the tile's tags and id."""
         if role == Qt.ItemDataRole.DisplayRole:
             return self.hits[index.row()].caption or tr("No caption")
         if role == Qt.ItemDataRole.ToolTipRole:
             hit = self.hits[index.row()]
-            return tooltip(hit.caption or "") + tooltip(hit.tile_id or "")
+            lines = hit.caption, ", ".join(hit.tag_labels), hit.tile_id
+            return "".join(map(tooltip, filter(None, lines)))
         return None
 
 
@@ -68,8 +70,9 @@ class _Card(QStyledItemDelegate):
         super().__init__(parent)
         self._thumbnails = thumbnails
 
-    def sizeHint(self, _option: QStyleOptionViewItem, _index: QModelIndex) -> QSize:
-        return QSize(2 * PICTURE_PX, PICTURE_PX + 2 * MARGIN_PX)
+    def sizeHint(self, option: QStyleOptionViewItem, _index: QModelIndex) -> QSize:
+        height_px = max(PICTURE_PX, TEXT_LINES * option.fontMetrics.height())
+        return QSize(2 * PICTURE_PX, height_px + 2 * MARGIN_PX)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: QModelIndex) -> None:
         hit, palette = index.model().hits[index.row()], option.palette
@@ -85,14 +88,16 @@ class _Card(QStyledItemDelegate):
             painter.drawImage(picture, image)
         text, line = inside.adjusted(PICTURE_PX + 2 * MARGIN_PX, 0, 0, 0), option.fontMetrics
         role = QPalette.ColorRole.HighlightedText if selected else QPalette.ColorRole.Text
-        colour, lines = QColor(palette.color(role)), max(1, text.height() // line.height() - 1)
+        notes = list(filter(None, [", ".join(hit.tag_labels), _facts(hit)]))
+        colour = QColor(palette.color(role))
+        lines = max(1, text.height() // line.height() - len(notes))
         painter.setPen(colour)
         above = QRect(text.topLeft(), QSize(text.width(), lines * line.height()))
         painter.drawText(above, int(Qt.TextFlag.TextWordWrap), index.data())
         colour.setAlpha(170)
         painter.setPen(colour)
-        facts = line.elidedText(_facts(hit), Qt.TextElideMode.ElideRight, text.width())
-        painter.drawText(text, int(Qt.AlignmentFlag.AlignBottom), facts)
+        notes = [line.elidedText(note, Qt.TextElideMode.ElideRight, text.width()) for note in notes]
+        painter.drawText(text, int(Qt.AlignmentFlag.AlignBottom), "\n".join(notes))
         painter.restore()
 
 
