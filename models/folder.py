@@ -14,6 +14,7 @@ from ..core.tags import Tag
 
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parent / "bundled"
+SPACES = BUNDLED / "spaces"  # A query table for each embedding space, named after it.
 DEFAULT_MODEL = "efficientnet"
 
 SPEC_FILE = "model.json"
@@ -131,23 +132,45 @@ class ModelFolder:
             raise damaged(self.path, f"{name} is missing")
         return self.path / name
 
+    def query_table(self) -> QueryTable:
+        """Load the folder's own query table, or else the bundled one of its space."""
+        has_own = (self.path / QUERY_FILE).is_file()
+        bundled = None if has_own else _bundled_table(self.spec.embedding_space)
+        return QueryTable.load(bundled or self.file(QUERY_FILE))
+
 
 def bundled_names() -> list[str]:
     """List the models that come with TileScribe."""
     return sorted(spec.parent.name for spec in BUNDLED.glob(f"*/{SPEC_FILE}"))
 
 
-def find_model(space: str, *others: str | Path | None) -> ModelFolder | None:
-    """Find the model of an embedding space, among the bundled ones and the folders `others`."""
-    models = map(ModelFolder.find, [*bundled_names(), *filter(None, others)])
-    return next((model for model in models if model.spec.embedding_space == space), None)
+def find_model(space: str, *others: str | Path | None, identity: str = "") -> ModelFolder | None:
+    """Find a model of an embedding space, among the bundled ones and the folders `others`.
+
+    Models may share a space. The one that has the `identity` is preferred, and else the first.
+    """
+    first = None
+    for model in map(ModelFolder.find, [*bundled_names(), *filter(None, others)]):
+        if model.spec.embedding_space == space:
+            if identity in ("", model.info.identity):
+                return model
+            first = first or model
+    return first
 
 
 def find_query_table(space: str, *others: str | Path | None) -> QueryTable | None:
-    """Load the query table of the model that `find_model` finds. Callers share one copy."""
-    if (table := _tables.get(space)) is None and (model := find_model(space, *others)):
-        table = _tables[space] = QueryTable.load(model.file(QUERY_FILE))
+    """Load a space's bundled table, or else that of its model. Callers share one copy."""
+    if (table := _tables.get(space)) is None:
+        if path := _bundled_table(space):
+            table = _tables[space] = QueryTable.load(path)
+        elif model := find_model(space, *others):
+            table = _tables[space] = model.query_table()
     return table
+
+
+def _bundled_table(space: str) -> Path | None:
+    """Look among the files that are there, since `space` comes from a user's file."""
+    return next((path for path in SPACES.glob("*.npz") if path.stem == space), None)
 
 
 def damaged(folder: Path, cause: str) -> ModelError:

@@ -74,9 +74,8 @@ class Train(Algorithm):
 
         backend, layer = self.backend, self.backend.open_layer(self._path)
         named = self.parameterAsString(parameters, "MODEL", context).strip()
-        own = (
-            None if named else find_model(layer.settings.embedding_space, *settings.model_folders())
-        )
+        space, identity = layer.settings.embedding_space, layer.settings.model
+        own = None if named else find_model(space, *settings.model_folders(), identity=identity)
         base = own or ModelFolder.find(named or DEFAULT_MODEL)
         output = Path(self.parameterAsFileOutput(parameters, "OUTPUT", context)).absolute()
         cutting = QgsFeedback()  # The bar is for the training alone.

@@ -75,7 +75,9 @@ class Dock(QgsDockWidget):
     def _inspect(self, hit: Hit) -> None:
         recorded = hit.layer.settings
         try:
-            model = find_model(recorded.embedding_space, *settings.model_folders())
+            model = find_model(
+                recorded.embedding_space, *settings.model_folders(), identity=recorded.model
+            )
         except TileScribeError as error:
             self.inspector.show_error(str(error))
             return
