@@ -38,7 +38,6 @@ class Setting(Generic[Value]):
 PYTHON = Setting("python", "")
 MODEL = Setting("model", DEFAULT_MODEL)
 MODEL_FOLDERS = Setting("model_folder", "")  # One on each line. Search looks in them too.
-DINOV2_FOLDER = Setting("dinov2_folder", "")
 DEVICE = Setting("device", "auto")
 RESOLUTION = Setting("resolution", "")
 CHIP = Setting("chip", CHIP_SIZES[0])
@@ -52,7 +51,13 @@ LAST_ERROR = Setting("last_error", "")
 
 def tiles_per_second(model: str) -> Setting[float]:
     """Return the setting that keeps the speed of a model's last run, for estimates."""
-    return Setting(f"speed/{model}", 8.0 if "dinov2" in model else 50.0)
+    guess = 3.0 if "siglip2" in model else 8.0 if "dinov2" in model else 50.0
+    return Setting(f"speed/{model}", guess)
+
+
+def backbone_folder(name: str) -> Setting[str]:
+    """Return the setting that keeps the folder of a frozen backbone's published weights."""
+    return Setting(f"{name}_folder", "")
 
 
 def model_folders() -> list[str]:
@@ -66,5 +71,5 @@ def remember_model(folder: str | Path) -> None:
 
 
 def data_folder() -> Path:
-    """Return where the worker and downloads live: outside the plugin, so upgrades keep them."""
+    """Return where the worker lives: outside the plugin, so that upgrades keep it."""
     return Path(QgsApplication.qgisSettingsDirPath()) / "tilescribe"

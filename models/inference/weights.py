@@ -5,12 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
 
-from ...core.errors import first_line
+from ...core.errors import ModelError, first_line
 from ...core.search.query_table import to_int8
+from ..download import MAX_HEADER_BYTES, Published, parse_header
 from ..folder import WEIGHTS_FILE, ModelFolder, damaged
-from ..hub import DINOV2, FROZEN_BACKBONES, SIGLIP2_PREFIX, dinov2_weights, siglip2_weights
+from ..hub import FROZEN_BACKBONES, fetch
 
 BACKBONE_PREFIX = "encoder.backbone."
 SCALES_SUFFIX = ":scales"  # Beside an int8 matrix: the factor for each of its rows.
@@ -19,21 +21,35 @@ SCALES_SUFFIX = ":scales"  # Beside an int8 matrix: the factor for each of its r
 def load_weights(model: ModelFolder) -> dict[str, np.ndarray]:
     """Load every tensor of the network by its PyTorch name, in single precision."""
     weights = read_tensors(model.file(WEIGHTS_FILE))
-    if (backbone := model.spec.architecture.backbone) in FROZEN_BACKBONES:
-        if backbone == DINOV2:
-            published = read_tensors(dinov2_weights())
-        else:
-            published = read_tensors(siglip2_weights(), SIGLIP2_PREFIX)
-        weights |= {BACKBONE_PREFIX + name: array for name, array in published.items()}
+    if published := FROZEN_BACKBONES.get(model.spec.architecture.backbone):
+        weights |= _map_backbone(published)
     return weights
 
 
-def read_tensors(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
-    """Read a file's tensors whose names have `prefix`, without it, and in single precision."""
+def _map_backbone(published: Published) -> dict[str, np.ndarray]:
+    """Map the tensors from disk. Each runtime makes its own copy, so ours need take no memory."""
+    path, weights = fetch(published), {}
+    wrong = ModelError(f"{path} is not all of {published.title}: {published.offline_remedy}.")
     try:
-        with safe_open(path, "numpy") as file:
-            names = filter(lambda name: name.startswith(prefix), file.keys())
-            tensors = {name.removeprefix(prefix): file.get_tensor(name) for name in names}
+        file = np.asarray(np.memmap(path, mode="c"))
+        entries, header_end = parse_header(file[:MAX_HEADER_BYTES].tobytes(), published.prefix)
+        for name, entry in entries.items():
+            values = file[header_end:][slice(*entry["data_offsets"])].view(np.float32)
+            name = BACKBONE_PREFIX + name.removeprefix(published.prefix)
+            weights[name] = values.reshape(entry["shape"])
+    except ValueError as error:
+        raise wrong from error
+    except OSError as error:
+        raise damaged(path.parent, f"{path.name}: {first_line(error)}") from error
+    if not weights:
+        raise wrong
+    return weights
+
+
+def read_tensors(path: Path) -> dict[str, np.ndarray]:
+    """Read one safetensors file, and restore int8 and fp16 tensors to single precision."""
+    try:
+        tensors = load_file(path)
         for name in [name for name, array in tensors.items() if array.dtype == np.int8]:
             tensors[name] = tensors[name] * tensors.pop(name + SCALES_SUFFIX)
     except (OSError, SafetensorError, KeyError) as error:

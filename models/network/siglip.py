@@ -7,7 +7,7 @@ from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..hub import SIGLIP2_PREFIX, siglip2_weights
+from ..hub import FROZEN_BACKBONES, SIGLIP2, siglip2_weights
 
 WIDTH, DEPTH, HEADS, PATCH_PX, INPUT_PX = 768, 12, 12, 16, 224
 GRID, REGION_SIDE = INPUT_PX // PATCH_PX, 3
@@ -102,7 +102,7 @@ class Siglip2(nn.Module):
         """Load the published weights."""
         with safe_open(siglip2_weights(), "pt") as file:
             for name, tensor in self.state_dict().items():
-                tensor.copy_(file.get_tensor(SIGLIP2_PREFIX + name))
+                tensor.copy_(file.get_tensor(FROZEN_BACKBONES[SIGLIP2].prefix + name))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """Return the (batch, channels, 3, 3) grid and the (batch, channels) raw embedding."""

@@ -1,4 +1,4 @@
-"""The script that QGIS runs under `python -I`. Its first argument is `models` or `training`.
+"""The script that QGIS runs under `python -I`. Its first argument is a key of `ENTRY_POINTS`.
 
 It loads the package by its path, so the folder's name does not matter and the other plugins
 beside it stay off `sys.path`.
@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 ENTRY_POINTS = {
+    "fetch": "tilescribe.models.worker.fetch",
     "models": "tilescribe.models.worker.serve",
     "training": "tilescribe.training.teaching.worker",
 }

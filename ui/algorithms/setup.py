@@ -13,6 +13,7 @@ from qgis.core import (
 )
 
 from ...models.devices import likely_gpu
+from ...models.hub import FROZEN_BACKBONES
 from ..text import tr
 from .base import Algorithm, Parameters
 
@@ -41,7 +42,10 @@ class Setup(Algorithm):
         wheels = tr("Offline, from wheels in")
         self.addParameter(QgsProcessingParameterBoolean("GPU", tr("GPU build"), bool(likely_gpu())))
         self.addParameter(QgsProcessingParameterFile("WHEELS", wheels, folder, optional=True))
-        self.addParameter(QgsProcessingParameterBoolean("DINOV2", tr("Also get DINOv2"), False))
+        for weights in FROZEN_BACKBONES.values():
+            label = tr("Also get {name} ({size} MB)")
+            label = label.format(name=weights.title, size=weights.size_mb)
+            self.addParameter(QgsProcessingParameterBoolean(weights.name.upper(), label, False))
         self.addOutput(QgsProcessingOutputString("REPORT", tr("What runs the model")))
 
     def work(
@@ -55,6 +59,7 @@ class Setup(Algorithm):
         report = environment.install(
             gpu, Path(wheels) if wheels else None, feedback, feedback.pushInfo
         )
-        if self.parameterAsBoolean(parameters, "DINOV2", context):
-            environment.fetch_dinov2(feedback, feedback.pushInfo)
+        for backbone, weights in FROZEN_BACKBONES.items():
+            if self.parameterAsBoolean(parameters, weights.name.upper(), context):
+                environment.fetch_backbone(backbone, feedback, feedback.pushInfo)
         return {"REPORT": report}

@@ -15,7 +15,8 @@ from qgis.core import QgsFeedback
 
 from ...core.captioning.captioner import Description, Hardware, Model
 from ...core.errors import Cancelled, WorkerError
-from ...models.hub import DINOV2_VARIABLE
+from ...models.download import HUB_FILE, Published
+from ...models.hub import FROZEN_BACKBONES
 from ...models.worker.messages import BINARY_FIELDS, receive, send
 from .. import settings
 from ..text import ROOT, tr
@@ -24,9 +25,17 @@ from .processes import POLL_SECONDS, spawn, stop
 START_SCRIPT = ROOT / "models" / "worker" / "start.py"
 
 
+def weights_folder(weights: Published) -> str:
+    """Return the folder that the variable names, or else the remembered one if it is whole."""
+    remembered = settings.backbone_folder(weights.name).get()
+    file = Path(remembered, HUB_FILE)
+    whole = file.is_file() and file.stat().st_size >= weights.size_bytes
+    return os.environ.get(weights.variable) or (remembered if whole else "")
+
+
 def model_variables() -> dict[str, str]:
     """Return what a worker needs in its environment to find every model's weights."""
-    return {DINOV2_VARIABLE: os.environ.get(DINOV2_VARIABLE) or settings.DINOV2_FOLDER.get()}
+    return {weights.variable: weights_folder(weights) for weights in FROZEN_BACKBONES.values()}
 
 
 class WorkerCaptioner:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
 import sys
@@ -14,6 +15,7 @@ from qgis.core import QgsFeedback
 from ...core.captioning.captioner import CHIP_SIZES, Hardware
 from ...core.errors import WorkerError
 from ...models.folder import ModelFolder
+from ...models.hub import FROZEN_BACKBONES
 from .. import settings
 from ..text import tr
 from . import pythons
@@ -25,6 +27,7 @@ PYTHON_VARIABLE = "TILESCRIBE_PYTHON"
 OLDEST = {
     "charset-normalizer": "3",
     "efficientnet-pytorch": "0.7.1",
+    "huggingface_hub": "1",
     "msgspec": "0.18",
     "numpy": "1.24",
     "onnxruntime": "1.17",
@@ -114,17 +117,19 @@ def remove() -> None:
         raise _in_the_way(error) from error
 
 
-def fetch_dinov2(feedback: QgsFeedback, log: Log) -> None:
-    """Download DINOv2 with the hub's own client, into the profile."""
-    python, target = require_python(), settings.data_folder() / "dinov2"
+def fetch_backbone(backbone: str, feedback: QgsFeedback, log: Log) -> None:
+    """Have the worker's Python find or download a frozen backbone, and remember where it is."""
+    python, weights = require_python(), FROZEN_BACKBONES[backbone]
     if is_ours(python) and run([python, "-I", "-c", "import huggingface_hub"], feedback)[0]:
         pip_install(python, ["huggingface_hub"], feedback, log)
-    log(tr("Downloading DINOv2…"))
-    command: list[str | Path] = [python, "-I", START_SCRIPT, "models", "fetch-dinov2", target]
+    log(tr("Downloading {name} ({size} MB)…").format(name=weights.title, size=weights.size_mb))
+    command: list[str | Path] = [python, "-I", START_SCRIPT, "fetch", backbone]
     status, lines = run(command, feedback, percents_to(feedback))
     if status:
-        raise WorkerError(lines[-1] if lines else tr("The download stopped. Try again."))
-    settings.DINOV2_FOLDER.set(str(target))
+        said = lines and not lines[-1].isdigit()
+        raise WorkerError(lines[-1] if said else tr("The download stopped. Try again to resume."))
+    quoted = [line for line in lines if line.startswith('"')]  # Libraries may print warnings too.
+    settings.backbone_folder(weights.name).set(json.loads(quoted[-1]))
 
 
 def is_ours(python: Path) -> bool:

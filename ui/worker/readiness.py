@@ -1,21 +1,22 @@
-"""Gets whatever a model lacks, the worker or DINOv2, and then carries on."""
+"""Gets whatever a model lacks, the worker or its backbone, and then carries on."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 
 from qgis.PyQt.QtWidgets import QFileDialog, QMessageBox, QProgressDialog, QWidget
 
 from ...core.captioning.captioner import Model
+from ...models.download import HUB_FILE, Published
 from ...models.folder import ModelFolder
-from ...models.hub import DINOV2, DINOV2_FILE, DINOV2_VARIABLE
+from ...models.hub import FROZEN_BACKBONES
 from .. import settings
 from ..tasks import Tasks
 from ..text import NAME, tr
 from ..widgets import ask, tooltip
 from . import environment
+from .client import weights_folder
 from .dialog import SetupDialog
 
 
@@ -36,46 +37,52 @@ class Readiness:
 
     def then(self, model: Model, action: Callable[[], object]) -> None:
         """Call `action` once `model` can run, unless the user turns back."""
+        backbone = ModelFolder.find(model.path).spec.architecture.backbone
         if environment.worker_python() is None:
             dialog = self.open_setup()
             dialog.ready.connect(dialog.accept)
             dialog.ready.connect(lambda: self.then(model, action))
-        elif (
-            ModelFolder.find(model.path).spec.architecture.backbone == DINOV2 and not _has_dinov2()
-        ):
-            self._get_dinov2(action)
+        elif backbone in FROZEN_BACKBONES and not weights_folder(FROZEN_BACKBONES[backbone]):
+            self._offer(backbone, action)
         else:
             action()
 
-    def _get_dinov2(self, action: Callable[[], object]) -> None:
+    def _offer(self, backbone: str, action: Callable[[], object]) -> None:
+        weights = FROZEN_BACKBONES[backbone]
         download, choose = tr("Download"), tr("Choose a folder…")
         question = tr(
-            "This model needs DINOv2 (88 MB, Apache 2.0), once, from the Hugging Face hub."
-        )
+            "This model needs {name} ({size} MB, Apache 2.0), once, from the Hugging Face hub. "
+            "A download that is stopped resumes the next time."
+        ).format(name=weights.title, size=weights.size_mb)
         answer = ask(self._parent, question, download, choose)
         if answer == download:
-            progress = QProgressDialog(
-                tr("Downloading DINOv2…"), tr("Cancel"), 0, 101, self._parent
-            )
-            task = self._tasks.start(tr("Downloading DINOv2"), environment.fetch_dinov2)
-            progress.canceled.connect(task.cancel)
-            task.progressed.connect(progress.setValue)
-            task.ended.connect(progress.deleteLater)
-            task.succeeded.connect(lambda _: action())
-            task.failed.connect(self._show_error)
-            progress.show()
-        elif answer == choose and (folder := QFileDialog.getExistingDirectory(self._parent)):
-            settings.DINOV2_FOLDER.set(folder)
-            if _has_dinov2():
-                action()
-            else:
-                message = tr("{folder} has no {file}. Choose a copy of facebook/dinov2-small.")
-                self._show_error(message.format(folder=folder, file=DINOV2_FILE))
+            self._download(backbone, action)
+        elif answer == choose:
+            self._choose_folder(weights, action)
+
+    def _download(self, backbone: str, action: Callable[[], object]) -> None:
+        weights = FROZEN_BACKBONES[backbone]
+        label = tr("Downloading {name} ({size} MB)…")
+        label = label.format(name=weights.title, size=weights.size_mb)
+        progress = QProgressDialog(label, tr("Cancel"), 0, 101, self._parent)
+        progress.setWindowTitle(NAME)
+        task = self._tasks.start(label, partial(environment.fetch_backbone, backbone))
+        progress.canceled.connect(task.cancel)
+        task.progressed.connect(progress.setValue)
+        task.ended.connect(progress.deleteLater)
+        task.succeeded.connect(lambda _: action())
+        task.failed.connect(self._show_error)
+        progress.show()
+
+    def _choose_folder(self, weights: Published, action: Callable[[], object]) -> None:
+        if not (folder := QFileDialog.getExistingDirectory(self._parent)):
+            return
+        settings.backbone_folder(weights.name).set(folder)
+        if weights_folder(weights):
+            action()
+        else:
+            message = tr("{folder} has no complete {file} of {name}. Choose a copy of that.")
+            self._show_error(message.format(folder=folder, file=HUB_FILE, name=weights.repository))
 
     def _show_error(self, text: str) -> None:
         QMessageBox.warning(self._parent, NAME, tooltip(text))
-
-
-def _has_dinov2() -> bool:
-    folder = settings.DINOV2_FOLDER.get()
-    return bool(os.environ.get(DINOV2_VARIABLE) or (folder and Path(folder, DINOV2_FILE).is_file()))
