@@ -33,7 +33,10 @@ class Numbers(click.ParamType):  # type: ignore[type-arg, unused-ignore]  # Gene
 
 
 model = click.option(
-    "--model", default=DEFAULT_MODEL, show_default=True, help="A model's name or folder."
+    "--model",
+    default=DEFAULT_MODEL,
+    show_default=True,
+    help="efficientnet (fast), siglip2 (accurate, slower), or a model's folder.",
 )
 runtime = click.option(
     "--runtime", type=click.Choice(RUNTIMES), help="By default PyTorch on a GPU, else ONNX Runtime."

@@ -111,6 +111,11 @@ class ModelFolder:
         names = bundled_names()
         path = BUNDLED / name_or_folder if name_or_folder in names else Path(name_or_folder)
         if not (path / SPEC_FILE).is_file():
+            if str(name_or_folder) == "dinov2":
+                raise ModelError(
+                    "The model dinov2 has been replaced: use siglip2. Layers that dinov2 made "
+                    "still open and search, and folders taught from it still caption."
+                )
             raise ModelError(
                 f"There is no model called {name_or_folder}. "
                 f"Choose {' or '.join(names)}, or a folder that holds a {SPEC_FILE}."

@@ -1,12 +1,19 @@
-"""Finding a model, and a query table, by an embedding space."""
+"""Finding a model by its name, and a model or a query table by an embedding space."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from tilescribe.core.errors import ModelError
 from tilescribe.core.search.query_table import QueryTable, to_int8
-from tilescribe.models.folder import QUERY_FILE, ModelFolder, find_model, find_query_table
+from tilescribe.models.folder import (
+    QUERY_FILE,
+    SPEC_FILE,
+    ModelFolder,
+    find_model,
+    find_query_table,
+)
 
 RELEASED_SPACE = "9cd2a4bd47e281f5"
 OWN = QueryTable(["own"], *to_int8(np.ones((1, 3))))
@@ -40,3 +47,12 @@ def test_among_the_models_of_a_space_the_layers_own_is_found(tmp_path):
     first, second = (model_in(tmp_path / name, "shared", name) for name in ("first", "second"))
     assert find_model("shared", first.path, second.path, identity=second.info.identity) == second
     assert find_model("shared", first.path, second.path, identity="gone 1") == first
+
+
+def test_dinov2_gives_the_upgrade_step_unless_it_is_a_users_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ModelError, match=r"^The model dinov2 has been replaced: use siglip2\..*$"):
+        ModelFolder.find("dinov2")
+    (tmp_path / "dinov2").mkdir()
+    shutil.copy(ModelFolder.find().file(SPEC_FILE), "dinov2")
+    assert ModelFolder.find("dinov2").path == tmp_path / "dinov2"

@@ -23,7 +23,10 @@ class ModelChooser(QComboBox):
 
     def __init__(self) -> None:
         super().__init__()
-        about = {DEFAULT_MODEL: tr("efficientnet: fast"), "dinov2": tr("dinov2: more accurate")}
+        about = {
+            DEFAULT_MODEL: tr("efficientnet: fast"),
+            "siglip2": tr("siglip2: accurate, slower"),
+        }
         for name in sorted(bundled_names(), key=lambda name: name != DEFAULT_MODEL):
             self.addItem(about.get(name, name), name)
         self.addItem(tr("A model folder…"), "")
