@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .text import longest_phrases, singular, tokens
+from .text import COLOURS, longest_phrases, singular, tokens
 
 EVEN_CHANCE = 0.5  # From here up, a tile is said to show a tag.
 CERTAIN = 255  # A chance of 1, as it is stored.
@@ -24,6 +24,11 @@ class Tag:
     narrower: list[str] = field(default_factory=list)  # Phrases that imply it, such as "stadium".
     kind_of: str = ""  # The tag that it implies, as a river does water.
     calibrated: bool = True  # Whether there were enough held-out tiles to check its chances.
+
+    @property
+    def coloured(self) -> bool:
+        """Whether it is known by its colour, so that a grey chip cannot show it."""
+        return not COLOURS.isdisjoint(tokens(self.name))
 
 
 class TagSet:
@@ -53,6 +58,12 @@ class TagSet:
         """Return the tags, and after them those that they are kinds of."""
         broader = (self.numbers.get(self.tags[number].kind_of) for number in numbers)
         return list(dict.fromkeys([*numbers, *(n for n in broader if n is not None)]))
+
+    def related(self, numbers: Sequence[int]) -> list[int]:
+        """Return the tags, those that they are kinds of, and those that are kinds of them."""
+        names = {self.tags[number].name for number in numbers}
+        kinds = [number for number, tag in enumerate(self.tags) if tag.kind_of in names]
+        return list(dict.fromkeys([*self.with_broader(numbers), *kinds]))
 
     def split_query(self, words: Sequence[str]) -> tuple[list[int], list[str]]:
         """Return the tags that a query's words mean, and the words that are left."""

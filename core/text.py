@@ -47,6 +47,12 @@ STOP_WORDS = frozenset(
         "with",
     ]
 )
+_COLOURS = """
+beige black blue bluish brown brownish colorful copper cream golden gray grayish green greener
+greenish grey navy olive orange pink pinkish purple red reddish rusty silver tan teal terracotta
+turquoise white whitish yellow yellowing yellowish
+"""
+COLOURS = frozenset(_COLOURS.split())  # What a caption of a grey chip must not say.
 
 
 def tokens(text: str) -> list[str]:

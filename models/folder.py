@@ -12,7 +12,7 @@ from ..core.errors import ModelError, first_line
 from ..core.search.query_table import QueryTable
 from ..core.tags import Tag
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BUNDLED = Path(__file__).parent / "bundled"
 SPACES = BUNDLED / "spaces"  # A query table for each embedding space, named after it.
 DEFAULT_MODEL = "efficientnet"
@@ -28,6 +28,9 @@ MEMORY_FILE = "memory.safetensors"  # Only fine-tuning needs it.
 # The first two words of every vocabulary. As in the paper, the full stop ends a caption.
 BOS, EOS = "<start>", "."
 BOS_ID, EOS_ID = 0, 1
+# The styles of a model with tags: the wording of tagged tiles, and the same without colours.
+PLANNED_STYLES = PLAIN_STYLE, GREY_STYLE = "plain", "grey"
+SHARED_SPACE = "siglip2-128"  # The embedding space of every model with tags.
 
 _tables: WeakValueDictionary[str, QueryTable] = WeakValueDictionary()
 
@@ -56,6 +59,7 @@ class Architecture:
     spread_layers: list[int] = field(default_factory=list)  # Likewise.
     decoder: str = "attention"  # A key of `network.DECODERS`.
     softmax: bool = False  # Score every word, instead of predicting a word's vector.
+    tags: bool = False  # Tag heads in place of scene heads. The decoder then follows their plan.
     scene_hint: bool = False  # Tell the decoder which kind of scene the scene head sees.
 
 
@@ -70,6 +74,12 @@ class Decoding:
     no_repeats: bool = True  # A word may not repeat either of the previous two.
     no_echoes: bool = False  # Nor may two words that carry meaning come together twice.
     early_endings: list[int] = field(default_factory=list)  # Words that waive `min_words`.
+    temperature: float = 0.0  # Above 0, a word's cost is relative to its rivals', by a softmax.
+    # The plan of a model with tags. Beside the main one, a caption names the most interesting
+    # of the tags that are sure enough.
+    max_tags: int = 5
+    min_chance: float = 0.75
+    min_interest: float = 0.12  # The chance of being named, plus that of being the main thing.
 
 
 @dataclass(frozen=True)
@@ -176,6 +186,11 @@ def find_query_table(space: str, *others: str | Path | None) -> QueryTable | Non
 def _bundled_table(space: str) -> Path | None:
     """Look among the files that are there, since `space` comes from a user's file."""
     return next((path for path in SPACES.glob("*.npz") if path.stem == space), None)
+
+
+def shared_query_table() -> QueryTable:
+    """Load the query table of the space that all models with tags share."""
+    return QueryTable.load(SPACES / f"{SHARED_SPACE}.npz")
 
 
 def damaged(folder: Path, cause: str) -> ModelError:

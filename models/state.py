@@ -28,15 +28,15 @@ class BeamState(NamedTuple):
 class Encoded(NamedTuple):
     """What the network makes of a batch of chips before the beam search."""
 
-    scenes: Array  # (batch, kinds of scene) probabilities
+    probabilities: Array  # (batch, kinds of scene), or (batch, 2, tags): see `inference.readers`
     embeddings: Array  # (batch, embedding_dim) unit vectors for search
     state: BeamState  # One empty beam for each chip.
 
     @classmethod
     def from_outputs(cls, outputs: Sequence[Array]) -> Encoded:
         """Name the flat outputs of `Network.forward`."""
-        scenes, embeddings, *state = outputs
-        return cls(scenes, embeddings, BeamState(*state))
+        probabilities, embeddings, *state = outputs
+        return cls(probabilities, embeddings, BeamState(*state))
 
     @property
     def projected_features(self) -> Array:

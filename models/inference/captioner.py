@@ -13,22 +13,24 @@ from ...core.errors import ModelError, first_line
 from ...core.imagery.resample import resize_matrix
 from ...core.layer.schema import UNFAMILIAR
 from ...core.search.query_table import to_int8
+from ...core.tags import EVEN_CHANCE
 from ..devices import likely_gpu
-from ..folder import FAMILIARITY_FILE, ModelFolder
+from ..folder import FAMILIARITY_FILE, GREY_STYLE, PLAIN_STYLE, ModelFolder
 from ..state import Encoded
-from .confidence import calibrated, likeliest_themes, named_log_odds, named_scenes, softmax
 from .decoding import decode, hidden_states
-from .familiarity import ground_probability
+from .familiarity import ground_probability, softmax
+from .readers import confidence, reader_for
 from .runtimes import Runtime, candidates
 from .weights import load_weights, read_tensors
 
+GREY_CHROMA = 3  # The most that compression moves a grey pixel's bands apart.
 _OUT_OF_MEMORY = re.compile("out of memory|failed to allocate|bad.alloc|E_OUTOFMEMORY", re.I)
 
 
 class Inference(NamedTuple):
     """The network's own output for a batch."""
 
-    scenes: np.ndarray  # (batch, kinds of scene) probabilities
+    probabilities: np.ndarray  # See `Encoded`.
     embeddings: np.ndarray  # (batch, embedding_dim) unit vectors
     projected_features: np.ndarray  # (batch, hidden): see `Encoded`
     captions: list[list[str]]
@@ -44,7 +46,7 @@ class LocalCaptioner:
         self, model: ModelFolder, runtime: str | None = None, device: str = "auto"
     ) -> None:
         """Load the model, and test the device with one inference. Only "auto" may fall back."""
-        self._spec = model.spec
+        self._spec, self._reader = model.spec, reader_for(model.spec)
         self.style = model.spec.default_style
         self.notices: list[str] = []
         options, self._weights = candidates(runtime, device), load_weights(model)
@@ -91,15 +93,11 @@ class LocalCaptioner:
         encoded, runtime = self.encode(chips), self._runtime
         captions = decode(runtime.step, encoded.state, self._spec, runtime.steps_unchecked)
         return Inference(
-            scenes=runtime.to_numpy(encoded.scenes),
+            probabilities=runtime.to_numpy(encoded.probabilities),
             embeddings=runtime.to_numpy(encoded.embeddings),
             projected_features=runtime.to_numpy(encoded.projected_features),
             captions=captions,
         )
-
-    def projected_features(self, chips: np.ndarray) -> np.ndarray:
-        """Return that (batch, hidden) field of `infer`'s result, without a beam search."""
-        return self._runtime.to_numpy(self.encode(chips).projected_features)
 
     def attention(self, chip: np.ndarray, caption: str) -> np.ndarray:
         """Return the (words, side, side) attention weights over the chip, for each word."""
@@ -112,37 +110,45 @@ class LocalCaptioner:
         regions = self._runtime.to_numpy(state.regions[0])
         word_ids = [ids[word] for word in caption.split()]
         hiddens = np.array(hidden_states(self._runtime.step, state, word_ids))
-        scores = hiddens @ self._weights["decoder.query.weight"].T @ regions.T
+        query = self._weights["decoder.query.weight"]
+        scores = hiddens[:, : query.shape[1]] @ query.T @ regions.T
         side = math.isqrt(len(regions))
         return softmax(scores / math.sqrt(regions.shape[1])).reshape(-1, side, side)
 
     def encode(self, chips: np.ndarray) -> Encoded:
         """Run the encoder alone. Its results stay on the device."""
         resize = resize_matrix(chips.shape[1], self._spec.architecture.input_px)
-        style = np.full(len(chips), self._spec.styles.index(self.style), dtype=np.int64)
+        style = np.array([*map(self._spec.styles.index, self._styles(chips))], dtype=np.int64)
         outputs = self._runtime.encode(np.ascontiguousarray(chips), resize, style)
         return Encoded.from_outputs(outputs)
+
+    def _styles(self, chips: np.ndarray) -> list[str]:
+        """Return each chip's style. The plain one has a twin for chips with no colour."""
+        if self.style != PLAIN_STYLE:
+            return [self.style] * len(chips)
+        chroma = np.ptp(chips[:, ::8, ::8], axis=-1).max(axis=(1, 2))
+        return [GREY_STYLE if is_grey else PLAIN_STYLE for is_grey in chroma <= GREY_CHROMA]
 
     def _start(self, runtime: Runtime) -> None:
         self._runtime, self.device, self.batch_size = runtime, runtime.device, runtime.batch_size
         self._describe_batch(np.zeros((1, CHIP_SIZES[0], CHIP_SIZES[0], 3), dtype=np.uint8))
 
     def _describe_batch(self, chips: np.ndarray) -> list[Description]:
-        inference, spec = self.infer(chips), self._spec
-        log_odds = named_log_odds(inference.scenes, named_scenes(inference.captions, spec.scenes))
-        familiar = np.ones(len(chips))
+        inference, familiarity = self.infer(chips), np.ones(len(chips))
         if self._probes:
-            familiar = ground_probability(self._probes, chips, inference.projected_features)
-        confidences = calibrated(log_odds, spec.calibration) * familiar
-        themes = np.where(
-            familiar < 0.5, UNFAMILIAR, likeliest_themes(inference.scenes, spec.scenes)
-        )
+            familiarity = ground_probability(self._probes, chips, inference.projected_features)
+        readings = map(self._reader.read, inference.probabilities, inference.captions)
+        embeddings, _ = to_int8(inference.embeddings)
         return [
-            Description(" ".join(words), round(confidence, 3), theme, embedding.tobytes())
-            for words, confidence, theme, embedding in zip(
-                inference.captions,
-                confidences.tolist(),
-                themes.tolist(),
-                to_int8(inference.embeddings)[0],
+            Description(
+                caption=" ".join(words),
+                confidence=round(familiar * confidence(odds, self._spec.calibration), 3),
+                theme=theme if familiar >= EVEN_CHANCE else UNFAMILIAR,
+                embedding=embedding.tobytes(),
+                tags=tags if familiar >= EVEN_CHANCE else "",
+                tag_chances=chances,
+            )
+            for words, (odds, theme, tags, chances), familiar, embedding in zip(
+                inference.captions, readings, familiarity.tolist(), embeddings
             )
         ]

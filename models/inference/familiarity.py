@@ -8,8 +8,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from .confidence import softmax
-
 Tensors = dict[str, np.ndarray]
 FEATURES, PIXELS, PIXELS_HIDDEN = "", "pixels.", "pixels.hidden."  # Prefixes of tensor names.
 
@@ -55,6 +53,12 @@ def pixel_statistics(chips: np.ndarray) -> np.ndarray:
     sizes += [np.ptp(rgb, axis=0) for rgb in (here, *changes)]  # In colour.
     tones = _quantiles(here.sum(0)) / 255
     return np.hstack([tones, *(np.log(2.0 + _quantiles(size)) for size in sizes)], dtype=np.float32)
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Compute the softmax along the last axis."""
+    exponentials = np.exp(scores - scores.max(-1, keepdims=True))
+    return exponentials / exponentials.sum(-1, keepdims=True)
 
 
 def _quantiles(values: np.ndarray) -> np.ndarray:

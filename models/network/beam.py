@@ -9,9 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ..folder import BOS_ID, EOS_ID, Decoding
-from .decoder import Decoder
-
-FORBIDDEN = 1e4  # A cost that no real caption comes near.
+from .decoder import FORBIDDEN, Decoder
 
 
 class BeamStep(nn.Module):
@@ -41,7 +39,10 @@ class BeamStep(nn.Module):
             added = -predicted.log_softmax(-1)
         else:
             added = self._word_costs(predicted, image[:, None], word_sum, length)
+            if temperature := self.decoding.temperature:
+                added = -temperature * (-added / temperature).log_softmax(-1)
         added = added + FORBIDDEN * self._forbidden(words, length)
+        added = added + self.decoder.rule_costs(words, hidden)
 
         # A finished beam keeps competing: it repeats the full stop at no cost.
         ids = torch.arange(vectors.size(0), device=words.device)

@@ -13,16 +13,18 @@ from ...core.text import STOP_WORDS
 from ..folder import ModelSpec
 from .encoder import Features, Standardise
 
+FORBIDDEN = 1e4  # A cost that no real caption comes near.
+
 
 class Prompt(NamedTuple):
-    """What conditions a decoder beside the image: two (batch,) tensors of indices."""
+    """What conditions a decoder beside the image."""
 
-    style: Tensor
-    scene: Tensor  # Ignored unless the architecture has `scene_hint`.
+    style: Tensor  # (batch,) indices
+    hint: Tensor  # What `tag_hint` returns, or (batch,) kinds of scene, which need `scene_hint`.
 
     def take(self, rows: Tensor) -> Prompt:
         """Return the prompts of those rows of the batch."""
-        return Prompt(self.style[rows], self.scene[rows])
+        return Prompt(self.style[rows], self.hint[rows])
 
 
 def attend(regions: Tensor, queries: Tensor) -> Tensor:
@@ -79,6 +81,10 @@ class Decoder(nn.Module):
         """Return the next word's unit vector or, with `softmax`, every word's logit."""
         raise NotImplementedError
 
+    def rule_costs(self, words: Tensor, hidden: Tensor) -> Tensor | float:
+        """Return what the family's own rules add to the (batch, beams, vocabulary) word costs."""
+        return 0.0
+
 
 class NeuralDecoder(Decoder):
     """The projections and the output layer that all learned families share."""
@@ -106,7 +112,7 @@ class NeuralDecoder(Decoder):
         cell = self.project_pooled(self.feature_dropout(self.scale_pooled(features.pooled)))
         conditioning = self.styles(prompt.style)
         if self.scenes is not None:
-            conditioning = conditioning + self.scenes(prompt.scene)
+            conditioning = conditioning + self.scenes(prompt.hint)
         return regions + conditioning[:, None], cell.tanh()[:, None], cell[:, None]
 
     def embed(self, words: Tensor) -> Tensor:

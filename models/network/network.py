@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from ...core.errors import ModelError
 from ..folder import BOS_ID, ModelSpec
@@ -15,8 +13,10 @@ from ..state import BeamState, Encoded
 from .baselines.families import AdaptiveLstm, PlainLstm, Transformer, UpDownLstm
 from .baselines.whole_caption import Retrieval, Template
 from .beam import BeamStep
+from .checklist import ChecklistLstm
 from .decoder import AttentionLstm, Decoder, Prompt
-from .encoder import Encoder, Features, Standardise
+from .encoder import Encoder, Features
+from .heads import SceneHeads, TagHeads
 
 DECODERS: dict[str, Callable[[ModelSpec, int, int], Decoder]] = {
     "attention": AttentionLstm,
@@ -29,42 +29,8 @@ DECODERS: dict[str, Callable[[ModelSpec, int, int], Decoder]] = {
 }
 
 
-class HeadOutputs(NamedTuple):
-    """What the heads predict for a batch."""
-
-    logits: Tensor  # (batch, kinds of scene)
-    embeddings: Tensor  # (batch, embedding_dim), of unit length
-
-
-class Heads(nn.Module):
-    """Small heads on the pooled features: the kind of scene, and the vector for search."""
-
-    priors: Tensor  # (styles, scenes): what each style adds to the scene logits
-
-    def __init__(self, spec: ModelSpec, channels: int) -> None:
-        super().__init__()
-        hidden = spec.architecture.heads_hidden or spec.architecture.hidden
-        self.scale = Standardise(channels)
-        self.trunk = nn.Sequential(
-            nn.Dropout(0.3), nn.Linear(channels, hidden), nn.SiLU(), nn.Dropout(0.2)
-        )
-        self.scene = nn.Linear(hidden, len(spec.scenes))
-        self.search = nn.Linear(hidden, spec.architecture.embedding_dim)
-        priors = torch.zeros(len(spec.styles), len(spec.scenes))
-        self.register_buffer("priors", priors, persistent=spec.architecture.scene_hint)
-
-    def set_dropout(self, features: float, hidden: float) -> None:
-        """Set the dropout probabilities of the inputs and of the hidden units."""
-        self.trunk[0], self.trunk[-1] = nn.Dropout(features), nn.Dropout(hidden)
-
-    def forward(self, pooled: Tensor) -> HeadOutputs:
-        """Predict scene logits and search embeddings from (batch, channels) features."""
-        hidden = self.trunk(self.scale(pooled))
-        return HeadOutputs(self.scene(hidden), F.normalize(self.search(hidden), dim=-1))
-
-
 class Network(nn.Module):
-    """Chips to scene probabilities, search vectors and the first state of the beam search."""
+    """Chips to the heads' probabilities, search vectors and the first state of the beam search."""
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
@@ -72,8 +38,9 @@ class Network(nn.Module):
         backbone = self.encoder.backbone
         if (family := spec.architecture.decoder) not in DECODERS:
             raise ModelError(f"There is no decoder {family}. Choose from {', '.join(DECODERS)}.")
-        self.decoder = DECODERS[family](spec, backbone.grid_channels, backbone.pooled_channels)
-        self.heads = Heads(spec, backbone.pooled_channels)
+        channels = backbone.grid_channels, backbone.pooled_channels
+        self.decoder = (ChecklistLstm if spec.tags else DECODERS[family])(spec, *channels)
+        self.heads = TagHeads(spec, *channels) if spec.tags else SceneHeads(spec, channels[1])
         self.decoding = spec.decoding
 
     def beam_step(self) -> BeamStep:
@@ -94,12 +61,10 @@ class Network(nn.Module):
         `resize` is an (input_px, side) filter matrix, and `style` holds (batch,) style indices.
         """
         features = self.encoder(resize @ chips.permute(0, 3, 1, 2).float() @ resize.t())
-        scenes, embeddings, state = self.from_features(features, style)
-        return scenes, embeddings, *state
+        probabilities, embeddings, state = self.from_features(features, style)
+        return probabilities, embeddings, *state
 
     def from_features(self, features: Features, style: Tensor) -> Encoded:
         """Run the heads and start the decoder, on images that are already encoded."""
-        logits, embedding = self.heads(features.pooled)
-        logits = logits + self.heads.priors[style]
-        state = self.first_state(features, Prompt(style, logits.argmax(1)))
-        return Encoded(logits.softmax(dim=-1), embedding, state)
+        probabilities, embeddings, hint = self.heads.perceive(features, style)
+        return Encoded(probabilities, embeddings, self.first_state(features, Prompt(style, hint)))

@@ -55,7 +55,7 @@ def test_half_precision_says_the_same(captioner):
 def test_the_encoder_and_the_steps_never_wait_for_the_host():
     """The meta device holds no values, so any trip to the host fails on it."""
     network = Network(ModelFolder.find().spec).eval().to("meta")
-    inputs = torch.zeros(4, 224, 224, 3), torch.zeros(128, 224), torch.zeros(4, dtype=torch.long)
+    inputs = torch.zeros(4, 224, 224, 3), torch.zeros(160, 224), torch.zeros(4, dtype=torch.long)
     state = Encoded.from_outputs(network(*(tensor.to("meta") for tensor in inputs))).state
     for _ in range(3):
         state = state.advance(network.beam_step())
@@ -114,7 +114,7 @@ def test_graphs_suit_old_runtimes(graph):
 def test_the_probes_read_the_projected_features_that_they_were_fitted_on(captioner):
     model = ModelFolder.find()
     network = load_network(model, load_weights(model))
-    chip = CHIPS[:1, :128, :128]  # At the input size, so that nothing is resized.
-    pooled = network.encoder(torch.tensor(chip).permute(0, 3, 1, 2).float()).pooled
-    wanted = network.decoder.project_pooled(network.decoder.scale_pooled(pooled)).numpy()
+    chip = CHIPS[:1, :160, :160]  # At the input size, so that nothing is resized.
+    features = network.encoder(torch.tensor(chip).permute(0, 3, 1, 2).float())
+    wanted = network.from_features(features, torch.tensor([0])).projected_features.numpy()
     assert captioner.infer(chip).projected_features == pytest.approx(wanted, abs=1e-2)
