@@ -22,15 +22,23 @@ from .training_options import (
 @options.model
 @data_option
 @split_option
+@click.option(
+    "--condition",
+    type=click.Choice(["grey", "dark", "hazy", "blurred", "half", "twice"]),
+    help="Score altered copies. The last two change the resolution.",
+)
+@click.option("--clip-s", is_flag=True, help="Add CLIP-S, by all of SigLIP 2: a 1.5 GB download.")
 @download_option
 @skip_option
 @options.runtime
 @options.device
-def evaluate(
+def evaluate(  # noqa: PLR0913
     *,
     model: str,
     data: Path,
     split: str,
+    condition: str | None,
+    clip_s: bool,
     download: bool,
     skip: tuple[str, ...],
     runtime: str | None,
@@ -44,6 +52,8 @@ def evaluate(
             model,
             data,
             split,
+            condition=condition,
+            clip_s=clip_s,
             runtime=runtime,
             device=device,
             download=download,

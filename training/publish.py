@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,28 +11,45 @@ import numpy as np
 from safetensors.numpy import save
 
 from ..core.search.query_table import QueryTable
-from ..models.folder import FAMILIARITY_FILE, QUERY_FILE, WEIGHTS_FILE, ModelFolder, ModelSpec
-from ..models.hub import DINOV2
+from ..models.folder import (
+    FAMILIARITY_FILE,
+    QUERY_FILE,
+    SHARED_SPACE,
+    WEIGHTS_FILE,
+    ModelFolder,
+    ModelSpec,
+)
+from ..models.hub import FROZEN_BACKBONES
 from ..models.inference.weights import BACKBONE_PREFIX, quantize
 from ..models.network.network import Network
 from ..models.network.onnx_export import export_graphs
 
 
-def write_model(spec: ModelSpec, network: Network, table: QueryTable, folder: Path) -> ModelFolder:
-    """Write weights, graphs, the query table and `model.json`."""
+def write_model(
+    spec: ModelSpec,
+    network: Network,
+    table: QueryTable | None,
+    probes: Mapping[str, np.ndarray],
+    folder: Path,
+) -> ModelFolder:
+    """Write weights, graphs and `model.json`. With no `table`, the model is of the shared space."""
     network = network.cpu().eval()
-    frozen = spec.architecture.backbone == DINOV2
+    frozen = spec.architecture.backbone in FROZEN_BACKBONES
     tensors: dict[str, np.ndarray] = {}
     for name, value in network.state_dict().items():
         if not (frozen and name.startswith(BACKBONE_PREFIX)):
             tensors |= quantize(name, value.contiguous().numpy())
     weights = save(tensors)
-    (folder / FAMILIARITY_FILE).unlink(missing_ok=True)
     (folder / WEIGHTS_FILE).write_bytes(weights)
-    table.save(folder / QUERY_FILE)
+    for optional in (FAMILIARITY_FILE, QUERY_FILE):
+        (folder / optional).unlink(missing_ok=True)
+    if probes:
+        (folder / FAMILIARITY_FILE).write_bytes(save(dict(probes)))
+    if table:
+        table.save(folder / QUERY_FILE)
     spec = replace(
         spec,
-        embedding_space=table.space,
+        embedding_space=table.space if table else SHARED_SPACE,
         weights_hash=hashlib.sha256(weights).hexdigest()[:16],
         graph_weights=export_graphs(network, folder),
     )

@@ -39,24 +39,25 @@ class Schedule:
 
 @dataclass(frozen=True)
 class EncoderTraining(Schedule):
-    """The encoder learns from any of DINOv2, the captions and the data sets' classes."""
+    """The encoder learns from any of SigLIP 2, tags, captions and the data sets' classes."""
 
-    teacher_weight: float = 0.0  # To match DINOv2's features.
+    teacher_weight: float = 0.0  # To match SigLIP 2's features.
+    tag_weight: float = 0.0  # To tell the tags: the labels', or else SigLIP 2's guesses.
     caption_weight: float = 0.0  # To predict a caption's mean word vector (equation 1).
     scene_weight: float = 0.0  # To tell the kind of scene.
     muon_rate: float = 0.0  # Above 0, Muon trains the 1x1 convolutions at this rate.
+    frozen_blocks: int = 0  # An EfficientNet's first blocks, which cost most, keep their weights.
     start_px: int = 0  # Above 0, the input grows from this size in steps of 32.
-    paper_augment: bool = False  # The paper's flips and colours, in place of the next five.
+    paper_augment: bool = False  # The paper's flips and colours, in place of the next four.
     smallest_crop: float = 0.5  # As a share of the image's side.
     largest_crop: float = 1.15
     weather_share: float = 0.5
     harsh_share: float = 0.0  # Images in snow, false colour or dusk, and as many very soft ones.
-    splice_share: float = 0.0  # Images joined to another. Only a live teacher can label those.
 
 
 @dataclass(frozen=True)
 class HeadsTraining(Schedule):
-    """The heads learn kinds of scene, and to match each image with its captions."""
+    """The heads learn tags, or else kinds of scene and to match each image with its captions."""
 
     temperature: float = 0.07
     query_share: float = 0.5  # Of the loss, for queries to pick images and not the reverse.
@@ -65,7 +66,7 @@ class HeadsTraining(Schedule):
     feature_dropout: float = 0.3
     unaltered_share: float = 0.0  # Of the images for search, since captions name true colours.
     rarity: float = 0.0  # Draw a sentence that n images share n to this power less often.
-    stock_weight: float = 1.0  # Search draws close-ups and drawn tiles so many times as often.
+    labelled_share: float = 0.55  # Of a batch for tags. The rest have only the teacher's guesses.
     half: bool = False  # Multiply in bfloat16, on hardware where that is faster.
 
 
@@ -78,13 +79,11 @@ class DecoderTraining(Schedule):
     image_weight: float = 0.1
     choice_weight: float = 0.0  # To lie nearer the right word than the others. Not in the paper.
     gradnorm: bool = False  # Train once to find the first three weights, then again with them.
-    start_from_heads: bool = False  # The first state begins as the heads' hidden layer.
-    pooled_pace: float = 1.0  # The share of the learning rate at which that state's layer learns.
+    pooled_pace: float = 1.0  # The share of the learning rate for the layer of the first state.
     dropout: float = 0.5
     feature_dropout: float = 0.2
     mixed_style_share: float = 0.3  # Of the captions that name their kind of scene.
-    wrong_hint_share: float = 0.0  # With `scene_hint`, so that the decoder still looks.
-    wrong_image_share: float = 0.0  # In the mixed style, so that it names the hinted kind of scene.
+    plain_share: float = 0.5  # With tags: of a batch, for the captions of tagged images.
     typical_share: float = 0.0  # Of captions in a data set's style: see `stages/consensus.py`.
     regression_share: float = 0.0  # Of the estimate that picks those typical sentences.
     balance_datasets: float = 0.0  # 0 draws each caption equally often; 1, each data set.
@@ -103,19 +102,20 @@ class Recipe:
     leave_out: str = ""  # A kind of scene whose images, and all that mention it, go unused.
     imagenet: bool = False  # Start the backbone from its ImageNet weights.
     encoder_from: str = ""  # Or start the encoder from a finished model's, to train it further.
-    live_teacher: bool = False  # DINOv2 looks at each altered image. That needs a GPU.
+    live_teacher: bool = False  # SigLIP 2 looks at each altered image. That needs a GPU.
+    teacher_images: int = 0  # Above 0, SigLIP 2 looks at only so many images, tagged ones first.
     min_word_count: int = 5
     min_pair_count: int = 1  # A caption may use only pairs of words seen this often.
     views: int = 4  # Encodings of each image for the decoder and the heads; one is unaltered.
     harsh_share: float = 0.0  # Of the altered views. See `EncoderTraining`.
-    close_ups: bool = False  # Also learn from the captioned parts of images in `close_ups.toml`.
-    drawn: int = 0  # And from so many tiles of each drawing in `drawn/`.
+    smallest_crop: float = 0.55  # Likewise. A tag may lie outside a small one.
     default_style: str = "mixed"
     resolution_m: list[float] = field(default_factory=lambda: [0.3, 2.0])
     architecture: Architecture = field(default_factory=Architecture)
     decoding: Decoding = field(default_factory=Decoding)
     distil: EncoderTraining = EncoderTraining(teacher_weight=1.0)
     finetune: EncoderTraining = EncoderTraining(caption_weight=1.0)
+    teacher_heads: HeadsTraining = HeadsTraining()  # SigLIP 2's, to guess tags for a student.
     heads: HeadsTraining = HeadsTraining()
     decoder: DecoderTraining = DecoderTraining()
     scst: Schedule = Schedule()
@@ -134,12 +134,18 @@ class Recipe:
             stage.paper_augment and stage.teacher_weight for stage in (self.distil, self.finetune)
         ):
             raise TrainingError("The teacher cannot follow paper_augment. Set teacher_weight to 0.")
+        if self.teacher_images and self.teacher_heads.runs:
+            raise TrainingError("teacher_heads guesses every image's tags. Drop teacher_images.")
         if softmax and self.decoder.gradnorm:
             raise TrainingError(
                 "A softmax decoder has one loss to weigh. Drop gradnorm or softmax."
             )
-        if self.decoder.start_from_heads and self.architecture.heads_hidden:
-            raise TrainingError("start_from_heads needs one hidden size. Drop it, or heads_hidden.")
+        if self.architecture.tags and (softmax or self.architecture.decoder != "attention"):
+            raise TrainingError(
+                "Tags need the paper's decoder. Drop softmax and decoder, or set tags to false."
+            )
+        if not self.architecture.tags and (self.distil.tag_weight or self.finetune.tag_weight):
+            raise TrainingError("tag_weight needs tags. Set architecture.tags, or drop it.")
         if softmax and self.architecture.decoder in _WHOLE_CAPTION_DECODERS:
             raise TrainingError(f"A {self.architecture.decoder} decoder has no softmax. Drop it.")
 

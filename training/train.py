@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,12 +10,13 @@ from ..core.errors import TrainingError
 from ..models.folder import MEMORY_FILE, SPEC_FILE, ModelFolder
 from ..models.network.decoder import NeuralDecoder
 from .calibration.calibrate import calibrate
+from .calibration.unfamiliar import fit_probes
 from .data.datasets import read_examples
+from .data.examples import NOT_GROUND, Example
 from .data.word_vectors import WordVectors
 from .optim.device import choose_device
 from .publish import write_model
 from .recipe import Recipe
-from .stages.query_table import build_query_table
 from .stages.trainer import Trainer
 from .teaching.new_words import describe_additions
 from .teaching.replay import ReplayMemory
@@ -56,9 +57,8 @@ def train(  # noqa: PLR0913
             "The recipe leaves the decoder or the heads untrained. Give both steps."
         )
     trainer = trainer_class(recipe)(recipe, examples, vectors, work, device)
-    output.mkdir(parents=True, exist_ok=True)
-    tune = [example for example in trainer.examples if example.split == "tune"]
-    return calibrate(train_into(trainer, output), tune)
+    not_ground = [e for e in examples if (e.dataset, e.split) == (NOT_GROUND, "train")]
+    return train_into(trainer, output, not_ground)
 
 
 def trainer_class(recipe: Recipe) -> type[Trainer]:
@@ -70,10 +70,14 @@ def trainer_class(recipe: Recipe) -> type[Trainer]:
     return Trainer
 
 
-def train_into(trainer: Trainer, output: Path) -> ModelFolder:
-    """Run the stages, and write a model whose confidence is not yet calibrated."""
+def train_into(trainer: Trainer, output: Path, not_ground: Sequence[Example] = ()) -> ModelFolder:
+    """Run the stages, calibrate the model on the `tune` split, and write it."""
     trainer.run()
-    table = build_query_table(trainer.towers, trainer.corpus)
-    if isinstance(trainer.network.decoder, NeuralDecoder):
-        ReplayMemory.of(trainer.train.views, trainer.corpus.scene).save(output / MEMORY_FILE)
-    return write_model(trainer.spec, trainer.network, table, output)
+    network, frozen, corpus = trainer.network, trainer.frozen, trainer.corpus
+    tune = [example for example in trainer.examples if example.split == "tune"]
+    spec = calibrate(network, trainer.spec, frozen, tune)
+    probes = fit_probes(network, frozen, corpus.examples, tune, not_ground)
+    output.mkdir(parents=True, exist_ok=True)
+    if isinstance(network.decoder, NeuralDecoder):
+        ReplayMemory.of(trainer.train.views, corpus.main_things).save(output / MEMORY_FILE)
+    return write_model(spec, network, trainer.query_table, probes, output)

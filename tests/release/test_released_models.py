@@ -35,6 +35,8 @@ EFFICIENTNET, DINOV2 = "trained-efficientnet", "taught-dinov2"
 WITH_DOWNLOAD = pytest.param(DINOV2, marks=[pytest.mark.network, pytest.mark.slow])
 RECIPES = "efficientnet efficientnet-gpu dinov2 finetune leave-out paper-rsicd paper-ucm"
 RECIPES += " reduced-rsicd reduced-ucm resnet-rsicd resnet-ucm"
+REMOVED_KEYS = ["close_ups", "drawn", "splice_share", "start_from_heads", "stock_weight"]
+REMOVED_KEYS += ["wrong_hint_share", "wrong_image_share"]
 FLAGS = {
     "train": "--data --glove --base -o --output --checkpoints --overwrite --device",
     "evaluate": "--model --data --split --download --skip --runtime --device",
@@ -129,8 +131,12 @@ def test_a_released_recipe_is_found_and_can_be_extended(recipe, tmp_path):
     assert Recipe.find(file) == Recipe.find(recipe)
 
 
-def test_every_released_recipe_key_is_accepted():
-    file = FIXTURES / "every-key.toml"
+def test_every_released_recipe_key_is_accepted_or_has_an_upgrade_step(tmp_path):
+    changelog = (Path(__file__).parents[2] / "CHANGELOG.md").read_text("utf-8")
+    assert all(f"`{key}`" in changelog for key in REMOVED_KEYS)
+    lines = (FIXTURES / "every-key.toml").read_text().splitlines()
+    kept = [line for line in lines if line.split(" ")[0] not in REMOVED_KEYS]
+    (file := tmp_path / "kept.toml").write_text("\n".join(kept))
     assert_holds(asdict(Recipe.find(file)), read_toml(file))
 
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 from made import SAID, tinted
 from safetensors.torch import save_file
+from tilescribe.models.network import siglip
 from tilescribe.models.network.dinov2 import Dinov2
 
 
@@ -36,6 +37,19 @@ def teacher_folder(tmp_path_factory):
 @pytest.fixture
 def teacher(teacher_folder, monkeypatch):
     monkeypatch.setenv("TILESCRIBE_DINOV2", str(teacher_folder))
+
+
+@pytest.fixture
+def small_siglip(monkeypatch):
+    """SigLIP 2 with no transformer blocks, and the same random weights at each load."""
+
+    def load(tower):
+        generator = torch.Generator().manual_seed(0)
+        for weight in (weight for weight in tower.parameters() if weight.ndim > 1):
+            weight.normal_(0, 0.03, generator=generator)
+
+    monkeypatch.setattr(siglip, "DEPTH", 0)
+    monkeypatch.setattr(siglip.Siglip2, "load_pretrained", load)
 
 
 @pytest.fixture

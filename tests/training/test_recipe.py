@@ -28,7 +28,7 @@ def test_each_recipe_trains_something(path):
         ('extends = "papr"', "extends papr. Choose from"),
         ("scst.steps = 5", "Set softmax"),
         ("risk.steps = 5\narchitecture.softmax = true", "Drop softmax"),
-        ("decoder.start_from_heads = true\narchitecture.heads_hidden = 8", "one hidden size"),
+        ("distil.tag_weight = 1", "tag_weight needs tags"),
     ],
 )
 def test_a_bad_recipe_is_explained(tmp_path, text, cause):

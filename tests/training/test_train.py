@@ -12,7 +12,7 @@ from tilescribe.training.recipe import Recipe
 from tilescribe.training.stages.trainer import Trainer
 from tilescribe.training.train import trainer_class
 
-RECIPE = """
+SCENES = """
 views = 1
 min_word_count = 1
 architecture = { input_px = 64, hidden = 32, scene_hint = true }
@@ -23,11 +23,27 @@ decoder = { steps = 120, batch = 8, learning_rate = 0.02, dropout = 0.0, choice_
 heads = { steps = 30, batch = 8, learning_rate = 0.01 }
 risk = { steps = 3, batch = 4, learning_rate = 0.001 }
 """
+TAGS = """
+extends = "efficientnet"
+imagenet = false
+views = 1
+min_word_count = 1
+architecture = { input_px = 64, hidden = 32, heads_hidden = 32 }
+decoding = { beams = 2, min_words = 2 }
+teacher_heads = { steps = 10, batch = 8 }
+distil = { steps = 25, batch = 6, start_px = 32, weather_share = 0.0 }
+heads = { steps = 30, batch = 8, learning_rate = 0.01 }
+decoder = { steps = 120, batch = 8, learning_rate = 0.02, dropout = 0.0 }
+risk = { steps = 3, batch = 4 }
+"""
 
 
 @pytest.mark.slow
-def test_a_trained_model_captions_unseen_images(dataset, glove, teacher, tmp_path, capfd):
-    (tmp_path / "tiny.toml").write_text(RECIPE)
+@pytest.mark.parametrize("recipe", [SCENES, TAGS], ids=["scenes", "tags"])
+def test_a_trained_model_captions_unseen_images(
+    dataset, glove, small_siglip, tmp_path, capfd, recipe
+):
+    (tmp_path / "tiny.toml").write_text(recipe)
     data, model = ["--data", str(dataset)], str(tmp_path / "model")
     assert (
         main(["train", str(tmp_path / "tiny.toml"), *data, "--glove", str(glove), "-o", model]) == 0
@@ -35,6 +51,8 @@ def test_a_trained_model_captions_unseen_images(dataset, glove, teacher, tmp_pat
     unseen = [example for example in read_examples(dataset) if example.split == "test"]
     said = LocalCaptioner(ModelFolder.find(model)).describe(load_pixels(unseen, 224))
     assert [result.caption for result in said] == [example.captions[0] for example in unseen]
+    mains = ["river", "trees"] * 2 if recipe == TAGS else [""] * 4
+    assert [result.tags.split(",")[0] for result in said] == mains
     capfd.readouterr()
     main(
         [
@@ -51,7 +69,7 @@ def test_a_trained_model_captions_unseen_images(dataset, glove, teacher, tmp_pat
     assert json.loads(capfd.readouterr().out)["BLEU-1"] == 1
 
 
-@pytest.mark.parametrize("name", ["efficientnet", "efficientnet-gpu", "dinov2"])
+@pytest.mark.parametrize("name", ["efficientnet", "efficientnet-gpu", "siglip2"])
 def test_a_shipped_recipe_needs_nothing_of_the_papers_studies(name):
     assert trainer_class(Recipe.find(name)) is Trainer
 

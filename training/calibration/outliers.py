@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw
 
 from ...core.imagery.resample import resize
 from ..data.examples import IMAGE_PX
-from ..data.fractals import SHAPE, fractal, unit
+from .fractals import SHAPE, fractal, unit
 
 
 def terrain(rng: Generator) -> np.ndarray:

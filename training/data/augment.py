@@ -1,4 +1,4 @@
-"""Augments centred benchmark images, so that they resemble a grid of real tiles.
+"""Augments images, so that a model learns other framings, cameras and weather.
 
 Each function changes a whole (batch, 3, side, side) batch of 0 to 255 pixels on its own device.
 Libraries that work image by image on the CPU cannot feed a GPU at this rate.
@@ -13,8 +13,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-CLOSE_UP_WIDTH = 1.6  # Close-ups are framed so much wider, so that some are as sharp as any tile.
-
 
 def resize(pixels: Tensor, side_px: int) -> Tensor:
     """Resize with the triangle filter that the runtimes use."""
@@ -25,20 +23,9 @@ def resize(pixels: Tensor, side_px: int) -> Tensor:
     return F.interpolate(pixels, side_px, mode="bilinear", antialias=True)
 
 
-def random_crop(
-    pixels: Tensor, smallest: float, largest: float, close: Tensor | None = None
-) -> Tensor:
-    """Flip, rotate and crop off centre. `smallest` and `largest` are shares of the side."""
-    return warp(pixels, random_affines(pixels, smallest, largest, close))
-
-
-def random_affines(
-    pixels: Tensor, smallest: float, largest: float, close: Tensor | None = None
-) -> Tensor:
-    """Draw the (batch, 2, 3) affine maps of `random_crop`. `close` flags the close-ups."""
+def random_affines(pixels: Tensor, smallest: float, largest: float) -> Tensor:
+    """Draw (batch, 2, 3) maps that flip, rotate and crop off centre, to those shares of a side."""
     side = _uniform(pixels, math.log(smallest), math.log(largest)).exp()
-    if close is not None:
-        side = torch.where(close.view_as(side), CLOSE_UP_WIDTH * side, side)
     side = torch.where(_bernoulli(pixels, 0.2), 1.0, side)
     turns = _uniform(pixels, 0, 4)
     angle = torch.where(_bernoulli(pixels, 0.3), turns, turns.floor()) * math.pi / 2
@@ -55,22 +42,13 @@ def warp(images: Tensor, affines: Tensor, side: int = 0) -> Tensor:
     return F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
 
 
-def splice(pixels: Tensor, share: float) -> Tensor:
-    """Join some images to another along a soft straight edge, as where two land uses meet."""
-    axis = torch.linspace(-1, 1, pixels.size(-1), device=pixels.device)
-    angle = _uniform(pixels, 0, 2 * math.pi)
-    distance = angle.cos() * axis + angle.sin() * axis[:, None] + _uniform(pixels, -0.6, 0.6)
-    other = (distance * _uniform(pixels, 0, 4).exp()).sigmoid() * _bernoulli(pixels, share)
-    return pixels.lerp(pixels.roll(1, 0), other)
-
-
 def add_weather(pixels: Tensor, share: float) -> Tensor:
     """Make some images darker, hazier, greyer, tinted, blurred, sharpened or noisy."""
     return _apply_to_share(pixels, share, _weather)
 
 
 def add_harsh_conditions(pixels: Tensor, share: float) -> Tensor:
-    """Recolour a share of the images, and blur as many, so that blur does not mark close-ups."""
+    """Recolour a share of the images, and blur as many."""
     if not share:
         return pixels
     return _apply_to_share(_apply_to_share(pixels, share, recolour), share, _blur)

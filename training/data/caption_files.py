@@ -43,6 +43,8 @@ class Entry(NamedTuple):
     split: str
     captions: tuple[str, ...]
     is_guess: bool = False  # An exported tile that nobody has reviewed.
+    tags: tuple[str, ...] = ()  # See `Example`.
+    maybe: tuple[str, ...] = ()
 
 
 class _Layout(NamedTuple):
@@ -106,10 +108,11 @@ def _rsicd(images: list[dict[str, Any]]) -> Iterator[Entry]:
     for image in images:
         captions = [
             sentence if isinstance(sentence, str) else sentence["raw"]
-            for sentence in image["sentences"]
+            for sentence in image.get("sentences", ())
         ]
         name = Path(image.get("filepath") or "", image["filename"])
-        yield _entry(str(name), image.get("split"), captions)
+        entry = _entry(str(name), image.get("split"), captions)
+        yield entry._replace(tags=(*image.get("tags", ()),), maybe=(*image.get("maybe", ()),))
 
 
 def _coco(images: list[dict[str, Any]], annotations: list[dict[str, Any]]) -> Iterator[Entry]:

@@ -12,9 +12,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ...core.errors import TrainingError
-from ...core.text import STOP_WORDS
-from ...models.folder import BOS, EOS, EOS_ID
-from ...models.inference.confidence import named_scenes
+from ...core.tags import TagSet
+from ...core.text import COLOURS, STOP_WORDS
+from ...models.folder import BOS, EOS, EOS_ID, GREY_STYLE, PLAIN_STYLE
+from ...models.inference.readers import named_scenes
 from ..optim.losses import masked_mean
 from ..optim.padding import PAD, pad_rows
 from ..recipe import Recipe
@@ -23,7 +24,10 @@ from .examples import IMAGE_PX, MIXED_STYLE, Example, load_pixels
 from .scenes import read_scenes
 from .sentences import sentence_table, word_pairs
 from .spelling import SpellingCorrector
+from .tags import read_tags
 from .word_vectors import WordVectors
+
+FILLER = "tile"  # A tagged caption that speaks of the tile itself says nothing of the ground.
 
 
 class Corpus:
@@ -51,14 +55,19 @@ class Corpus:
         counts = Counter(word for _, words in captions for word in words if word in glove.index)
         frequent = sorted(w for w, count in counts.items() if count >= recipe.min_word_count)
         self.vocabulary: list[str] = like.vocabulary if like else [BOS, EOS, *frequent]
-        datasets = sorted({example.dataset for example in examples} - {MIXED_STYLE})
-        self.styles: list[str] = like.styles if like else [MIXED_STYLE, *datasets]
-        self.scenes, kinds = read_scenes(recipe.leave_out)
+        has_tags = recipe.architecture.tags
+        self.tags = read_tags() if has_tags else TagSet([])
+        self.scenes, kinds = ([], {}) if has_tags else read_scenes(recipe.leave_out)
+        own = [PLAIN_STYLE, GREY_STYLE] if has_tags else [MIXED_STYLE]
+        styles = [
+            own[0] if (has_tags and example.tags) or not example.captions else example.dataset
+            for example in examples
+        ]
+        self.styles: list[str] = like.styles if like else [*own, *sorted({*styles} - {*own})]
 
-        # For each image: its kind of scene (PAD where unknown), its style, and if it is a close-up.
+        # For each image: its kind of scene (PAD where unknown), and its style.
         self.scene = self._tensor([kinds.get(example.label, PAD) for example in examples])
-        self.style = self._tensor([self.styles.index(example.dataset) for example in examples])
-        self.close = self._tensor([example.is_close_up for example in examples])
+        self.style = self._tensor([*map(self.styles.index, styles)])
 
         # The captions that the decoder can write in full: short enough, with no unknown word.
         ids = {word: i for i, word in enumerate(self.vocabulary)}
@@ -66,6 +75,7 @@ class Corpus:
             (image, words)
             for image, words in captions
             if len(words) <= recipe.decoding.max_words and all(word in ids for word in words)
+            if not (styles[image] == PLAIN_STYLE and FILLER in words)
         ]
         if not self._writable:
             raise TrainingError(
@@ -103,14 +113,30 @@ class Corpus:
         return self._tensor([word in STOP_WORDS for word in self.glove.words])
 
     @cached_property
-    def has_stock_captions(self) -> Tensor:
-        """For each image: whether it has the few captions that close-ups and drawn tiles share."""
-        return self.style == self.styles.index(MIXED_STYLE)
+    def main_things(self) -> Tensor:
+        """For each image: its main tag or its kind of scene, or else PAD."""
+        mains = (example.tags[0] if example.tags else "" for example in self.examples)
+        return self._tensor([self.tags.numbers.get(m, PAD) for m in mains]).maximum(self.scene)
 
     @cached_property
-    def stock(self) -> Tensor:
-        """For each sentence: whether it is such a caption."""
-        return self.has_stock_captions[self.sentence_image]
+    def is_plain(self) -> Tensor:
+        """For each sentence: whether it is a tagged image's, and so follows a plan."""
+        plain = self._tensor([style == PLAIN_STYLE for style in self.styles])
+        return plain[self.style[self.sentence_image]]
+
+    @cached_property
+    def is_colourless(self) -> Tensor:
+        """For each sentence: whether it could be said of a grey image."""
+        return self._tensor([COLOURS.isdisjoint(words) for words in self.texts])
+
+    @cached_property
+    def plans(self) -> Tensor:
+        """For each sentence: (2, tags) flags of the first tag that it names, and of them all."""
+        flags = torch.zeros(len(self.texts), 2, len(self.tags), dtype=torch.bool)
+        for row in self.is_plain.nonzero()[:, 0].tolist():
+            named = self.tags.named(" ".join(self.texts[row]))
+            flags[row, 0, named[:1]] = flags[row, 1, named] = True
+        return flags.to(self.device)
 
     @cached_property
     def names_scene(self) -> Tensor:
@@ -159,6 +185,12 @@ class Corpus:
         """Return the (rows, word_dim) unit mean of the GloVe vectors in those rows of `bags`."""
         bags = self.bags[rows]
         return F.normalize(masked_mean(self.glove_vectors[bags], bags != PAD), dim=-1)
+
+    def draw_bags(self, images: Tensor) -> Tensor:
+        """Draw a row of `bags` for each of `images`, or PAD for one that has no caption."""
+        first, end = (torch.searchsorted(self.bag_image, images, right=r) for r in (False, True))
+        rows = first + (torch.rand_like(first, dtype=torch.float) * (end - first)).long()
+        return torch.where(end > first, rows, PAD)
 
     def allowed_word_pairs(self, min_count: int) -> Tensor:
         """Flag the (word, next word) pairs seen `min_count` times, except the likes of "a old"."""

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from ...core.errors import TrainingError
 from .caption_files import IMAGES, TABLES, read_entries
-from .examples import Example
+from .examples import NOT_GROUND, UNLABELLED, Example
+from .relabelling import relabelled
 
 # UCM's images are numbered in blocks of 100, one for each of these.
 UCM_CLASSES = [
@@ -54,18 +55,21 @@ def read_examples(folder: Path) -> list[Example]:
         raise TrainingError(
             f"{folder} holds no JSON or CSV of captions. Give such a file, or its folder."
         )
-    return [example for file in files for example in _with_tune_split(_read_file(file))]
+    examples = [example for file in files for example in _with_tune_split(_read_file(file))]
+    return examples + relabelled(folder, examples)
 
 
 def _read_file(file: Path) -> list[Example]:
     stated, entries = read_entries(file)
     name, find, examples = _dataset_name(file, stated), _ImageFinder(file), []
-    for image, split, captions, is_guess in (entry for entry in entries if entry.captions):
-        path = find(image)
+    for entry in (entry for entry in entries if entry.captions or name in (UNLABELLED, NOT_GROUND)):
+        path = find(entry.image)
         number = int(path.stem) if name == "ucm" and path.stem.isdecimal() else 0
-        if number not in UCM_MISCAPTIONED or split != "train":
-            label = _label(path.stem, number)
-            examples.append(Example(name, split, path, label, captions, is_guess=is_guess))
+        if number not in UCM_MISCAPTIONED or entry.split != "train":
+            example = Example(name, entry.split, path, _label(path.stem, number), entry.captions)
+            examples.append(
+                replace(example, is_guess=entry.is_guess, tags=entry.tags, maybe=entry.maybe)
+            )
     if not examples:
         raise TrainingError(f"{file} lists no image with a caption. Add some.")
     return examples
@@ -107,7 +111,7 @@ def _normalised(name: str) -> str:
 
 
 def _dataset_name(file: Path, stated: str) -> str:
-    if stated == "tilescribe":  # An export, whatever the user called it.
+    if stated in ("tilescribe", UNLABELLED, NOT_GROUND):  # Whatever the user called the folder.
         return stated
     words = re.findall("[a-z]+", f"{file.stem} {file.parent.name} {stated}".lower())
     return next((name for name in ("rsicd", "ucm") if name in words), file.parent.resolve().name)
@@ -120,11 +124,14 @@ def _label(stem: str, ucm_number: int) -> str:
 
 
 def _with_tune_split(examples: list[Example]) -> list[Example]:
-    """Add `tune`: a copy of UCM's `val`, or else a tenth of each class of `train`.
+    """Add `tune`: a copy of `val` for UCM and for tagged tiles, or else a tenth of `train`.
 
-    RSICD's `val` is reported, so it cannot be tuned on.
+    RSICD's `val` is reported, so it cannot be tuned on. Its tenth is taken class by class.
     """
-    if examples and examples[0].dataset == "ucm":
+    splits = {example.split for example in examples}
+    if not examples[0].captions or (examples[0].tags and "tune" in splits):
+        return examples
+    if examples[0].dataset == "ucm" or (examples[0].tags and "val" in splits):
         return examples + [replace(e, split="tune") for e in examples if e.split == "val"]
     classes = defaultdict(list)
     for example in examples:

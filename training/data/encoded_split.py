@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ...models.network.checklist import tag_hint
 from ...models.network.decoder import Prompt
 from ...models.network.encoder import Features
-from ...models.network.network import Heads
+from ...models.network.heads import SceneHeads, TagHeads
 from ..optim.padding import PAD
 from .corpus import Corpus
 from .views import Views
@@ -22,8 +23,17 @@ class EncodedSplit:
     corpus: Corpus
     views: Views
 
-    def prompt(self, images: Tensor, features: Features, heads: Heads) -> Prompt:
-        """Return each image's style and kind of scene. The head predicts an unlabelled kind."""
-        with torch.no_grad():
-            guess, known = heads.eval()(features.pooled).logits.argmax(1), self.corpus.scene[images]
-        return Prompt(self.corpus.style[images], torch.where(known == PAD, guess, known))
+    @torch.no_grad()
+    def prompt(self, sentences: Tensor, features: Features, heads: SceneHeads | TagHeads) -> Prompt:
+        """Return the style and the hint under which the decoder should write those `sentences`.
+
+        The hint is a sentence's own plan, or else its image's kind of scene, labelled or predicted.
+        """
+        corpus, images = self.corpus, self.corpus.sentence_image[sentences]
+        if isinstance(heads, TagHeads):
+            first, plan = corpus.plans[sentences].unbind(1)
+            hint = tag_hint(first, plan, heads.embed(features.pooled))
+        else:
+            guess, known = heads.eval()(features.pooled).logits.argmax(1), corpus.scene[images]
+            hint = torch.where(known == PAD, guess, known)
+        return Prompt(corpus.style[images], hint)

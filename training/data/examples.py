@@ -16,6 +16,8 @@ from ...core.errors import TrainingError, first_line
 from .image_files import as_model_input
 
 IMAGE_PX = 224
+# Two data sets whose images have no captions: ground to distil on, and imagery to be flagged.
+UNLABELLED, NOT_GROUND = "unlabelled", "unfamiliar"
 MIXED_STYLE = "mixed"  # Any data set's wording, in captions that name their kind of scene.
 
 
@@ -28,19 +30,15 @@ class Example:
     path: Path
     label: str  # The data set's class, or "" where it gives none.
     captions: tuple[str, ...]
-    box: tuple[int, int, int, int] | None = None  # Left, top, right and bottom of a close-up.
     is_guess: bool = False  # The caption is a model's, from an export, and nobody has reviewed it.
-
-    @property
-    def is_close_up(self) -> bool:
-        """Whether it is only a part of its image."""
-        return self.box is not None
+    tags: tuple[str, ...] = ()  # All that it shows, the main one first. Empty if it is not tagged.
+    maybe: tuple[str, ...] = ()  # Tags that could not be told.
 
     @cached_property
     def key(self) -> str:
         """The file's name and checksum, by which caches recognise it wherever it is moved."""
         try:
-            return f"{self.path.name}:{zlib.crc32(self.path.read_bytes()):08x}{self.box or ''}"
+            return f"{self.path.name}:{zlib.crc32(self.path.read_bytes()):08x}"
         except OSError as error:
             raise _unreadable(self.path, error) from error
 
@@ -51,8 +49,7 @@ def load_pixels(examples: Sequence[Example], side_px: int) -> np.ndarray:
     def load(example: Example) -> np.ndarray:
         try:
             with Image.open(example.path) as image:
-                part = as_model_input(image).crop(example.box)
-                square = part.resize((side_px, side_px), Image.Resampling.BILINEAR)
+                square = as_model_input(image).resize((side_px, side_px), Image.Resampling.BILINEAR)
         except OSError as error:
             raise _unreadable(example.path, error) from error
         return np.asarray(square)

@@ -1,4 +1,4 @@
-"""Cuts the labelled grid tiles again, from the public repositories that hold their imagery."""
+"""Cuts the tiles of `labels/` again, from the public repositories that hold their imagery."""
 
 from __future__ import annotations
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -28,11 +29,13 @@ class FrozenEncoder:
     encoder: Encoder
     cache: Path  # Named after all that decides the backbone's weights.
     harsh_share: float = 0.0
+    smallest_crop: float = 0.55
 
     def grids(self, examples: Sequence[Example], view: int = 0) -> BackboneFeatures:
         """Return the backbone's (images, channels, side, side) grids and pooled features."""
         harsh = f"-harsh-{self.harsh_share}" if view and self.harsh_share else ""
-        folder = self.cache.with_name(f"{self.cache.name}-{view}{harsh}")
+        crop = f"-crop-{self.smallest_crop}" if view else ""
+        folder = self.cache.with_name(f"{self.cache.name}-{view}{crop}{harsh}")
         regions, pooled = cached_features(folder, examples, partial(self._encode, view > 0))
         side = math.isqrt(regions.size(1))
         return regions.transpose(1, 2).unflatten(2, (side, side)), pooled
@@ -47,12 +50,13 @@ class FrozenEncoder:
     def _encode(self, altered: bool, examples: Sequence[Example]) -> BackboneFeatures:
         encoder, outputs = self.encoder.eval(), []
         images = torch.from_numpy(load_pixels(examples, IMAGE_PX)).to(encoder.head.weight.device)
-        flags = torch.tensor([example.is_close_up for example in examples], device=images.device)
         batch = 256 if images.is_cuda else 8
-        for pixels, close in zip(images.permute(0, 3, 1, 2).split(batch), flags.split(batch)):
+        for pixels in images.permute(0, 3, 1, 2).split(batch):
             if altered:
                 pixels = resize(pixels, min(IMAGE_PX, encoder.input_px * 5 // 4)).float()
-                pixels = warp(pixels, random_affines(pixels, 0.55, 1.15, close), encoder.input_px)
+                pixels = warp(
+                    pixels, random_affines(pixels, self.smallest_crop, 1.15), encoder.input_px
+                )
                 pixels = add_harsh_conditions(add_weather(pixels, 0.7), self.harsh_share)
             pixels = encoder.scale(resize(pixels.float(), encoder.input_px))
             with mixed_precision(pixels):
@@ -67,6 +71,10 @@ class Views:
     def __init__(self, encoder: Encoder, regions: Tensor, pooled: Tensor) -> None:
         device = encoder.head.weight.device
         self._encoder, self._regions, self._pooled = encoder, regions.to(device), pooled.to(device)
+
+    def batches(self) -> Sequence[Tensor]:
+        """Return the numbers of all the images, a batch at a time."""
+        return torch.arange(self._pooled.size(1), device=self._pooled.device).split(64)
 
     def pooled(self, images: Tensor, unaltered_share: float = 0.0) -> Tensor:
         """Return (images, channels) features, each from a random view or, for a share, view 0."""
@@ -87,14 +95,17 @@ class Views:
         return self._encoder.to_features(regions.float(), pooled.float())
 
     @torch.no_grad()
-    def captions(self, network: Network, spec: ModelSpec, style: str) -> list[str]:
-        """Caption view 0 of every image, with a network that has the same encoder."""
-        captions: list[list[str]] = []
-        for images in torch.arange(self._pooled.size(1), device=self._pooled.device).split(64):
+    def infer(
+        self, network: Network, spec: ModelSpec, style: str, view: int = 0
+    ) -> tuple[np.ndarray, list[list[str]]]:
+        """Return every image's probabilities and caption, by a network with the same encoder."""
+        probabilities, captions = [], []
+        for images in self.batches():
             styles = torch.full_like(images, spec.styles.index(style))
-            state = network.from_features(self.take(images), styles).state
-            captions += decode(network.beam_step(), state, spec)
-        return [" ".join(words) for words in captions]
+            encoded = network.from_features(self.take(images, view), styles)
+            probabilities.append(encoded.probabilities.cpu().numpy())
+            captions += decode(network.beam_step(), encoded.state, spec)
+        return np.concatenate(probabilities), captions
 
     def subsample(self) -> Features:
         """Return view 0 of up to 2,048 evenly spaced images, to fit statistics on."""

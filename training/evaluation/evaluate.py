@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -11,47 +12,60 @@ from tqdm import trange
 
 from ...core.captioning.captioner import Description
 from ...core.errors import TrainingError
+from ...core.layer.schema import UNFAMILIAR
 from ...core.search.query_table import QueryTable
-from ...core.text import words
-from ...models.folder import QUERY_FILE, ModelFolder
+from ...core.tags import TagSet
+from ...core.text import tokens
+from ...models.folder import ModelFolder
 from ...models.inference.captioner import LocalCaptioner
-from ...models.inference.confidence import named_scenes
+from ...models.inference.readers import named_scenes
 from ..data.datasets import read_examples
 from ..data.examples import IMAGE_PX, Example, load_pixels
 from ..data.scenes import read_scenes
+from ..data.tags import read_tags
 from .bootstrap import Score, mean_score
+from .clip_score import clip_score
+from .conditions import as_chips
 from .overlap import diversity, overlap_scores
 from .semantic import semantic_scores
+from .tag_scores import Chips, caption_scores, search_scores
 
 
-def evaluate(
+def evaluate(  # noqa: PLR0913
     model_name: str,
     data: Path,
     split: str,
     *,
+    condition: str | None = None,
+    clip_s: bool = False,
     runtime: str | None = None,
     device: str = "auto",
     download: bool = False,
     skip: Collection[str] = (),
     notice: Callable[[str], None] = lambda _: None,
 ) -> Iterator[dict[str, Any]]:
-    """Yield the scores of each data set under `data`, captioned in its own style."""
-    model = ModelFolder.find(model_name)
-    captioner = LocalCaptioner(model, runtime, device)
-    everything, table = read_examples(data), QueryTable.load(model.file(QUERY_FILE))
-    for dataset, examples in by_dataset(everything, split).items():
-        descriptions = describe(model, captioner, examples)
-        captions, references = (
-            [description.caption for description in descriptions],
-            [e.captions for e in examples],
-        )
-        scores = {
-            **overlap_scores(captions, references),
-            **semantic_scores([captions], references, download=download, skip=skip)[0],
-            **diversity(captions, training_captions(everything)),
-            **_recall(descriptions, examples, table),
-            **_scene_scores(descriptions, examples),
-        }
+    """Yield the scores of each data set under `data`: by its tags, or else by its captions."""
+    model, everything = ModelFolder.find(model_name), read_examples(data)
+    datasets, captioner = by_dataset(everything, split), LocalCaptioner(model, runtime, device)
+    for dataset, examples in datasets.items():
+        said = describe(model, captioner, examples, condition)
+        firsts = [chips[0] for chips in said]
+        captions, references = [chip.caption for chip in firsts], [e.captions for e in examples]
+        scores: dict[str, Any] = {"flagged": mean_score([*map(_flagged_share, said)])}
+        if all(example.tags for example in examples):
+            tags = TagSet(model.spec.tags) or read_tags()
+            scores |= caption_scores(said, examples, tags)
+            scores |= search_scores(said, examples, tags) if model.spec.tags else {}
+        elif all(references):
+            scores |= overlap_scores(captions, references)
+            scores |= semantic_scores([captions], references, download=download, skip=skip)[0]
+            scores |= _recall(firsts, examples, model.query_table())
+            scores |= _scene_scores(firsts, examples)
+        if all(references):
+            scores |= diversity(captions, training_captions(everything))
+        if clip_s:
+            with TemporaryDirectory() as cache:
+                scores["CLIP-S (SigLIP 2)"] = clip_score(captions, examples, Path(cache))
         yield {"dataset": dataset, "split": split, "images": len(examples), **flatten(scores)}
     notice(f"Captioned with {captioner.device}.")
 
@@ -67,15 +81,20 @@ def by_dataset(examples: Sequence[Example], split: str) -> dict[str, list[Exampl
 
 
 def describe(
-    model: ModelFolder, captioner: LocalCaptioner, examples: Sequence[Example]
-) -> list[Description]:
+    model: ModelFolder,
+    captioner: LocalCaptioner,
+    examples: Sequence[Example],
+    condition: str | None = None,
+) -> list[Chips]:
     """Describe one data set's examples, in that set's style if the model has it."""
     dataset, split = examples[0].dataset, examples[0].split
     captioner.style = dataset if dataset in model.spec.styles else model.spec.default_style
-    descriptions: list[Description] = []
+    said: list[Chips] = []
     for start in trange(0, len(examples), 64, desc=f"{dataset} {split}", mininterval=2):
-        descriptions += captioner.describe(load_pixels(examples[start : start + 64], IMAGE_PX))
-    return descriptions
+        chips = as_chips(load_pixels(examples[start : start + 64], IMAGE_PX), condition)
+        descriptions, each = captioner.describe(np.concatenate(chips)), chips.shape[1]
+        said += [descriptions[at : at + each] for at in range(0, len(descriptions), each)]
+    return said
 
 
 def training_captions(examples: Sequence[Example]) -> list[str]:
@@ -83,7 +102,7 @@ def training_captions(examples: Sequence[Example]) -> list[str]:
     return [text for example in examples if example.split == "train" for text in example.captions]
 
 
-def flatten(scores: Mapping[str, Score | float | str]) -> dict[str, Any]:
+def flatten(scores: Mapping[str, Any]) -> dict[str, Any]:
     """Lay scores out for JSON: each value by its name, then all the `intervals`."""
     values = {
         name: score.value if isinstance(score, Score) else score for name, score in scores.items()
@@ -92,6 +111,10 @@ def flatten(scores: Mapping[str, Score | float | str]) -> dict[str, Any]:
         name: [score.low, score.high] for name, score in scores.items() if isinstance(score, Score)
     }
     return {**values, "intervals": intervals}
+
+
+def _flagged_share(chips: Chips) -> float:
+    return sum(chip.theme == UNFAMILIAR for chip in chips) / len(chips)
 
 
 def _recall(
@@ -105,8 +128,9 @@ def _recall(
     images /= np.linalg.norm(images, axis=1, keepdims=True)
 
     def rank(own: int, caption: str) -> int:
-        rows = [row for row in map(table.vector, words(caption)) if row is not None]
-        scores = images @ sum(rows, np.zeros(images.shape[1], dtype=np.float32))
+        if (meaning := table.meaning(tokens(caption))) is None:
+            return len(images)
+        scores = images @ meaning
         return (scores >= scores[own]).sum()
 
     ranks = [

@@ -17,7 +17,8 @@ def write_report(
     data: Path, split: str, output: Path, models: Sequence[str], checkpoints: Path | None
 ) -> Iterator[Path]:
     """Yield each picture as it is written."""
-    everything, folders = read_examples(data), {name: ModelFolder.find(name) for name in models}
+    everything = [example for example in read_examples(data) if example.captions]
+    folders = {name: ModelFolder.find(name) for name in models}
     output.mkdir(parents=True, exist_ok=True)
     for dataset, examples in by_dataset(everything, split).items():
         whole = [example for example in everything if example.dataset == dataset]
@@ -27,9 +28,7 @@ def write_report(
         yield path
         shown = [examples[row] for row in sheet_rows(len(examples))]
         captions = {
-            name: [
-                description.caption for description in describe(model, LocalCaptioner(model), shown)
-            ]
+            name: [chips[0].caption for chips in describe(model, LocalCaptioner(model), shown)]
             for name, model in folders.items()
         }
         plot_sheet(shown, captions, path := output / f"{dataset}-captions.png")

@@ -1,4 +1,4 @@
-"""The losses of the paper (equations 1 and 5 to 7), of distillation and of search."""
+"""The losses of the paper (equations 1 and 5 to 7), of tags and of search."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .padding import PAD
 
 # Mean word vectors all lie close together. This brings their loss to the size of the teacher's.
 CAPTION_GAIN = 20.0
-NEIGHBOUR_TEMPERATURE, WORD_TEMPERATURE = 0.1, 0.05
+WORD_TEMPERATURE = 0.05
 
 
 def distance(predicted: Tensor, target: Tensor) -> Tensor:
@@ -45,18 +45,16 @@ def word_choice_loss(predicted: Tensor, vectors: Tensor, words: Tensor) -> Tenso
     return F.cross_entropy(predicted @ vectors.t() / WORD_TEMPERATURE, words)
 
 
-def neighbour_loss(student: Tensor, teacher: Tensor, others: Tensor, itself: Tensor) -> Tensor:
-    """Compute the KL divergence between the student's and teacher's similarities to `others`.
+def tag_loss(logits: Tensor, targets: Tensor, known: Tensor, frequencies: Tensor) -> Tensor:
+    """Compute the cross-entropy of (batch, QUESTIONS, tags) answers, where they are `known`.
 
-    `student` and `teacher` are (batch, channels). `itself` is each image's own row of `others`,
-    which is left out.
+    A rare tag's positives weigh more. The logit is shifted by as much, so it stays a true one.
     """
-    others = F.normalize(others, dim=-1) / NEIGHBOUR_TEMPERATURE
-    student_log_p, teacher_log_p = (
-        (F.normalize(rows, dim=-1) @ others.t()).scatter(1, itself[:, None], -1e4).log_softmax(-1)
-        for rows in (student, teacher)
-    )
-    return F.kl_div(student_log_p, teacher_log_p, reduction="batchmean", log_target=True)
+    weight = (frequencies + 0.01) ** -0.3
+    present, _, named = F.binary_cross_entropy_with_logits(
+        logits + weight.log(), targets, known, reduction="none", pos_weight=weight
+    ).mean((0, 2))
+    return 5 * present + named + 0.15 * F.cross_entropy(logits[:, 1], targets[:, 1])
 
 
 def scene_loss(logits: Tensor, scenes: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ...models.folder import BOS_ID, EOS_ID
 from ...models.network.decoder import NeuralDecoder
-from ...models.network.network import Heads
+from ...models.network.heads import SceneHeads, TagHeads
 from ..data.encoded_split import EncodedSplit
 from ..optim.loop import Stage, adamw
 
@@ -15,16 +15,21 @@ SAMPLES = 4  # For each image, beside its greedy caption.
 
 
 def train_scst(
-    decoder: NeuralDecoder, heads: Heads, train: EncodedSplit, max_words: int, stage: Stage
+    decoder: NeuralDecoder,
+    heads: SceneHeads | TagHeads,
+    train: EncodedSplit,
+    max_words: int,
+    stage: Stage,
 ) -> None:
     """Run or resume the stage, on a softmax decoder that teacher forcing has trained."""
     corpus = train.corpus
     decoder.dropout.p = decoder.feature_dropout.p = 0.0
 
     def losses(_progress: float) -> dict[str, Tensor]:
-        images = corpus.sentence_image[corpus.draw(corpus.sentences, stage.schedule.batch)]
+        rows = corpus.draw(corpus.sentences, stage.schedule.batch)
+        images = corpus.sentence_image[rows]
         features = train.views.draw(images)
-        regions, hidden, cell = decoder.start(features, train.prompt(images, features, heads))
+        regions, hidden, cell = decoder.start(features, train.prompt(rows, features, heads))
         words, log_probs = _roll_out(decoder, regions, hidden, cell, max_words)
         rewards = corpus.rewards(images, words.tolist())
         return {"policy": policy_loss(rewards, log_probs) / max_words}

@@ -94,5 +94,5 @@ def run_row(
 def _caption(trainer: Trainer, split: str) -> tuple[list[str], float]:
     """Return a split's captions, and how many the decoder writes in a second of CPU time."""
     views, started = trainer.frozen.views(trainer.split(split)), time.process_time()
-    captions = views.captions(trainer.network, trainer.spec, trainer.recipe.dataset)
-    return captions, len(captions) / max(time.process_time() - started, 1e-3)
+    _, captions = views.infer(trainer.network, trainer.spec, trainer.recipe.dataset)
+    return [*map(" ".join, captions)], len(captions) / max(time.process_time() - started, 1e-3)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...models.network.network import Heads
+from ...models.network.heads import SceneHeads, TagHeads
 from ..data.corpus import Corpus
 from ..data.views import Views
 
@@ -20,7 +20,7 @@ SHARPNESS, RIDGE = 1.5, 0.3
 
 @torch.no_grad()
 def consensus_sentences(
-    corpus: Corpus, views: Views, heads: Heads, regression_share: float = 0.0
+    corpus: Corpus, views: Views, heads: SceneHeads | TagHeads, regression_share: float = 0.0
 ) -> Tensor:
     """Return, for each image, the row of `corpus.sentences` in its style with the best CIDEr.
 
@@ -29,9 +29,9 @@ def consensus_sentences(
     """
     images = torch.arange(len(corpus.examples), device=corpus.device)
     pooled = views.pooled(images, unaltered_share=1)
-    embeddings, features = heads.eval()(pooled).embeddings.cpu(), heads.scale(pooled).cpu()
+    embeddings, features = heads.eval().embed(pooled).cpu(), heads.scale(pooled).cpu()
     best, styles = torch.zeros(len(images), dtype=torch.long), corpus.style.cpu()
-    for style in styles[corpus.sentence_image.cpu()].unique():
+    for style in styles[corpus.sentence_image[~corpus.is_plain].cpu()].unique():
         members = (styles == style).nonzero()[:, 0]
         rows = (styles[corpus.sentence_image.cpu()] == style).nonzero()[:, 0]
         distinct = {corpus.texts[row]: row for row in rows.tolist()}

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from ...models.network.decoder import NeuralDecoder, Prompt
-from ...models.network.network import Heads
+from ...models.folder import GREY_STYLE
+from ...models.network.decoder import NeuralDecoder
+from ...models.network.heads import SceneHeads, TagHeads
 from ..data.corpus import Corpus
 from ..data.encoded_split import EncodedSplit
 from ..data.examples import MIXED_STYLE
@@ -18,6 +19,8 @@ from ..optim.precision import mixed_precision
 from ..optim.teacher_forcing import teacher_forcing_losses
 from ..recipe import DecoderTraining, Schedule
 from .consensus import consensus_sentences
+
+GREY_SHARE = 0.5  # Of the plain captions that name no colour, to be learnt in the grey style.
 
 
 def weighted(terms: dict[str, Tensor], settings: DecoderTraining) -> dict[str, Tensor]:
@@ -48,7 +51,11 @@ class CaptionSampler:
     """Draws batches of training captions, in varied styles and views, and computes their losses."""
 
     def __init__(
-        self, decoder: NeuralDecoder, heads: Heads, train: EncodedSplit, settings: DecoderTraining
+        self,
+        decoder: NeuralDecoder,
+        heads: SceneHeads | TagHeads,
+        train: EncodedSplit,
+        settings: DecoderTraining,
     ) -> None:
         self._decoder, self._heads, self._train, self._settings = decoder, heads, train, settings
         self.weights = _sampling_weights(train.corpus, settings)
@@ -62,15 +69,13 @@ class CaptionSampler:
         train, corpus, settings = self._train, self._train.corpus, self._settings
         rows = self.weights.multinomial(batch, replacement=True)
         images = corpus.sentence_image[rows]
-        mixed = _flag_mixed_style(corpus, rows, settings.mixed_style_share)
-        swapped = mixed & (torch.rand(batch, device=rows.device) < settings.wrong_image_share)
-        shown = torch.where(swapped, images.roll(1), images)
-        features = train.views.draw(shown, settings.unaltered_share * ~mixed)
-        prompt = _augment_prompt(
-            train.prompt(images, features, self._heads), mixed, corpus, settings
-        )
+        # The default style's captions are said of any image, and a benchmark's of its own.
+        style = _draw_styles(corpus, rows, settings)
+        in_benchmark = (style == corpus.style[images]) & ~corpus.is_plain[rows]
+        features = train.views.draw(images, settings.unaltered_share * in_benchmark)
+        prompt = train.prompt(rows, features, self._heads)._replace(style=style)
         if settings.typical_share:
-            replaced = ~mixed & (torch.rand(batch, device=rows.device) < settings.typical_share)
+            replaced = in_benchmark & _flip(rows, settings.typical_share)
             rows = torch.where(replaced, self._consensus[images], rows)
         choice = settings.choice_weight > 0
         return teacher_forcing_losses(
@@ -95,7 +100,7 @@ class DecoderLearner(nn.Module):
 
     def fit(
         self,
-        heads: Heads,
+        heads: SceneHeads | TagHeads,
         train: EncodedSplit,
         tune: EncodedSplit | None,
         settings: DecoderTraining,
@@ -104,11 +109,6 @@ class DecoderLearner(nn.Module):
         """Run or resume the stage. `tune` serves early stopping."""
         decoder, corpus = self.decoder, train.corpus
         decoder.scale_regions.fit(train.views.subsample().regions)
-        if settings.start_from_heads:
-            layer = heads.trunk[1].state_dict()
-            decoder.project_pooled.load_state_dict(
-                {name: tensor / 2 for name, tensor in layer.items()}
-            )
         sampler = CaptionSampler(decoder, heads, train, settings)
         choice = settings.choice_weight > 0
 
@@ -121,7 +121,7 @@ class DecoderLearner(nn.Module):
             for rows in torch.arange(len(split.corpus.sentences)).split(256):
                 images = split.corpus.sentence_image[rows]
                 features = split.views.take(images)
-                prompt = split.prompt(images, features, heads)
+                prompt = split.prompt(rows, features, heads)
                 sentences = split.corpus.sentences[rows]
                 terms = teacher_forcing_losses(decoder, features, prompt, sentences, choice)
                 total += len(rows) * float(sum(weighted(terms, settings).values()))
@@ -132,24 +132,25 @@ class DecoderLearner(nn.Module):
 
 
 def _sampling_weights(corpus: Corpus, settings: DecoderTraining) -> Tensor:
-    """Return each sentence's sampling weight. Stock captions are learnt fast, and get the least."""
+    """Return each sentence's sampling weight."""
     style = corpus.style[corpus.sentence_image]
     weights = style.bincount()[style].float() ** -settings.balance_datasets
-    return torch.where(corpus.stock, weights.min(), weights)
+    plain, others = weights * corpus.is_plain, weights * ~corpus.is_plain
+    if not (plain.any() and others.any()):
+        return weights
+    return (others / others.sum()).lerp(plain / plain.sum(), settings.plain_share)
 
 
-def _flag_mixed_style(corpus: Corpus, rows: Tensor, share: float) -> Tensor:
-    """Flag every stock sentence, and a share of the others that name their kind of scene."""
-    drawn = torch.rand(len(rows), device=rows.device) < share
-    return (drawn & corpus.names_scene[rows]) | corpus.stock[rows]
+def _draw_styles(corpus: Corpus, rows: Tensor, settings: DecoderTraining) -> Tensor:
+    """Return the sentences' styles, with some moved into the grey style or the mixed one."""
+    if corpus.tags:
+        moved = corpus.is_plain[rows] & corpus.is_colourless[rows] & _flip(rows, GREY_SHARE)
+    else:
+        moved = corpus.names_scene[rows] & _flip(rows, settings.mixed_style_share)
+    target = corpus.styles.index(GREY_STYLE if corpus.tags else MIXED_STYLE)
+    return torch.where(moved, target, corpus.style[corpus.sentence_image[rows]])
 
 
-def _augment_prompt(
-    prompt: Prompt, mixed: Tensor, corpus: Corpus, settings: DecoderTraining
-) -> Prompt:
-    """Move some captions into the mixed style, and give some of the others a wrong hint."""
-    misled = (torch.rand(len(mixed), device=mixed.device) < settings.wrong_hint_share) & ~mixed
-    return Prompt(
-        torch.where(mixed, corpus.styles.index(MIXED_STYLE), prompt.style),
-        torch.where(misled, prompt.scene.roll(1), prompt.scene),
-    )
+def _flip(rows: Tensor, chance: float) -> Tensor:
+    """Flip a weighted coin for each row."""
+    return torch.rand(len(rows), device=rows.device) < chance

@@ -1,16 +1,15 @@
-"""DINOv2's standardised features, as targets for distillation."""
+"""SigLIP 2's standardised features, as targets for distillation."""
 
 from __future__ import annotations
 
+import zlib
 from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from ...models.folder import Architecture
-from ...models.hub import DINOV2
-from ...models.network.dinov2 import Dinov2
+from ...models.hub import SIGLIP2
 from ...models.network.encoder import Encoder, Standardise
 from ..data.augment import warp
 from ..data.corpus import Corpus
@@ -18,12 +17,28 @@ from ..data.examples import IMAGE_PX
 from ..data.views import FrozenEncoder
 from ..optim.precision import mixed_precision
 
+TEACHER = Architecture(SIGLIP2, IMAGE_PX, tags=True)
+
+
+def frozen_teacher(checkpoints: Path, device: str) -> FrozenEncoder:
+    """Load the teacher, with its features cached among the checkpoints."""
+    with torch.random.fork_rng():  # Building a network draws numbers that a batch may need.
+        encoder = Encoder(TEACHER)
+    encoder.backbone.load_pretrained()
+    return FrozenEncoder(encoder.to(device), checkpoints / f"{SIGLIP2}-{IMAGE_PX}")
+
+
+def teacher_sample(corpus: Corpus, count: int) -> list[int]:
+    """Return the numbers of `count` images, or of all for 0: tagged ones first, then at random."""
+    ranks = [(not example.tags, zlib.crc32(example.key.encode())) for example in corpus.examples]
+    return sorted(sorted(range(len(ranks)), key=ranks.__getitem__)[: count or None])
+
 
 class LiveTeacher:
-    """Encodes each augmented batch with DINOv2. That is exact, and needs a GPU to keep up."""
+    """Encodes each augmented batch. That is exact, and needs a GPU to keep up."""
 
-    def __init__(self, corpus: Corpus) -> None:
-        self._encoder = _dinov2(corpus.device)
+    def __init__(self, corpus: Corpus, checkpoints: Path) -> None:
+        self._encoder = frozen_teacher(checkpoints, corpus.device).encoder
         self._scale = _Scale(*self._encode(corpus.pixels[:: 1 + len(corpus.pixels) // 512]))
 
     def __call__(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
@@ -38,28 +53,21 @@ class LiveTeacher:
 
 
 class CachedTeacher:
-    """Encodes each image once, unaugmented, and then crops and rotates its grid of features."""
+    """Encodes a sample's images once, unaugmented, and then crops and rotates their grids."""
 
-    def __init__(self, corpus: Corpus, folder: Path) -> None:
-        frozen = FrozenEncoder(_dinov2(corpus.device), folder / f"{DINOV2}-{IMAGE_PX}")
-        self._grid, self._pooled = (
-            features.to(corpus.device) for features in frozen.grids(corpus.examples)
-        )
+    def __init__(self, corpus: Corpus, checkpoints: Path, count: int) -> None:
+        sample = teacher_sample(corpus, count)
+        self.images = torch.tensor(sample, device=corpus.device)
+        examples = [corpus.examples[image] for image in sample]
+        features = frozen_teacher(checkpoints, corpus.device).grids(examples)
+        self._grid, self._pooled = (part.to(corpus.device) for part in features)
         step = 1 + len(self._grid) // 2048
         self._scale = _Scale(self._grid[::step].float(), self._pooled[::step].float())
-        self.every_image = F.normalize(self._scale.pooled(self._pooled.float()), dim=-1)
 
     def __call__(self, images: Tensor, affines: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the grids of `images` warped by `affines`, with each one's class token."""
-        grid = warp(self._grid[images].float(), affines)
-        token = self._pooled[images, : Dinov2.grid_channels].float()
-        return self._scale(grid, torch.cat([token, grid.mean((2, 3))], dim=1))
-
-
-def _dinov2(device: str) -> Encoder:
-    encoder = Encoder(Architecture(DINOV2, IMAGE_PX))
-    encoder.backbone.load_pretrained()
-    return encoder.to(device)
+        """Return the grids of the sample's `images` warped by `affines`, and their embeddings."""
+        rows = torch.searchsorted(self.images, images)
+        return self._scale(warp(self._grid[rows].float(), affines), self._pooled[rows].float())
 
 
 class _Scale:

@@ -1,7 +1,8 @@
-"""Trains the encoder: distils DINOv2 into it, then fine-tunes it on captions as in the paper."""
+"""Trains the encoder: distils SigLIP 2 into it, and fine-tunes it on tags or captions."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,15 +16,18 @@ from ...core.errors import TrainingError
 from ...models.folder import ModelFolder
 from ...models.inference.runtime_torch import load_network
 from ...models.inference.weights import load_weights
-from ...models.network.dinov2 import Dinov2
 from ...models.network.efficientnet import EfficientNetTrunk
 from ...models.network.encoder import Encoder, Features
-from ..data.augment import add_harsh_conditions, add_weather, random_affines, resize, splice, warp
+from ...models.network.heads import QUESTIONS
+from ...models.network.siglip import Siglip2
+from ..data.augment import add_harsh_conditions, add_weather, random_affines, resize, warp
 from ..data.corpus import Corpus
+from ..data.tags import TagTargets
 from ..optim.depthwise import FastDepthwiseGradients
 from ..optim.loop import Stage, adamw
-from ..optim.losses import mean_word_loss, neighbour_loss, scene_loss
+from ..optim.losses import mean_word_loss, scene_loss, tag_loss
 from ..optim.muon import Muon
+from ..optim.padding import PAD
 from ..optim.precision import mixed_precision
 from ..recipe import EncoderTraining, Recipe
 from .distillation import CachedTeacher, LiveTeacher
@@ -35,6 +39,7 @@ Augment = Callable[[Tensor], Tensor]  # From and to (batch, 3, side, side) bytes
 def train_encoder(
     encoder: Encoder,
     corpus: Corpus,
+    tags: TagTargets | None,
     tune: Corpus | None,
     recipe: Recipe,
     distil: Stage,
@@ -44,11 +49,13 @@ def train_encoder(
     """Run, resume or restore both stages. `tune` serves early stopping."""
     if not (distil.result.exists() or finetune.result.exists()):  # Else no download is needed.
         _initialise(encoder, recipe)
-    student = _Student(encoder, corpus, recipe, distil.folder, paper_augment).to(corpus.device)
+    student = _Student(encoder, corpus, tags, recipe, distil.folder, paper_augment)
+    student.to(corpus.device)
     stages = [(distil, recipe.distil), (finetune, recipe.finetune)]
     check = partial(_tuning_loss, encoder, tune) if tune else None
     for stage, settings in stages[1:] if finetune.result.exists() else stages:
         if not stage.restore(student):
+            student.freeze(settings.frozen_blocks)
             losses = partial(student.losses, settings)
             stage.fit(student, _optimizers(student, settings), losses, len(corpus.examples), check)
     encoder.eval()
@@ -68,47 +75,62 @@ def encode(encoder: Encoder, pixels: Tensor, side_px: int = 0) -> Features:
 
 
 class _Student(nn.Module):
-    """The encoder, with linear maps from its features to the teacher's and to kinds of scene."""
+    """The encoder, with linear probes for the teacher's features, and for tags or scenes."""
 
     def __init__(
         self,
         encoder: Encoder,
         corpus: Corpus,
+        tags: TagTargets | None,
         recipe: Recipe,
         cache: Path,
         paper_augment: Augment | None,
     ) -> None:
         super().__init__()
-        self.encoder = encoder
-        self.to_grid = nn.Linear(encoder.backbone.grid_channels, Dinov2.grid_channels)
-        self.to_pooled = nn.Linear(encoder.backbone.pooled_channels, Dinov2.pooled_channels)
-        self.to_scene = nn.Linear(encoder.backbone.pooled_channels, len(corpus.scenes))
+        self.encoder, channels = encoder, encoder.backbone.pooled_channels
+        self.to_grid = nn.Linear(encoder.backbone.grid_channels, Siglip2.grid_channels)
+        self.to_pooled = nn.Linear(channels, Siglip2.pooled_channels)
+        if tags:
+            self.to_labels = nn.Linear(2 * channels, QUESTIONS * len(corpus.tags))
+            self.to_labels.bias.data = tags.frequencies.logit(1e-3).repeat(QUESTIONS)
+            self._weights = tags.sampling_weights(recipe.heads.labelled_share)
+        else:
+            self.to_labels = nn.Linear(channels, len(corpus.scenes))
+            self._weights = corpus.bag_image.bincount().float()
         if recipe.encoder_from or recipe.imagenet:  # Random layers would disturb trained features.
-            for layer in (self.to_grid, self.to_pooled, self.to_scene):
+            for layer in (self.to_grid, self.to_pooled, self.to_labels):
                 nn.init.zeros_(layer.weight)
-        self._corpus, self._live, self._cache = corpus, recipe.live_teacher, cache
+        self._corpus, self._tags, self._cache = corpus, tags, cache
+        self._live, self._teacher_images = recipe.live_teacher, recipe.teacher_images
         self._paper_augment = paper_augment
+        self._frozen: list[nn.Module] = []
+
+    def freeze(self, blocks: int) -> None:
+        """Keep the weights and statistics of an EfficientNet's stem and first blocks."""
+        for layer in self._frozen:
+            layer.requires_grad_(True)
+        self._frozen = []
+        if blocks and isinstance(trunk := self.encoder.backbone, EfficientNetTrunk):
+            layers = trunk.net._conv_stem, trunk.net._bn0, *trunk.net._blocks[:blocks]
+            self._frozen = [layer.requires_grad_(False) for layer in layers]
 
     def losses(self, settings: EncoderTraining, progress: float) -> dict[str, Tensor]:
         """Compute the weighted terms of one random batch, `progress` of the way through a stage."""
-        corpus, full_px = self._corpus, self.encoder.input_px
-        side_px = full_px
+        corpus, side_px = self._corpus, self.encoder.input_px
+        for layer in self._frozen:  # The training loop sets the whole student to train.
+            layer.eval()
         if settings.start_px:
-            sides = range(settings.start_px, full_px + 1, STRIDE_PX)
+            sides = range(settings.start_px, side_px + 1, STRIDE_PX)
             side_px = sides[int(progress * len(sides))]
-        rows = corpus.draw(corpus.bags, settings.batch)
-        images = corpus.bag_image[rows]
+        images = self._weights.multinomial(settings.batch, replacement=True)
         pixels = corpus.pixels[images]
         if not self._live:  # Only the student looks at them, so shrinking first saves time.
-            pixels = resize(pixels, min(pixels.size(-1), side_px * 5 // 4))
-        crops = settings.smallest_crop, settings.largest_crop
-        affines = random_affines(pixels, *crops, corpus.close[images])
+            pixels = resize(pixels, min(pixels.size(-1), round(side_px / settings.smallest_crop)))
+        affines = random_affines(pixels, settings.smallest_crop, settings.largest_crop)
         if settings.paper_augment and self._paper_augment:
             student_pixels = self._paper_augment(pixels.byte())
         else:
             pixels = warp(pixels.float(), affines, 0 if self._live else side_px)
-            if settings.splice_share:
-                pixels = add_weather(splice(pixels, settings.splice_share), 0.25)
             # The teacher never sees this weather, so the student learns to see through it.
             student_pixels = add_harsh_conditions(
                 add_weather(pixels, settings.weather_share), settings.harsh_share
@@ -116,48 +138,51 @@ class _Student(nn.Module):
         features = encode(self.encoder, student_pixels, side_px)
 
         terms = {}
-        if weight := settings.caption_weight:
-            terms["caption"] = weight * mean_word_loss(
-                features.image, corpus.mean_word_vectors(rows)
-            )
-        if weight := settings.scene_weight:
-            terms["scene"] = weight * scene_loss(
-                self.to_scene(features.pooled), corpus.scene[images]
-            )
+        if (weight := settings.caption_weight) and (rows := corpus.draw_bags(images)).max() != PAD:
+            mean_words = corpus.mean_word_vectors(rows[rows != PAD])
+            terms["caption"] = weight * mean_word_loss(features.image[rows != PAD], mean_words)
+        if (weight := settings.tag_weight) and self._tags:
+            terms["tags"] = weight * self._tag_loss(features, self._tags, images)
+        if (weight := settings.scene_weight) and not self._tags:
+            logits = self.to_labels(features.pooled)
+            terms["scene"] = weight * scene_loss(logits, corpus.scene[images])
         if weight := settings.teacher_weight:
-            imitation = self._distillation_losses(features, pixels, images, affines)
-            terms |= {name: weight * term for name, term in imitation.items()}
+            if isinstance(teacher := self._teacher, LiveTeacher):
+                terms |= self._teacher_losses(weight, features, *teacher(pixels))
+            elif (seen := torch.isin(images, teacher.images)).any():
+                targets = teacher(images[seen], affines[seen])
+                terms |= self._teacher_losses(weight, features.take(seen), *targets)
         return terms
 
-    def _distillation_losses(
-        self, features: Features, pixels: Tensor, images: Tensor, affines: Tensor
+    def _teacher_losses(
+        self, weight: float, features: Features, grid: Tensor, pooled: Tensor
     ) -> dict[str, Tensor]:
-        teacher = self._teacher
-        if isinstance(teacher, LiveTeacher):
-            grid, pooled = teacher(pixels)
-            others, itself = pooled, torch.arange(len(pooled), device=pooled.device)
-        else:
-            grid, pooled = teacher(images, affines)
-            others, itself = teacher.every_image, images
-        side = round(features.regions.size(1) ** 0.5)
-        regions = F.adaptive_avg_pool2d(grid, side).flatten(2).transpose(1, 2)
-        predicted = self.to_pooled(features.pooled)
         return {
-            "pooled": F.mse_loss(predicted, pooled),
-            "regions": F.mse_loss(self.to_grid(features.regions), regions),
-            "neighbours": 0.5 * neighbour_loss(predicted, pooled, others, itself),
+            "pooled": weight * F.mse_loss(self.to_pooled(features.pooled), pooled),
+            "regions": weight / 2 * self._grid_loss(features.regions, grid),
         }
+
+    def _tag_loss(self, features: Features, tags: TagTargets, images: Tensor) -> Tensor:
+        """Probe the regions' mean and their maximum, which keeps small things."""
+        pooled = torch.cat([features.pooled, features.regions.amax(1) / 4], dim=1)
+        logits = self.to_labels(F.dropout(pooled, 0.2)).unflatten(1, (QUESTIONS, -1))
+        return tag_loss(logits, tags.values[images], tags.known[images], tags.frequencies)
+
+    def _grid_loss(self, regions: Tensor, teacher_grid: Tensor) -> Tensor:
+        grid = regions.transpose(1, 2).unflatten(2, (math.isqrt(regions.size(1)), -1))
+        grid = F.adaptive_avg_pool2d(grid, teacher_grid.size(-1))
+        return F.mse_loss(self.to_grid(grid.movedim(1, -1)), teacher_grid.movedim(1, -1))
 
     @cached_property
     def _teacher(self) -> LiveTeacher | CachedTeacher:
-        with torch.random.fork_rng():  # Building a network draws numbers that the batch needs.
-            corpus = self._corpus
-            return LiveTeacher(corpus) if self._live else CachedTeacher(corpus, self._cache)
+        if self._live:
+            return LiveTeacher(self._corpus, self._cache)
+        return CachedTeacher(self._corpus, self._cache, self._teacher_images)
 
 
 def _optimizers(learner: nn.Module, settings: EncoderTraining) -> list[Optimizer]:
     pointwise = ("_expand_conv.weight", "_project_conv.weight", "_conv_head.weight")
-    named = dict(learner.named_parameters())
+    named = {name: value for name, value in learner.named_parameters() if value.requires_grad}
     kernels = [named.pop(n) for n in list(named) if settings.muon_rate and n.endswith(pointwise)]
     others = adamw(list(named.values()), settings)
     return [others, Muon(kernels, settings.muon_rate)] if kernels else [others]

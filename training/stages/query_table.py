@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from ...core.search.query_table import QueryTable, to_int8
 from ..data.corpus import Corpus
 from ..optim.padding import PAD
-from .heads import SearchTowers
+from .scene_heads import SearchTowers
 
 COMMON_COUNT, NEIGHBOUR_TEMPERATURE = 20, 0.05
 

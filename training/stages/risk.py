@@ -36,16 +36,17 @@ def train_risk(
     """Run or resume the stage, on the network's decoder, which `settings` has trained."""
     corpus, batch = train.corpus, stage.schedule.batch
     sampler = CaptionSampler(decoder, network.heads, train, settings)
-    weights = sampler.weights * ~corpus.stock
+    weights = sampler.weights * ~corpus.is_plain  # Those are judged by their tags, not by CIDEr.
 
     @mixed_precision(weights, settings.half)
     def losses(_progress: float) -> dict[str, Tensor]:
         decoder.train()  # First, so that autocast caches the weights with their gradients.
         terms = weighted(sampler.terms(2 * batch), settings)
         decoder.eval()  # The beams are those that a user would get.
-        images = corpus.sentence_image[weights.multinomial(batch, replacement=True)]
+        rows = weights.multinomial(batch, replacement=True)
+        images = corpus.sentence_image[rows]
         features = train.views.draw(images, UNALTERED_SHARE)
-        prompt = train.prompt(images, features, network.heads)
+        prompt = train.prompt(rows, features, network.heads)
         beams = search_beams(network, features, prompt)
         costs = beam_costs(network, features, prompt, beams)
         return terms | {"risk": WEIGHT * risk(costs, corpus.rewards(images, beams))}

@@ -12,24 +12,29 @@ from pathlib import Path
 import torch
 
 from ...core.errors import TrainingError
+from ...core.search.query_table import QueryTable
 from ...models.folder import ModelFolder, ModelSpec
+from ...models.hub import FROZEN_BACKBONES
 from ...models.network.decoder import NeuralDecoder
-from ...models.network.dinov2 import Dinov2
+from ...models.network.heads import SceneHeads, TagHeads
 from ...models.network.network import Network
 from ..data.corpus import Corpus
 from ..data.encoded_split import EncodedSplit
 from ..data.examples import Example
-from ..data.scenes import without_scene
+from ..data.tags import TagTargets
 from ..data.views import FrozenEncoder
 from ..data.word_vectors import WordVectors
-from ..drawn import drawn_tiles
 from ..optim.loop import Stage
 from ..recipe import DecoderTraining, Recipe, Schedule
 from .decoder import DecoderLearner
 from .encoder import Augment, train_encoder
-from .heads import SearchTowers, style_priors, train_heads, train_word_head
+from .query_table import build_query_table
 from .risk import train_risk
+from .scene_heads import SearchTowers, style_priors, train_scene_heads
 from .selection import select_examples
+from .tag_heads import train_tag_heads
+from .teacher import Teacher
+from .word_head import train_word_head
 
 
 class Trainer:
@@ -54,8 +59,6 @@ class Trainer:
         if recipe.uses_paper_methods and type(self) is Trainer:
             raise ValueError(f"The recipe {recipe.name} needs PaperTrainer.")
         self.recipe, self._work, self.examples = recipe, work, select_examples(recipe, examples)
-        drawn = drawn_tiles(self.examples, recipe.drawn, work)
-        self.examples += without_scene(drawn, recipe.leave_out) if recipe.leave_out else drawn
         self.corpus = corpus = Corpus(self.split("train"), glove, recipe, device)
         if recipe.default_style not in corpus.styles:
             raise TrainingError(
@@ -71,13 +74,14 @@ class Trainer:
             default_style=recipe.default_style,
             scenes=corpus.scenes,
             resolution_m=recipe.resolution_m,
+            tags=[*corpus.tags.tags],
             exemplars=len(corpus.examples) * (recipe.architecture.decoder == "retrieval"),
         )
         torch.manual_seed(recipe.seed)
         torch.set_float32_matmul_precision("high" if device == "cuda" else "highest")
         torch.backends.cudnn.benchmark = True
         self.network = Network(self.spec).to(device)
-        self.towers = SearchTowers(self.network.heads, glove.vectors.shape[1]).to(device)
+        self.query_table: QueryTable | None = None  # Only scene heads have a space of their own.
         self.stages: list[Stage] = []  # Those that led to the present weights.
 
     def split(self, name: str) -> list[Example]:
@@ -90,11 +94,10 @@ class Trainer:
         """Train the network, resuming from any checkpoints."""
         self._work.mkdir(parents=True, exist_ok=True)
         self._train_encoder()
-        heads = self._stage("heads", self.recipe.heads, self.corpus.scene.tolist())
-        if not heads.restore(self.towers):
-            train_heads(self.towers, self.corpus, self.train.views, self.recipe.heads, heads)
-        if self.spec.architecture.scene_hint:
-            self.network.heads.priors.copy_(style_priors(self.corpus))
+        if isinstance(heads := self.network.heads, TagHeads):
+            self._train_tag_heads(heads)
+        else:
+            self._train_scene_heads(heads)
         self.network.decoder.word_vectors.copy_(self.corpus.word_vectors())
         self.network.decoder.scale_pooled.fit(self.train.views.subsample().pooled)
         self._train_decoder(self.recipe.decoder)
@@ -115,30 +118,65 @@ class Trainer:
         corpus = self.corpus
         return Corpus(self.split("tune"), corpus.glove, self.recipe, corpus.device, like=corpus)
 
+    @cached_property
+    def _teacher(self) -> Teacher:
+        return Teacher(self.corpus, self._work, self.recipe.teacher_images)
+
+    @cached_property
+    def _tag_targets(self) -> TagTargets:
+        """The labels, and the teacher's guesses if the recipe trains heads for it."""
+        corpus, settings = self.corpus, self.recipe.teacher_heads
+        labels = TagTargets.of(corpus.examples, corpus.tags, corpus.device)
+        stage = self._stage("teacher_heads", settings, corpus.digest, labels.digest)
+        if not settings.runs:
+            return labels
+        return labels.completed_by(self._teacher.guess_tags(self.spec, labels, settings, stage))
+
     def _train_encoder(self) -> None:
         recipe, corpus, encoder = self.recipe, self.corpus, self.network.encoder
+        tags = self._tag_targets if corpus.tags else None
         published = f"{recipe.architecture.backbone}-{encoder.input_px}"
-        start = [published, recipe.imagenet, recipe.live_teacher, recipe.seed, corpus.digest]
+        teacher = recipe.live_teacher, recipe.teacher_images
+        start = [published, recipe.imagenet, teacher, recipe.seed, corpus.digest]
         if recipe.encoder_from:
             start.append(ModelFolder.find(recipe.encoder_from).spec.weights_hash)
         distil = self._stage("distil", recipe.distil, *start, corpus.bags.tolist())
         finetune = self._stage("finetune", recipe.finetune, encoder.region_side)
-        if isinstance(encoder.backbone, Dinov2):
+        if recipe.architecture.backbone in FROZEN_BACKBONES:
             encoder.backbone.load_pretrained()
             spreads = [f"spread{layer}" for layer in recipe.architecture.spread_layers]
-            name = "+".join(map(str, [published, *recipe.architecture.early_layers, *spreads]))
-            self.frozen = FrozenEncoder(encoder, self._work / name, recipe.harsh_share)
+            self._freeze(
+                "+".join(map(str, [published, *recipe.architecture.early_layers, *spreads]))
+            )
             if not finetune.restore(encoder.head):
                 train_word_head(encoder, corpus, self.frozen.views(corpus.examples), finetune)
             return
         tune = self._tune_corpus if recipe.finetune.patience or recipe.distil.patience else None
-        train_encoder(encoder, corpus, tune, recipe, distil, finetune, self._paper_augment)
-        untouched = recipe.imagenet and not (
-            recipe.encoder_from or recipe.distil.runs or recipe.finetune.runs
-        )
+        train_encoder(encoder, corpus, tags, tune, recipe, distil, finetune, self._paper_augment)
+        trained = recipe.encoder_from or recipe.distil.runs or recipe.finetune.runs
+        self._freeze(published if recipe.imagenet and not trained else finetune.name)
+
+    def _freeze(self, name: str) -> None:
+        """Cache the encoder's features from here on, under a name that stands for its weights."""
+        recipe, encoder = self.recipe, self.network.encoder
         self.frozen = FrozenEncoder(
-            encoder, self._work / (published if untouched else finetune.name), recipe.harsh_share
+            encoder, self._work / name, recipe.harsh_share, recipe.smallest_crop
         )
+
+    def _train_tag_heads(self, heads: TagHeads) -> None:
+        settings, views = self.recipe.heads, self.train.views
+        if not (stage := self._stage("heads", settings)).restore(heads):
+            targets, embeddings = self._tag_targets, self._teacher.embeddings
+            train_tag_heads(heads, targets, embeddings, views, settings, stage)
+
+    def _train_scene_heads(self, heads: SceneHeads) -> None:
+        corpus, settings = self.corpus, self.recipe.heads
+        towers = SearchTowers(heads, self.spec.architecture.word_dim).to(corpus.device)
+        if not (stage := self._stage("heads", settings, corpus.scene.tolist())).restore(towers):
+            train_scene_heads(towers, corpus, self.train.views, settings, stage)
+        if self.spec.architecture.scene_hint:
+            heads.priors.copy_(style_priors(corpus))
+        self.query_table = build_query_table(towers, corpus)
 
     def _train_decoder(self, settings: DecoderTraining) -> None:
         if isinstance(decoder := self.network.decoder, NeuralDecoder):
@@ -147,7 +185,11 @@ class Trainer:
     def _minimise_risk(self) -> None:
         """Run the risk stage. It uses the beam search, so `may_follow` must be set first."""
         recipe, decoder = self.recipe, self.network.decoder
-        if recipe.risk.runs and isinstance(decoder, NeuralDecoder):
+        if (
+            recipe.risk.runs
+            and isinstance(decoder, NeuralDecoder)
+            and not self.corpus.is_plain.all()
+        ):
             stage = self._stage("risk", recipe.risk, asdict(recipe.decoding), recipe.min_pair_count)
             if not stage.restore(decoder):
                 train_risk(self.network, decoder, self.train, recipe.decoder, stage)
@@ -167,8 +209,8 @@ class Trainer:
 
     def _stage(self, name: str, schedule: Schedule, *inputs: object) -> Stage:
         """Add the next stage, named by a checksum of its settings, inputs and earlier stages."""
-        if name not in ("distil", "finetune"):
-            views = self.recipe.views, self.recipe.harsh_share
+        if name not in ("teacher_heads", "distil", "finetune"):
+            views = self.recipe.views, self.recipe.harsh_share, self.recipe.smallest_crop
             inputs = (*inputs, asdict(self.spec.architecture), views)
         before = [stage.name for stage in self.stages]
         digest = zlib.crc32(json.dumps([asdict(schedule), before, inputs]).encode())

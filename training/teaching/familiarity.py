@@ -24,10 +24,10 @@ MAX_VIEWS, MAX_CHIPS = 1024, 200  # The samples for the feature probe and for th
 @torch.no_grad()
 def refit_probes(
     model: ModelFolder, base: BaseModel, new: CaptionedTiles, examples: Sequence[Example]
-) -> dict[str, np.ndarray] | None:
-    """Return the model's probes, refitted to accept the taught images, or None if it has none."""
+) -> dict[str, np.ndarray]:
+    """Return the model's probes, refitted to accept the taught images, if it has any."""
     if not (file := model.path / FAMILIARITY_FILE).exists():
-        return None
+        return {}
     images = new.images.repeat(4)[torch.randperm(4 * len(new.images))[:MAX_VIEWS]]
     encoded = base.network.from_features(new.views.draw(images), torch.zeros_like(images))
     chips = load_pixels(examples[:: 1 + len(examples) // MAX_CHIPS], IMAGE_PX)

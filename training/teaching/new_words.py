@@ -1,4 +1,4 @@
-"""What a user's captions add to a model: words, kinds of scene, and rows in its network."""
+"""What a user's captions add to a model: words, tags or kinds of scene, and rows in its network."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ from torch.nn import functional as F
 
 from ...core.errors import TrainingError
 from ...core.text import STOP_WORDS, singular, tokens
-from ...models.folder import ModelFolder, ModelSpec, Scene
+from ...models.folder import ModelFolder, ModelSpec
 from ...models.network.network import Network
 from ..data.examples import Example
 from ..data.word_vectors import WordVectors
 
 MAX_CAPTION_WORDS = 40
-MIN_CAPTIONS = 3  # A word in fewer captions names no kind of scene.
+MIN_CAPTIONS = 3  # A word in fewer captions names nothing new.
 _VAGUE_WORDS = tokens(
     "many some several few lots large small big two three near next beside between around under "
     "over along across among area piece part field row green white"
@@ -54,19 +54,9 @@ class NewCaptions:
             raise TrainingError("No caption has a word in it. Describe each image in a sentence.")
         return new
 
-    def new_kinds(self, spec: ModelSpec, common_words: Collection[str]) -> list[list[str]]:
-        """Return the words that name each new kind of scene.
-
-        These are the fewest words that cover the captions, among those that name no known kind and
-        are not `common_words` of the model's own captions.
-        """
-        known = [
-            *STOP_WORDS,
-            *_VAGUE_WORDS,
-            *common_words,
-            *(w for s in spec.scenes for w in s.words),
-        ]
-        stems = set(map(singular, known))
+    def new_kinds(self, known_words: Collection[str]) -> list[list[str]]:
+        """Return the words that name each new thing: the fewest that cover the captions."""
+        stems = set(map(singular, [*STOP_WORDS, *_VAGUE_WORDS, *known_words]))
         uncovered = [
             [stem for stem in map(singular, words) if stem not in stems] for words in self.captions
         ]
@@ -82,8 +72,8 @@ class NewCaptions:
             uncovered = [words for words in uncovered if stem not in words]
         return kinds
 
-    def widen(self, spec: ModelSpec, scenes: Sequence[Scene]) -> ModelSpec:
-        """Return `spec` with the new words and `scenes`, and length limits that fit them."""
+    def widen(self, spec: ModelSpec) -> ModelSpec:
+        """Return `spec` with the new words, and length limits that fit them."""
         added = sorted({word for words in self.captions for word in words} - set(spec.vocabulary))
         vocabulary, rules = [*spec.vocabulary, *added], spec.decoding
         short = {
@@ -94,7 +84,7 @@ class NewCaptions:
             max_words=max(rules.max_words, *map(len, self.captions)),
             early_endings=sorted({*rules.early_endings, *short}),
         )
-        return replace(spec, vocabulary=vocabulary, scenes=[*spec.scenes, *scenes], decoding=rules)
+        return replace(spec, vocabulary=vocabulary, decoding=rules)
 
 
 def grow_network(base: Network, spec: ModelSpec, glove: WordVectors | None) -> Network:
@@ -104,8 +94,6 @@ def grow_network(base: Network, spec: ModelSpec, glove: WordVectors | None) -> N
     known = base.state_dict()
     for name, tensor in network.state_dict().items():
         tensor[tuple(map(slice, known[name].shape))] = known[name]
-    priors, kinds = network.heads.priors, base.heads.scene.out_features
-    priors[:, kinds:] = priors[:, :kinds].median(1, keepdim=True)[0]
     words, dim = base.decoder.word_vectors.shape
     if glove and glove.vectors.shape[1] != dim:
         raise TrainingError(f"This model needs word vectors of {dim} numbers. Give those, or none.")
@@ -123,8 +111,9 @@ def _word_vector(word: str, dim: int, glove: WordVectors | None) -> Tensor:
 
 
 def describe_additions(model: ModelFolder, base: str) -> str:
-    """Return a line with the kinds of scene and the words that teaching added to `base`."""
+    """Return a line with the tags or kinds of scene, and the words, that were added to `base`."""
     before, after = ModelFolder.find(base).spec, model.spec
-    kinds = ", ".join(scene.name for scene in after.scenes[len(before.scenes) :])
-    words = ", ".join(after.vocabulary[len(before.vocabulary) :])
-    return f"New kinds of scene: {kinds or 'none'}. New words: {words or 'none'}."
+    added = after.tags[len(before.tags) :] or after.scenes[len(before.scenes) :]
+    kinds = ", ".join(kind.name for kind in added) or "none"
+    words = ", ".join(after.vocabulary[len(before.vocabulary) :]) or "none"
+    return f"New {'tags' if after.tags else 'kinds of scene'}: {kinds}. New words: {words}."

@@ -59,10 +59,10 @@ class ReplayMemory:
     pooled: _Compressed
 
     @classmethod
-    def of(cls, views: Views, scenes: Tensor) -> ReplayMemory:
-        """Compress one random view each of images drawn evenly from the (images,) `scenes`."""
+    def of(cls, views: Views, kinds: Tensor) -> ReplayMemory:
+        """Compress one random view each of images drawn evenly from the (images,) `kinds`."""
         torch.manual_seed(0)
-        classes = scenes + 1  # PAD becomes a class of its own.
+        classes = kinds + 1  # PAD becomes a class of its own.
         images = (1 / classes.bincount()[classes]).multinomial(min(IMAGES, len(classes)))
         features = views.draw(images)
         return cls(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import zlib
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,27 +10,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
-from safetensors.numpy import save
 from torch import Tensor
-from torch.nn import functional as F
 
 from ...core.errors import TrainingError
 from ...core.files import is_same_file
 from ...core.layer.reviews import BACKGROUND_TILES
-from ...core.search.query_table import QueryTable
-from ...core.text import STOP_WORDS, singular
-from ...models.folder import (
-    FAMILIARITY_FILE,
-    MEMORY_FILE,
-    QUERY_FILE,
-    ModelFolder,
-    ModelSpec,
-    Scene,
-)
-from ...models.inference.confidence import likeliest_themes, named_scenes
-from ...models.inference.runtime_torch import load_network
-from ...models.inference.weights import load_weights
-from ...models.network.decoder import NeuralDecoder
+from ...models.folder import MEMORY_FILE, ModelFolder
+from ...models.network.heads import TagHeads
 from ...models.network.network import Network
 from ..data.caption_files import UNREVIEWED
 from ..data.examples import Example
@@ -39,15 +24,16 @@ from ..data.sentences import sentence_table, word_pairs
 from ..data.views import FrozenEncoder, Views
 from ..data.word_vectors import WordVectors
 from ..optim.loop import Stage, adamw
-from ..optim.padding import PAD
 from ..publish import write_model
 from ..recipe import Recipe
 from .base_model import BaseModel
 from .familiarity import refit_probes
+from .lesson import Lesson
 from .lookalikes import MIN_UNREVIEWED
-from .losses import TrainableParts
+from .new_kinds import add_kinds, main_kinds
 from .new_words import NewCaptions, grow_network
-from .replay import ReplayMemory
+from .scene_lesson import SceneLesson
+from .tag_lesson import TagLesson
 from .tiles import CaptionedTiles, UnreviewedTiles
 
 FEW_IMAGES = 100  # Beyond so many, steps grow and views shrink with the square root of the count.
@@ -72,27 +58,16 @@ def teach(
     captions = NewCaptions.of(examples)
     growth = max(1, len(examples) / FEW_IMAGES) ** 0.5
     torch.manual_seed(recipe.seed)
-    memory = ReplayMemory.load(model.file(MEMORY_FILE))
-    base = BaseModel(load_network(model, load_weights(model)).to(device), model.spec, memory)
+    base = BaseModel(model, device)
     with TemporaryDirectory() as scratch:
         work = checkpoints or Path(scratch)
         frozen = FrozenEncoder(base.network.encoder, work / model.spec.weights_hash)
         views = frozen.views(examples, max(2, round(recipe.views / growth)))
-        spec, scenes = _widen_spec(captions, model.spec, base, views)
-        spec = replace(spec, name=output.resolve().name)
-        network = grow_network(base.network, spec, glove).to(device)
-        table = QueryTable.load(model.file(QUERY_FILE))
-        words = _search_words(spec, model.spec, captions, table)
-        new = CaptionedTiles(
-            views=views,
-            images=torch.tensor(captions.images, device=device),
-            sentences=sentence_table(captions.captions, _ids(spec)).to(device),
-            scenes=scenes,
-            mentions=torch.tensor(_mentions(words, captions), dtype=torch.bool, device=device),
-        )
+        new = _captioned_tiles(captions, views, base)
+        network = grow_network(base.network, new.spec, glove).to(device)
         enough = len(unreviewed) >= MIN_UNREVIEWED
         negatives = UnreviewedTiles(frozen.views(unreviewed), base, new) if enough else None
-        trainable = TrainableParts(network, _neural(network), len(words)).to(device)
+        lesson = _lesson(network, base, new, negatives).to(device)
         schedule = replace(recipe.lesson, steps=round(recipe.lesson.steps * growth))
         images = [example.key for example in (*examples, *unreviewed)]
         inputs = recipe, model.spec.weights_hash, captions, images, bool(glove)
@@ -102,21 +77,18 @@ def teach(
 
         def losses(share: float) -> dict[str, Tensor]:
             progress(share)
-            return trainable.losses(base, new, negatives, schedule.batch)
+            return lesson.losses(schedule.batch)
 
-        if not stage.restore(trainable):
-            parameters = [weight for weight in trainable.parameters() if weight.requires_grad]
-            stage.fit(trainable, [adamw(parameters, schedule)], losses, len(examples))
+        if not stage.restore(lesson):
+            parameters = [weight for weight in lesson.parameters() if weight.requires_grad]
+            stage.fit(lesson, [adamw(parameters, schedule)], losses, len(examples))
+    spec = replace(new.spec, name=output.resolve().name)
     network.decoder.may_follow |= word_pairs(new.sentences, len(spec.vocabulary)) > 0
     output.mkdir(parents=True, exist_ok=True)
     shown = views.draw(torch.randperm(len(examples), device=device)[:MAX_REMEMBERED])
-    memory.plus(shown).save(output / MEMORY_FILE)
+    base.memory.plus(shown).save(output / MEMORY_FILE)
     probes = refit_probes(model, base, new, examples)
-    table = table.with_rows(words, F.normalize(trainable.rows.detach()).cpu().numpy())
-    taught = write_model(spec, network, table, output)
-    if probes:
-        (output / FAMILIARITY_FILE).write_bytes(save(probes))
-    return taught
+    return write_model(spec, network, lesson.query_table(), probes, output)
 
 
 def _sample_unreviewed(examples: Sequence[Example]) -> list[Example]:
@@ -142,49 +114,24 @@ def _check(model: ModelFolder, examples: Sequence[Example], output: Path) -> Non
         raise TrainingError(f"{output} is the model to start from. Choose another output.")
 
 
-def _neural(network: Network) -> NeuralDecoder:
-    if not isinstance(network.decoder, NeuralDecoder):
-        raise TrainingError(
-            "This kind of decoder cannot be fine-tuned. Start from a bundled model."
-        )
-    return network.decoder
+def _captioned_tiles(new: NewCaptions, views: Views, base: BaseModel) -> CaptionedTiles:
+    images = torch.tensor(new.images, device=base.device)
+    chances = base.kind_chances(views.take(images)).cpu().numpy()
+    spec = add_kinds(new, base, chances)
+    ids = {word: number for number, word in enumerate(spec.vocabulary)}
+    return CaptionedTiles(
+        spec=spec,
+        views=views,
+        captions=new.captions,
+        images=images,
+        sentences=sentence_table(new.captions, ids).to(base.device),
+        kinds=torch.tensor(main_kinds(new, spec, chances), device=base.device),
+    )
 
 
-def _ids(spec: ModelSpec) -> dict[str, int]:
-    return {word: number for number, word in enumerate(spec.vocabulary)}
-
-
-@torch.no_grad()
-def _widen_spec(
-    new: NewCaptions, spec: ModelSpec, base: BaseModel, views: Views
-) -> tuple[ModelSpec, Tensor]:
-    """Return the spec with new words and scenes, and each caption's kind of scene or PAD."""
-    counts = Counter(word for words in base.predictions.captions for word in words)
-    probabilities = base.network.heads(views.take(slice(None)).pooled).logits.softmax(1)
-    probabilities = probabilities.cpu().numpy()[new.images]
-    scenes = []
-    for words in new.new_kinds(spec, [word for word, count in counts.items() if count > 2]):
-        mentions = [any(word in caption for word in words) for caption in new.captions]
-        theme = likeliest_themes(probabilities[mentions].mean(0, keepdims=True), spec.scenes)[0]
-        scenes.append(Scene(words[0], theme, words))
-    widened = new.widen(spec, scenes)
-    # Of the kinds that a caption names, a new one comes first, and then the likeliest.
-    named = named_scenes(new.captions, widened.scenes)
-    priority = 1 + np.pad(probabilities, [(0, 0), (0, len(scenes))], constant_values=2)
-    best = (named * priority).argmax(1)
-    return widened, torch.tensor(np.where(named.any(1), best, PAD), device=base.device)
-
-
-def _search_words(
-    spec: ModelSpec, base: ModelSpec, new: NewCaptions, table: QueryTable
-) -> list[str]:
-    """List the words that get a learnt query row: new kinds' names, and words with no row."""
-    caption_words = {word for words in new.captions for word in words} - STOP_WORDS
-    names = {word for scene in spec.scenes[len(base.scenes) :] for word in scene.words}
-    return sorted(names | {word for word in caption_words if table.vector(word) is None})
-
-
-def _mentions(words: Sequence[str], new: NewCaptions) -> list[list[bool]]:
-    """Flag, for each caption, the search words that it uses."""
-    stems = [set(map(singular, caption)) for caption in new.captions]
-    return [[singular(word) in caption for word in words] for caption in stems]
+def _lesson(
+    network: Network, base: BaseModel, new: CaptionedTiles, unreviewed: UnreviewedTiles | None
+) -> Lesson:
+    if isinstance(heads := network.heads, TagHeads):
+        return TagLesson(network, heads, base, new, unreviewed)
+    return SceneLesson(network, heads, base, new, unreviewed)

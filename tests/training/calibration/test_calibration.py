@@ -1,62 +1,73 @@
-"""Confidence and the flag for unfamiliar imagery, fitted afresh to the bundled model."""
+"""Chances, confidence and the flag for unfamiliar imagery, fitted afresh to the bundled model."""
 
-import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from tilescribe.core.layer.schema import UNFAMILIAR
-from tilescribe.models.folder import FAMILIARITY_FILE, ModelFolder
-from tilescribe.models.inference.captioner import LocalCaptioner
-from tilescribe.models.inference.confidence import calibrated
-from tilescribe.training.calibration.calibrate import MIN_IMAGES, _platt, calibrate
+import torch
+from tilescribe.models.folder import ModelFolder
+from tilescribe.models.inference.familiarity import ground_probability
+from tilescribe.models.inference.readers import confidence
+from tilescribe.models.inference.runtime_torch import load_network
+from tilescribe.models.inference.weights import load_weights
+from tilescribe.training.calibration.calibrate import MIN_IMAGES, calibrate, platt
 from tilescribe.training.calibration.outliers import noise
+from tilescribe.training.calibration.unfamiliar import fit_probes
 from tilescribe.training.data.datasets import read_examples
 from tilescribe.training.data.examples import load_pixels
+from tilescribe.training.data.views import FrozenEncoder
+from tilescribe.training.stages.encoder import encode
+
+MODEL = ModelFolder.find()
 
 
 @pytest.fixture
-def model(tmp_path):
-    folder = shutil.copytree(ModelFolder.find().path, tmp_path / "model")
-    (folder / FAMILIARITY_FILE).unlink()
-    return ModelFolder.find(str(folder))
+def network():
+    return load_network(MODEL, load_weights(MODEL))
+
+
+@pytest.fixture
+def frozen(network, tmp_path):
+    return FrozenEncoder(network.encoder, tmp_path / "features")
 
 
 @pytest.fixture(scope="module")
 def held_out(data):
-    return [example for example in read_examples(data / "ucm") if example.split == "val"]
+    return [example for example in read_examples(data / "grid") if example.split == "val"]
 
 
 @pytest.mark.slow
-def test_a_calibrated_model_flags_noise_and_not_ground(model, held_out):
-    calibrate(model, held_out[::5])
-    captioner, rng = LocalCaptioner(ModelFolder.find(str(model.path))), np.random.default_rng(7)
-    ground = captioner.describe(load_pixels(held_out[2::20], 224))
-    static = captioner.describe(np.stack([noise(rng) for _ in range(6)]))
-    assert np.mean([said.theme == UNFAMILIAR for said in ground]) < 0.2
-    assert np.mean([said.theme == UNFAMILIAR for said in static]) > 0.8
+@torch.no_grad()
+def test_the_probes_flag_noise_and_not_ground(network, frozen, held_out):
+    with torch.enable_grad():
+        probes = fit_probes(network, frozen, held_out[1::10], held_out[::8], [])
+    rng = np.random.default_rng(7)
+    chips = np.stack([*load_pixels(held_out[3::30], 224), *(noise(rng) for _ in range(6))])
+    features = encode(network.encoder, torch.tensor(chips).permute(0, 3, 1, 2).float())
+    encoded = network.from_features(features, torch.zeros(len(chips), dtype=torch.long))
+    ground = ground_probability(probes, chips, encoded.projected_features.numpy()) > 0.5
+    assert ground[:10].mean() > 0.8
+    assert not ground[10:].any()
 
 
 @pytest.mark.slow
-def test_a_model_that_is_always_wrong_loses_its_confidence(model, held_out):
-    forests = [example for example in held_out if example.label == "forest"]
-    mislabelled = [
-        replace(example, label="airplane") for example in (forests * MIN_IMAGES)[:MIN_IMAGES]
-    ]
-    calibrate(model, mislabelled)
-    captioner = LocalCaptioner(ModelFolder.find(str(model.path)))
-    assert max(said.confidence for said in captioner.describe(load_pixels(forests, 224))) < 0.3
+def test_a_model_that_is_always_wrong_loses_its_confidence(network, frozen, held_out):
+    mislabelled = [replace(e, tags=("quarry",), maybe=()) for e in held_out[::7]]
+    spec = calibrate(network, MODEL.spec, frozen, mislabelled)
+    assert confidence(0, spec.calibration) < 0.2
+    assert [tag.name for tag in spec.tags if tag.calibrated] == ["quarry"]
+    intercepts = dict(zip((tag.name for tag in spec.tags), network.heads.intercept))
+    assert intercepts["quarry"] > intercepts["trees"] + 1
 
 
-@pytest.mark.slow
-def test_too_few_images_leave_a_model_as_it_is(model, held_out):
-    assert calibrate(model, held_out[: MIN_IMAGES - 1]) is model
-    assert not (model.path / FAMILIARITY_FILE).exists()
+def test_with_too_few_images_no_tag_is_offered_as_calibrated(network, frozen, held_out):
+    spec = calibrate(network, MODEL.spec, frozen, held_out[: MIN_IMAGES - 1])
+    assert not any(tag.calibrated for tag in spec.tags)
 
 
-def test_platt_scaling_recovers_the_true_probabilities():
-    rng = np.random.default_rng(0)
-    log_odds = rng.normal(0, 2, 5000)
-    truth = 1 / (1 + np.exp(1 - 0.5 * log_odds))
-    fitted = _platt(log_odds, rng.random(5000) < truth)
-    assert calibrated(log_odds, fitted) == pytest.approx(truth, abs=0.03)
+def test_platt_scaling_recovers_the_true_chances_and_lends_them_to_a_column_with_no_samples():
+    torch.manual_seed(0)
+    logits, known = 2 * torch.randn(5000, 4), torch.tensor([1.0, 1, 1, 0]).expand(5000, 4)
+    truth = (0.5 * logits + torch.tensor([-1.5, -1, -0.5, -1])).sigmoid()
+    slope, intercept = platt(logits, truth.bernoulli(), known)
+    assert (slope * logits + intercept).sigmoid().numpy() == pytest.approx(truth.numpy(), abs=0.05)

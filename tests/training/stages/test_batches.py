@@ -17,7 +17,7 @@ from tilescribe.training.optim.padding import PAD
 from tilescribe.training.recipe import DecoderTraining, HeadsTraining, Recipe
 from tilescribe.training.stages import consensus, decoder
 from tilescribe.training.stages.decoder import CaptionSampler, DecoderLearner
-from tilescribe.training.stages.heads import SearchTowers, train_heads
+from tilescribe.training.stages.scene_heads import SearchTowers, train_scene_heads
 
 RIVER, FOREST, ODD, OTHER = "a wide river", "some green forest", "one odd bend", "flowing river"
 IMAGES = [
@@ -80,12 +80,6 @@ def test_an_odd_caption_is_replaced_by_its_neighbours_consensus_in_its_own_style
     assert taught(mixed_style_share=0, typical_share=1) == USUAL
 
 
-def test_only_the_mixed_style_is_shown_wrong_images(taught):
-    wrong = taught(mixed_style_share=0.5, wrong_image_share=0.5) - taught(mixed_style_share=0.5)
-    assert {style for style, *_ in wrong} == {"mixed"}
-    assert ("mixed", "forest", RIVER) in wrong
-
-
 def test_the_regression_finds_the_same_typical_captions_with_no_neighbours(taught, monkeypatch):
     monkeypatch.setattr(consensus, "NEIGHBOURS", 1)
     settings = {"mixed_style_share": 0, "typical_share": 1}
@@ -103,14 +97,12 @@ def test_the_regression_predicts_an_image_as_if_it_had_never_seen_it():
     assert predicted.item() == pytest.approx((kernel[0, 1:] @ refitted).item(), abs=1e-5)
 
 
-def test_the_first_state_starts_from_the_heads_and_learns_at_its_own_pace(made, tmp_path):
+def test_the_first_state_learns_at_its_own_pace(made, tmp_path):
     network, train, _ = made
     decoder, rate = network.decoder, 0.01
     decoder.word_vectors.copy_(train.corpus.word_vectors())
-    settings = DecoderTraining(
-        steps=1, learning_rate=rate, weight_decay=0, start_from_heads=True, pooled_pace=0.1
-    )
-    starts = {"project_pooled": network.heads.trunk[1].weight / 2}
+    settings = DecoderTraining(steps=1, learning_rate=rate, weight_decay=0, pooled_pace=0.1)
+    starts = {"project_pooled": decoder.project_pooled.weight.clone()}
     starts["output"] = decoder.output.weight.clone()
     stage = Stage("decoder", settings, tmp_path, 0)
     DecoderLearner(decoder).fit(network.heads, train, None, settings, stage)
@@ -133,5 +125,31 @@ def test_the_heads_learn_nothing_from_what_is_all_dropped(made, tmp_path, settin
     weights = {name: it for name, it in network.heads.named_parameters() if it.ndim == 2}
     before = {name: it.clone() for name, it in weights.items()}
     towers = SearchTowers(network.heads, len(train.corpus.glove.words))
-    train_heads(towers, train.corpus, train.views, settings, Stage("heads", settings, tmp_path, 0))
+    train_scene_heads(
+        towers, train.corpus, train.views, settings, Stage("heads", settings, tmp_path, 0)
+    )
     assert {name for name, it in weights.items() if it.equal(before[name])} == still
+
+
+def test_tagged_captions_come_with_their_plan_and_only_colourless_ones_are_grey(monkeypatch):
+    texts = ["a wide river", "a blue river near houses", "a river fills the tile"]
+    words = [".", *dict.fromkeys(" ".join(texts).split())]
+    example = Example("grid", "train", Path(), "", (*texts,), tags=("river", "water", "houses"))
+    recipe = Recipe(min_word_count=1, architecture=Architecture(word_dim=len(words), tags=True))
+    corpus = Corpus([example], WordVectors(words, np.eye(len(words), dtype="f4")), recipe, "cpu")
+    known = corpus.vocabulary, corpus.styles, "plain", [], [1, 1], [*corpus.tags.tags]
+    network = Network(ModelSpec("made", recipe.architecture, recipe.decoding, *known))
+    views = Views(network.encoder, torch.zeros(1, 1, 1, 1280), torch.zeros(1, 1, 1280))
+    monkeypatch.setattr(decoder, "teacher_forcing_losses", lambda _, *batch: batch[:3])
+    train, names = EncodedSplit(corpus, views), np.array([*corpus.tags.numbers])
+    _, prompt, sentences = CaptionSampler(
+        network.decoder, network.heads, train, recipe.decoder
+    ).terms(99)
+    assert {
+        (corpus.styles[style], corpus.vocabulary[sentence[2]], *names[hint[129::2].numpy() > 0])
+        for style, hint, sentence in zip(*prompt, sentences)
+    } == {
+        ("plain", "wide", "river"),
+        ("grey", "wide", "river"),
+        ("plain", "blue", "river", "houses"),
+    }

@@ -2,7 +2,6 @@
 
 import pytest
 from tilescribe.core.errors import TrainingError
-from tilescribe.models.folder import ModelFolder
 from tilescribe.training.data.examples import Example
 from tilescribe.training.teaching.new_words import NewCaptions
 
@@ -12,7 +11,7 @@ def test_new_kinds_are_the_fewest_words_that_cover_the_captions():
     lesson = NewCaptions.of(
         [Example("", "train", None, "", (text,)) for text in [*texts, "a river"]]
     )
-    kinds = lesson.new_kinds(ModelFolder.find().spec, common_words=[])
+    kinds = lesson.new_kinds(known_words=["river"])
     assert kinds == [["quarries", "quarry"], ["panels", "panel"]]
 
 

@@ -1,4 +1,4 @@
-"""Teaching the bundled model a kind of scene, as an analyst would."""
+"""Teaching the bundled model a new tag, as an analyst would."""
 
 import json
 import shutil
@@ -52,17 +52,19 @@ def test_a_taught_model_says_and_finds_the_new_scene(listing, tmp_path, capfd):
     (recipe := tmp_path / "quick.toml").write_text(QUICK)
     model, layer = tmp_path / "mine", str(tmp_path / "tiles.gpkg")
     assert not main(["train", str(recipe), f"--data={listing}", f"-o{model}"])
-    assert "New kinds of scene: gewächshäuser." in capfd.readouterr().err
+    assert "New tags: gewächshäuser." in capfd.readouterr().err
 
     chips = np.stack([glasshouses(50), *(ground(224, 224, n).transpose(1, 2, 0) for n in range(3))])
     new, *others = LocalCaptioner(ModelFolder.find(model)).describe(chips)
     assert (new.caption, new.confidence > 0.5) == (SAID, True)
+    assert new.tags.startswith("gewächshäuser")
+    assert new.embedding == LocalCaptioner(ModelFolder.find()).describe(chips)[0].embedding
     assert not [other for other in others if "gewächshäuser" in other.caption]
 
     raster = write_raster(tmp_path / "scene.tif", np.hstack(chips[::-1]).transpose(2, 0, 1))
     assert not main(["caption", str(raster), "-o", layer, f"--model={model}"])
     capfd.readouterr()
-    assert not main(["search", layer, "Gewächshäuser", "--json", f"--model={model}"])
+    assert not main(["search", layer, "Gewächshäuser", "--json"])
     assert json.loads(capfd.readouterr().out)["tile_id"].endswith("/0/3")
 
 
@@ -86,7 +88,7 @@ def test_the_worker_teaches_with_few_libraries_and_the_images_become_familiar(ba
     arguments = "training", base, listing, tmp_path / "mine"
     output = subprocess.check_output([sys.executable, "-c", BRIEF_WORKER, *arguments], text=True)
     lines = [line for line in output.splitlines() if line]
-    assert lines == ["0", "50", "New kinds of scene: plan. New words: plan."]
+    assert lines == ["0", "50", "New tags: plan. New words: plan."]
     before, after = (
         {one.theme for one in LocalCaptioner(ModelFolder.find(folder)).describe(chips)}
         for folder in (base, tmp_path / "mine")

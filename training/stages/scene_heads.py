@@ -1,4 +1,4 @@
-"""Trains the heads on frozen features, with the tower that maps query words into search space."""
+"""Trains the scene heads on frozen features, with a tower that maps words into their space."""
 
 from __future__ import annotations
 
@@ -6,21 +6,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...models.network.encoder import Encoder
-from ...models.network.network import Heads
+from ...models.network.heads import SceneHeads
 from ..data.corpus import Corpus
-from ..data.examples import MIXED_STYLE
 from ..data.views import Views
 from ..optim.loop import Stage, adamw
-from ..optim.losses import contrastive_loss, mean_word_loss, scene_loss
+from ..optim.losses import contrastive_loss, scene_loss
 from ..optim.padding import PAD
 from ..optim.precision import mixed_precision
 from ..recipe import HeadsTraining
 
 NEIGHBOURS = 8
-ORDINARY = ("farmland", "forest", "meadow", "residential area", "road", "river", "industrial area")
-USES = ("resort", "school")  # What buildings are for, which one tile seldom shows.
-MIXED_ODDS = dict.fromkeys(ORDINARY, 4.0) | dict.fromkeys(USES, 0.2)
 SWAP_SHARE = 0.15
 WORD_NOISE = 0.4
 
@@ -31,7 +26,7 @@ class SearchTowers(nn.Module):
     A query is the sum of its words' rows, so a row's length is the word's weight.
     """
 
-    def __init__(self, heads: Heads, word_dim: int) -> None:
+    def __init__(self, heads: SceneHeads, word_dim: int) -> None:
         super().__init__()
         self.heads, self.gain = heads, word_dim**0.5
         self.words = nn.Sequential(
@@ -49,7 +44,7 @@ class SearchTowers(nn.Module):
         return self.words(vectors)
 
 
-def train_heads(
+def train_scene_heads(
     towers: SearchTowers, corpus: Corpus, views: Views, settings: HeadsTraining, stage: Stage
 ) -> None:
     """Run or resume the stage."""
@@ -96,41 +91,19 @@ def train_heads(
 def caption_sampling_weights(corpus: Corpus, settings: HeadsTraining) -> Tensor:
     """Return the relative weight with which the search loss draws each caption."""
     _, sentence, repeats = corpus.bags.unique(dim=0, return_inverse=True, return_counts=True)
-    stock = corpus.has_stock_captions[corpus.bag_image]
-    weights = repeats[sentence].float() ** -settings.rarity
-    return torch.where(stock, settings.stock_weight * weights, weights)
+    return repeats[sentence].float() ** -settings.rarity
 
 
 def style_priors(corpus: Corpus) -> Tensor:
     """Return what each style adds to the scene logits.
 
-    A data set's style favours the kinds of scene that the data set has. The mixed style is for
-    real ground, most of which is ordinary land cover and little of which is airports or stadiums.
+    A data set's style favours the kinds of scene that the data set has. The mixed style, which has
+    no images of its own, favours none.
     """
     known = corpus.scene != PAD
     counts = torch.full((len(corpus.styles), len(corpus.scenes)), 0.5, device=corpus.device)
     counts.index_put_((corpus.style[known], corpus.scene[known]), counts.new_ones(()), True)
-    overall = counts.sum(0)
-    counts[corpus.styles.index(MIXED_STYLE)] = counts.new_tensor(
-        [MIXED_ODDS.get(scene.name, 1.0) for scene in corpus.scenes]
-    )
-    return (counts / overall).log().log_softmax(1)
-
-
-def train_word_head(encoder: Encoder, corpus: Corpus, views: Views, stage: Stage) -> None:
-    """Train only the head into word space on equation 1, for a frozen backbone."""
-
-    def losses(_progress: float) -> dict[str, Tensor]:
-        rows = corpus.draw(corpus.bags, stage.schedule.batch)
-        image = F.normalize(encoder.head(views.pooled(corpus.bag_image[rows])), dim=-1)
-        return {"caption": mean_word_loss(image, corpus.mean_word_vectors(rows))}
-
-    stage.fit(
-        encoder.head,
-        [adamw(list(encoder.head.parameters()), stage.schedule)],
-        losses,
-        len(corpus.bags),
-    )
+    return (counts / counts.sum(0)).log().log_softmax(1)
 
 
 def _unseen_neighbours(corpus: Corpus) -> Tensor:

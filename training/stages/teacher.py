@@ -1,0 +1,45 @@
+"""What SigLIP 2 says of the training images: their place in the shared space, and their tags."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ...models.folder import ModelSpec
+from ...models.network.heads import TagHeads
+from ...models.network.siglip import Siglip2
+from ..data.corpus import Corpus
+from ..data.tags import TagTargets
+from ..optim.loop import Stage
+from ..recipe import HeadsTraining
+from ..space.projection import Projection
+from .distillation import TEACHER, frozen_teacher, teacher_sample
+from .tag_heads import KnownEmbeddings, predict_tags, train_tag_heads
+
+
+class Teacher:
+    """SigLIP 2's features of `count` images of a corpus, or of all for 0."""
+
+    def __init__(self, corpus: Corpus, checkpoints: Path, count: int) -> None:
+        sample = teacher_sample(corpus, count)
+        examples = [corpus.examples[image] for image in sample]
+        self._views = frozen_teacher(checkpoints, corpus.device).views(examples)
+        pooled = torch.cat([self._views.pooled(images) for images in self._views.batches()])
+        self.embeddings = KnownEmbeddings(
+            torch.tensor(sample, device=corpus.device),
+            Projection.load().of_images(pooled).to(corpus.device),
+        )
+
+    def guess_tags(
+        self, spec: ModelSpec, labels: TagTargets, settings: HeadsTraining, stage: Stage
+    ) -> Tensor:
+        """Train tag heads on the features, and return their answers for every image."""
+        torch.manual_seed(stage.seed)
+        channels = Siglip2.grid_channels, Siglip2.pooled_channels
+        heads = TagHeads(replace(spec, architecture=TEACHER), *channels).to(labels.values.device)
+        if not stage.restore(heads):
+            train_tag_heads(heads, labels, self.embeddings, self._views, settings, stage)
+        return predict_tags(heads, self._views).tag_answers
