@@ -30,16 +30,21 @@ views = 1
 min_word_count = 1
 architecture = { input_px = 64, hidden = 32, heads_hidden = 32 }
 decoding = { beams = 2, min_words = 2 }
-teacher_heads = { steps = 10, batch = 8 }
 distil = { steps = 25, batch = 6, start_px = 32, weather_share = 0.0 }
 heads = { steps = 30, batch = 8, learning_rate = 0.01 }
 decoder = { steps = 120, batch = 8, learning_rate = 0.02, dropout = 0.0 }
 risk = { steps = 3, batch = 4 }
 """
+GUESSING_TEACHER = "teacher_heads = { steps = 10, batch = 8 }"
+SAMPLING_TEACHER = "teacher_heads = { steps = 0 }\nteacher_images = 7"
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("recipe", [SCENES, TAGS], ids=["scenes", "tags"])
+@pytest.mark.parametrize(
+    "recipe",
+    [SCENES, TAGS + GUESSING_TEACHER, TAGS + SAMPLING_TEACHER],
+    ids=["scenes", "guesses", "sample"],
+)
 def test_a_trained_model_captions_unseen_images(
     dataset, glove, small_siglip, tmp_path, capfd, recipe
 ):
@@ -51,7 +56,7 @@ def test_a_trained_model_captions_unseen_images(
     unseen = [example for example in read_examples(dataset) if example.split == "test"]
     said = LocalCaptioner(ModelFolder.find(model)).describe(load_pixels(unseen, 224))
     assert [result.caption for result in said] == [example.captions[0] for example in unseen]
-    mains = ["river", "trees"] * 2 if recipe == TAGS else [""] * 4
+    mains = [""] * 4 if recipe == SCENES else ["river", "trees"] * 2
     assert [result.tags.split(",")[0] for result in said] == mains
     capfd.readouterr()
     main(
@@ -69,7 +74,9 @@ def test_a_trained_model_captions_unseen_images(
     assert json.loads(capfd.readouterr().out)["BLEU-1"] == 1
 
 
-@pytest.mark.parametrize("name", ["efficientnet", "efficientnet-gpu", "siglip2"])
+@pytest.mark.parametrize(
+    "name", ["efficientnet", "efficientnet-gpu", "efficientnet-warm", "siglip2"]
+)
 def test_a_shipped_recipe_needs_nothing_of_the_papers_studies(name):
     assert trainer_class(Recipe.find(name)) is Trainer
 

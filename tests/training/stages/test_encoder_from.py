@@ -21,17 +21,23 @@ RECIPE = Recipe(
     finetune=EncoderTraining(steps=1, batch=2, learning_rate=1e-5, caption_weight=1.0),
     decoder=DecoderTraining(steps=1, batch=2),
 )
-STEM = "encoder.backbone.net._conv_stem.weight"
 
 
 @pytest.mark.slow
-def test_training_goes_on_from_a_models_encoder(dataset, glove, tmp_path):
+def test_training_goes_on_from_a_models_encoder_after_its_frozen_blocks(dataset, glove, tmp_path):
     words = WordVectors.read(glove)
     wide = replace(words, vectors=words.vectors.repeat(19, axis=1)[:, :300])
-    trainer = Trainer(RECIPE, read_examples(dataset), wide, tmp_path, "cpu")
+    recipe = replace(RECIPE, finetune=replace(RECIPE.finetune, frozen_blocks=2))
+    trainer = Trainer(recipe, read_examples(dataset), wide, tmp_path, "cpu")
     trainer.run()
-    theirs = torch.as_tensor(load_weights(ModelFolder.find("efficientnet"))[STEM]).float()
-    assert 0 < (trainer.network.state_dict()[STEM] - theirs).abs().max() < 1e-3
+    ours, theirs = trainer.network.state_dict(), load_weights(ModelFolder.find("efficientnet"))
+
+    def change(layer):
+        name = f"encoder.backbone.net.{layer}"
+        return (ours[name] - torch.as_tensor(theirs[name]).float()).abs().max()
+
+    assert change("_conv_stem.weight") == change("_blocks.1._bn1.running_mean") == 0
+    assert 0 < change("_blocks.2._project_conv.weight") < 1e-3
 
 
 @pytest.mark.slow
