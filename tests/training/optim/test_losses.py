@@ -5,8 +5,8 @@ import torch
 from tilescribe.training.optim.losses import (
     caption_losses,
     contrastive_loss,
-    neighbour_loss,
     scene_loss,
+    tag_loss,
 )
 from tilescribe.training.optim.padding import PAD
 
@@ -32,9 +32,14 @@ def test_an_image_of_unknown_kind_adds_nothing_to_the_scene_loss():
     assert scene_loss(logits, torch.tensor([1, PAD])).item() == pytest.approx(0.6931 / 2, abs=1e-4)
 
 
-def test_the_neighbour_loss_leaves_the_image_itself_out():
-    others, itself, teacher = torch.eye(3), torch.tensor([0]), torch.tensor([[1.0, 0.0, 0.0]])
-    assert neighbour_loss(-teacher, teacher, others, itself).item() == pytest.approx(0, abs=1e-6)
-    # The teacher is evenly split. The student's logits are 10 and 0.
-    loss = neighbour_loss(torch.tensor([[0.0, 1.0, 0.0]]), teacher, others, itself)
-    assert loss.item() == pytest.approx(5 - 0.6931, abs=1e-3)
+def test_a_rare_tags_weight_leaves_its_best_logit_at_the_true_odds():
+    """The tag is there in one image of four, and the fifth does not count."""
+    targets = torch.tensor([1.0, 0, 0, 0, 1]).view(5, 1, 1).expand(5, 3, 1)
+    known = torch.tensor([1.0, 1, 1, 1, 0]).view(5, 1, 1).expand(5, 3, 1)
+    slopes = []
+    for chance in (0.2, 0.25, 0.3):
+        logit = torch.tensor(chance).logit().requires_grad_()
+        tag_loss(logit.expand(5, 3, 1), targets, known, torch.tensor([0.01])).backward()
+        slopes.append(logit.grad.item())
+    assert slopes[0] < 0 < slopes[2]
+    assert slopes[1] == pytest.approx(0, abs=1e-6)
