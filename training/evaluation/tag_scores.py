@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ def caption_scores(
     return {
         "right": mean_score([is_right(text, e, tags) for text, e in zip(captions, examples)]),
         "true_things": mean_score([len(names & {*e.tags}) for names, e in zip(named, examples)]),
-        "mean_confidence": mean_score([np.prod([c.confidence for c in chips]) for chips in said]),
+        "mean_confidence": mean_score([prod(c.confidence for c in chips) for chips in said]),
         "agrees_with_tags": mean_score([names <= own for names, own in zip(named, shown)]),
         "names_colour": mean_score([not COLOURS.isdisjoint(text.split()) for text in captions]),
     }
