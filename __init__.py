@@ -6,6 +6,7 @@
 
 from __future__ import annotations
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
     from .core.jobs.export import ExportSummary
     from .core.layer.hits import Hit, Hits
     from .core.layer.record import Record
+
+# Libraries read these as they load, and would otherwise report to their makers. Every process that
+# runs our code passes here first: QGIS, its worker, the command line and a cluster's workers.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 __all__ = [
     "Cancelled",

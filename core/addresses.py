@@ -1,38 +1,67 @@
-"""Keeps the credentials in a layer's address out of outputs, messages and logs."""
+"""Decides what of an address may be stored or shown. Credentials never may."""
 
 from __future__ import annotations
 
 import re
 from urllib.parse import unquote
 
-_URL = re.compile(
-    r"""(\b[a-z][a-z0-9+.-]*://)(?:[^/\s]*@)?([^/?#&\s'"<]*)([^?#&\s'"<]*)[^\s'"<]*""", re.I
+_RASTER_FILE = re.compile(r"/[^/{}]+\.(?:tiff?|jp2|vrt|mbtiles|gpkg|img|ecw|sid)$", re.I)
+# The rest of an address within a sentence. An apostrophe before a letter closes no quotation.
+_REST = r"""(?:[^\s'"<>]|'(?=\w))*(?<![.,:;)])"""
+# A typed password may hold anything. A colon that starts no port shows that there is one.
+_LOGIN = r"(?:[^/?#&\s]*@|[^/?#&\s:\[]+:(?!\d+[/?#&])\S*@)"
+_WORD_START = r"(?:(?<![\w./\\-])|(?<=/vsicrypt/))"  # A folder may be called key=3.
+_SECRET_NAME = (
+    r"[\w.-]*(?:pass(?:word|wd)?|pwd|secret|token|key(?:_b64|_id)?|sig(?:nature)?|cookies?"
+    r"|credentials?|auth(?:cfg|orization)?|user(?:name)?|uid|referer)"
+    r"|(?:header[.:]|http-header:|credential:)[\w.-]+"
 )
-_SETTING = re.compile(
-    r"""\b(password|pwd|user|username|userpwd|authcfg|token|key|cookie)=('[^']*'|"[^"]*"|[^\s&]*)""",
-    re.I,
-)
-_RASTER_FILE = re.compile(r"/([^/{}]+\.(?:tiff?|jp2|vrt|mbtiles|gpkg|img|ecw|sid))$", re.I)
+# Quoted in one of three ways, or else running up to the next setting.
+_VALUE = r"""'(?:\\.|[^'\\])*'|"[^"]*"|\{[^}]*\}|(?:(?![,;|][\w:.-]+=)[^\s&])*(?<![.)])"""
+
+_CURL_OPTIONS = re.compile(r"(/vsicurl\w*)\?(?:\S*?&)?url=", re.I)
+_ENCODED_URL = re.compile(rf"(?:https?|ftps?)%3A(?:%2F%2F|//){_REST}", re.I)
+_WEB_URL = re.compile(rf"((?:https?|ftps?)://|/vsicurl\w*/(?!\w+://)){_LOGIN}?({_REST})", re.I)
+# What else to remove, in order. Each pattern's first group stays.
+_SECRETS = [
+    re.compile(pattern, re.I)
+    for pattern in (
+        rf"(\w://){_LOGIN}",
+        r"(\b(?:geor|georaster|oci):)(?:[^@\s]*(?=@)|[^@,\s]+,[^,\s]*)",  # Oracle's login.
+        # A query, also with no host before it, as in GDAL's errors. A VRT's holds no secret.
+        rf"(vrt://[^\s?]*\?)|\?\w{_REST}",
+        rf"({_WORD_START}(?:{_SECRET_NAME})(?:=|(?<=password) = ?))(?:{_VALUE})",
+        r"(\bauthorization: ?(?:bearer|basic) )[\w.~+/=-]*",
+        r"(<(?:userpwd|cookie|key)>)[^<]*",  # In GDAL's description of a web service.
+    )
+]
 
 
-def redact(text: str) -> str:
-    """Cut each URL in `text` down to its host and file name, and blank any password setting.
+def redact(text: str, address: str = "") -> str:
+    """Remove the credentials from an address, or from every address in a message.
 
-    Paths go too, because some tile services put the key there.
+    A web URL is cut down to its host and file name, because some services put the key in the path.
+    If `text` is a library's message about an `address`, give that too: GDAL quotes only its end,
+    which no pattern can tell from a file name.
     """
-
-    def shorten(url: re.Match[str]) -> str:
-        scheme, host, path = url.groups()
-        if scheme.lower() == "file://":
-            return f"{scheme}{host}{path}"
-        name = _RASTER_FILE.search(path)
-        return f"{scheme}{host}/{name[1]}" if name else f"{scheme}{host}"
-
-    if re.search("%3A(%2F%2F|//)", text, re.I):
-        text = unquote(text)
-    return _SETTING.sub(r"\1=", _URL.sub(shorten, text))
+    if (ending := short_name(address)) not in (kept := redact(address) if address else ""):
+        text = text.replace(address, kept)
+        text = re.sub(rf"(?<![\w/]){re.escape(ending)}(?!\w)", lambda _: short_name(kept), text)
+    text = _CURL_OPTIONS.sub(r"\1/", text)
+    text = _ENCODED_URL.sub(lambda url: re.sub(r"""[\s'"<>]""", "_", unquote(url[0])), text)
+    text = _WEB_URL.sub(_host_and_file, text)
+    for secret in _SECRETS:
+        text = secret.sub(r"\1", text)
+    return text
 
 
 def short_name(address: str) -> str:
     """Return the file or host name at the end of a redacted address."""
     return re.split(r"[/\\]", address.rstrip("/\\"))[-1]
+
+
+def _host_and_file(url: re.Match[str]) -> str:
+    scheme, rest = url.groups()
+    location = re.split("[?#&]|%3F", rest, flags=re.I)[0]
+    file = _RASTER_FILE.search(location)
+    return scheme + location.partition("/")[0] + (file[0] if file else "")

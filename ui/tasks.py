@@ -12,7 +12,7 @@ from qgis.core import Qgis, QgsApplication, QgsFeedback, QgsMessageLog, QgsTask
 from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
 
 from ..core.addresses import redact
-from ..core.errors import Cancelled, TileScribeError, first_line
+from ..core.errors import Cancelled, TileScribeError, first_line, foreseen
 from . import settings
 from .text import NAME, tr
 
@@ -59,7 +59,7 @@ class Task(QObject):
         with self._running:
             try:
                 if not self.feedback.isCanceled():
-                    self.result, self.error = self._work(self.feedback, self.said.emit), None
+                    self.result, self.error = self._work(self.feedback, self._say), None
             except Exception as error:  # One that left the thread would end QGIS.
                 self.error = (
                     error if isinstance(error, Cancelled) else TileScribeError(explain(error))
@@ -75,6 +75,9 @@ class Task(QObject):
             self.cancelled.emit()
         else:
             self.failed.emit(str(self.error))
+
+    def _say(self, text: str) -> None:
+        self.said.emit(redact(text))
 
     def _progress(self, percent: float) -> None:
         self.progressed.emit(int(percent))
@@ -151,8 +154,8 @@ def stop_all(tasks: Iterable[Task]) -> None:
 
 def explain(error: Exception) -> str:
     """Return the message for an error, and log it and keep it for the diagnostics."""
-    if isinstance(error, TileScribeError):
-        message = details = str(error)
+    if known := foreseen(error):
+        message = details = str(known)
     else:
         message = tr(
             "Something unforeseen went wrong ({cause}). Copy the diagnostics, and report it."

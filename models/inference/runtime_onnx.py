@@ -18,6 +18,9 @@ PROVIDERS = {
     "cpu": ("CPUExecutionProvider", "the CPU"),
 }
 
+# For older Windows builds, and for a program that loaded ONNX Runtime before `tilescribe`.
+ort.disable_telemetry_events()
+
 
 def available_devices() -> list[str]:
     """List the devices of this build of ONNX Runtime, best first."""
