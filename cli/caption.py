@@ -11,6 +11,7 @@ from ..core.captioning.captioner import CHIP_SIZES
 from ..core.captioning.plan import MAX_TILES
 from . import options
 from .feedback import ProgressBar
+from .terminal import print_result
 
 
 @click.command()
@@ -40,4 +41,6 @@ def caption(**arguments: Any) -> None:
     """Cut each RASTER, or each in a folder, into tiles, and caption them into a GeoPackage."""
     with ProgressBar() as bar:
         summary = api.caption(**arguments, feedback=bar)
-    click.echo(summary)
+    print_result(summary)
+    if summary.failed:
+        raise click.exceptions.Exit(1)

@@ -13,6 +13,7 @@ from ..models.folder import ModelFolder
 from . import options
 from .feedback import ProgressBar
 from .tags import tag_fields
+from .terminal import print_notice
 
 
 @click.command()
@@ -27,4 +28,4 @@ def describe(images: tuple[str, ...], model: str, runtime: str | None, device: s
         for result in job.describe(current_backend(), images, folder, hardware, bar):
             fields = {name: getattr(result, name) for name in ("image", "caption", "confidence")}
             bar.print_result(json.dumps(fields | tag_fields(result.tags, result.tag_chances)))
-    click.echo(f"Captioned with {result.device}.", err=True)
+    print_notice(f"Captioned with {result.device}.")

@@ -12,6 +12,7 @@ from ..api.search import search
 from ..core.export.formats import FORMATS
 from . import options
 from .feedback import ProgressBar
+from .terminal import print_result
 
 
 @click.command()
@@ -48,4 +49,4 @@ def export(
         summary = api.export(
             hits, output, format=format_name, raster=raster, overwrite=overwrite, feedback=bar
         )
-    click.echo(summary)
+    print_result(summary)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import sys
-
 from tqdm import tqdm
+
+from .terminal import print_notice, print_result
 
 
 class ProgressBar:
@@ -28,8 +28,9 @@ class ProgressBar:
 
     def notice(self, text: str) -> None:
         """Print a line."""
-        print(text, file=sys.stderr)
+        print_notice(text)
 
     def print_result(self, line: str) -> None:
         """Print a line on standard output, clear of the bar."""
-        self._bar.write(line)
+        with self._bar.external_write_mode():
+            print_result(line)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import sys
+import traceback
 from collections.abc import Sequence
 
 import click
 
-from ..core.addresses import redact
-from ..core.errors import TileScribeError
+from ..core.errors import first_line, foreseen
 from .caption import caption
 from .describe import describe
 from .evaluate import evaluate
@@ -17,7 +16,10 @@ from .export import export
 from .report import report
 from .reproduce import reproduce
 from .search import search
+from .terminal import guarded_streams, print_notice
 from .train import train
+
+TRACEBACK_VARIABLE = "TILESCRIBE_TRACEBACK"
 
 
 @click.group(commands=[caption, describe, search, export, train, evaluate, reproduce, report])
@@ -28,6 +30,11 @@ def tilescribe() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Bad input gives one line and a status that is not zero."""
+    with guarded_streams():
+        return _run(arguments)
+
+
+def _run(arguments: Sequence[str] | None) -> int:
     try:
         return tilescribe.main(arguments, "tilescribe", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
@@ -35,18 +42,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return error.exit_code
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "tilescribe"
-        return _fail(f"{redact(error.format_message())} See {command} --help.", error.exit_code)
+        return _fail(f"{error.format_message()} See {command} --help.", error.exit_code)
     except click.Abort:
         return _fail("Stopped. Finished work is kept, and the run can be resumed.", 130)
-    except TileScribeError as error:
-        return _fail(str(error))
-    except OSError as error:
-        cause = (
-            f"{os.fspath(error.filename or 'A file')} cannot be used ({error.strerror or error})"
+    except Exception as error:
+        if os.environ.get(TRACEBACK_VARIABLE):
+            traceback.print_exc()
+        unforeseen = (
+            f"Something unforeseen went wrong ({first_line(error)}). "
+            f"Run it again with {TRACEBACK_VARIABLE}=1, and report what that prints."
         )
-        return _fail(f"{cause}. Check the path, its permissions and the disk's free space.")
+        return _fail(str(foreseen(error) or unforeseen))
 
 
 def _fail(message: str, status: int = 1) -> int:
-    print(f"Error: {' '.join(message.splitlines())}", file=sys.stderr)
+    print_notice(f"Error: {message}")
     return status

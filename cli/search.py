@@ -13,6 +13,7 @@ from ..core.layer.hits import Hit
 from . import options
 from .feedback import ProgressBar
 from .tags import tag_fields
+from .terminal import print_notice, print_result
 
 
 # A query may start with a minus, and is then no option.
@@ -42,10 +43,10 @@ def search(arguments: tuple[str, ...], as_json: bool, **selection: Any) -> None:
         hits = api.search(layers, query, **selection, feedback=bar)
     for hit in hits:
         if as_json:
-            click.echo(json.dumps(_fields(hit, with_layer=len(hits.layers) > 1)))
+            print_result(json.dumps(_fields(hit, with_layer=len(hits.layers) > 1)))
         else:
-            click.echo(f"{hit.score:.2f}  {hit.tile_id}  {hit.caption}")
-    click.echo(f"{len(hits):,} of {hits.total:,} tiles.", err=True)
+            print_result(f"{hit.score:.2f}  {hit.tile_id}  {hit.caption}")
+    print_notice(f"{len(hits):,} of {hits.total:,} tiles.")
 
 
 def _fields(hit: Hit, *, with_layer: bool) -> dict[str, object]:

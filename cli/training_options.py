@@ -10,6 +10,7 @@ import click
 
 from ..core.errors import TrainingError
 from . import options
+from .terminal import print_notice
 
 Command = TypeVar("Command", bound=Callable[..., object])
 
@@ -51,4 +52,4 @@ def train_extra() -> Iterator[None]:
 
 def notice(text: str) -> None:
     """Print a line to standard error."""
-    click.echo(text, err=True)
+    print_notice(text)

@@ -96,6 +96,11 @@ def run_pipeline(
             store.append(pending)
     if summary.failed and not (summary.captioned or summary.earlier):
         raise RasterError(f"No tile could be read. {summary.read_error}")
+    if summary.failed:
+        feedback.notice(
+            f"The layer is incomplete: {summary.failed:,} of its tiles could not be read. "
+            "The others are kept. Resume the run to try these again."
+        )
     summary.seconds = time.monotonic() - started_at
     return summary
 
