@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ..errors import QueryError
 from ..text import STOP_WORDS, stems, tokens, words
 
+MAX_CHARACTERS, MAX_WORDS = 20_000, 1_000
 _TYPOGRAPHY = str.maketrans(dict.fromkeys("“”„«»", '"') | dict.fromkeys("−–", "-"))
 _TERM = re.compile(r'(-?)(?:"([^"]*)"?|([^\s"]+))')  # A quote left open runs to the end.
 
@@ -38,7 +39,11 @@ class Query:
 
     @classmethod
     def parse(cls, text: str) -> Query:
-        """Read what the user typed. Raises `QueryError` if it asks for nothing."""
+        """Read what the user typed. Raises `QueryError` if it asks for nothing, or too much."""
+        if len(text) > MAX_CHARACTERS:
+            raise _too_long(len(text), "characters", MAX_CHARACTERS)
+        if (count := len(words(text))) > MAX_WORDS:
+            raise _too_long(count, "words", MAX_WORDS)
         wanted, unwanted = [Clause()], []
         for minus, phrase, bare in _TERM.findall(text.translate(_TYPOGRAPHY)):
             if not minus and bare.casefold() in ("or", "|"):
@@ -64,3 +69,9 @@ class Query:
         return re.sub(
             r"[^\W_]+", lambda word: replacements.get(word[0].casefold(), word[0]), self.text
         )
+
+
+def _too_long(count: int, unit: str, limit: int) -> QueryError:
+    return QueryError(
+        f"The query has {count:,} {unit}, and the limit is {limit:,}. Split it into several."
+    )
