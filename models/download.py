@@ -72,7 +72,7 @@ def download(weights: Published, path: Path, progress: Progress) -> None:
 
 def _complete(weights: Published, partial: Path, progress: Progress) -> None:
     """Append to `partial` whatever it lacks."""
-    header, first_byte = _cut_header(weights)
+    header, first_byte = _cut_header(weights, b"".join(_read(weights, range(MAX_HEADER_BYTES))))
     with partial.open("ab") as file:
         if shutil.disk_usage(partial.parent).free < weights.size_bytes - file.tell():
             raise OSError(errno.ENOSPC, "the disk is too full")
@@ -92,9 +92,16 @@ def parse_header(head: bytes, prefix: str) -> tuple[dict[str, Any], int]:
     return {name: entry for name, entry in entries.items() if name.startswith(prefix)}, end
 
 
-def _cut_header(weights: Published) -> tuple[bytes, int]:
-    """Return a header for only the wanted tensors, and where they start in the hub's file."""
-    head = b"".join(_read(weights, range(MAX_HEADER_BYTES)))
+def is_intact(weights: Published, file: memoryview) -> bool:
+    """Tell whether a download, or the hub's whole file, holds exactly the published tensors."""
+    header, first_byte = _cut_header(weights, bytes(file[:MAX_HEADER_BYTES]))
+    digest = hashlib.sha256(header)
+    digest.update(file[first_byte:][: weights.size_bytes - len(header)])
+    return digest.hexdigest() == weights.sha256
+
+
+def _cut_header(weights: Published, head: bytes) -> tuple[bytes, int]:
+    """Return a header for only the wanted tensors, and where they start in the file of `head`."""
     try:
         tensors, header_end = parse_header(head, weights.prefix)
         skipped = min(tensor["data_offsets"][0] for tensor in tensors.values())

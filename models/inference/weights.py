@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from safetensors.numpy import load_file
 
 from ...core.errors import ModelError, first_line
 from ...core.search.query_table import to_int8
-from ..download import MAX_HEADER_BYTES, Published, parse_header
+from ..download import MAX_HEADER_BYTES, Published, is_intact, parse_header
 from ..folder import WEIGHTS_FILE, ModelFolder, damaged
 from ..hub import FROZEN_BACKBONES, fetch
 
@@ -19,8 +20,14 @@ SCALES_SUFFIX = ":scales"  # Beside an int8 matrix: the factor for each of its r
 
 
 def load_weights(model: ModelFolder) -> dict[str, np.ndarray]:
-    """Load every tensor of the network by its PyTorch name, in single precision."""
-    weights = read_tensors(model.file(WEIGHTS_FILE))
+    """Load every tensor of the network by its PyTorch name, in single precision.
+
+    Raises `ModelError` unless the weights match their checksums: a file with a hole still parses.
+    """
+    file = model.file(WEIGHTS_FILE)
+    weights = read_tensors(file)
+    if not hashlib.sha256(file.read_bytes()).hexdigest().startswith(model.spec.weights_hash):
+        raise damaged(model.path, f"{WEIGHTS_FILE} does not match its checksum")
     if published := FROZEN_BACKBONES.get(model.spec.architecture.backbone):
         weights |= _map_backbone(published)
     return weights
@@ -43,6 +50,11 @@ def _map_backbone(published: Published) -> dict[str, np.ndarray]:
         raise damaged(path.parent, f"{path.name}: {first_line(error)}") from error
     if not weights:
         raise wrong
+    if not is_intact(published, file.data):
+        raise ModelError(
+            f"{path} does not match the checksum of {published.title}. Delete it so that it is "
+            f"downloaded again, or {published.offline_remedy}."
+        )
     return weights
 
 
