@@ -37,16 +37,11 @@ _SECRETS = [
 ]
 
 
-def redact(text: str, address: str = "") -> str:
+def redact(text: str) -> str:
     """Remove the credentials from an address, or from every address in a message.
 
     A web URL is cut down to its host and file name, because some services put the key in the path.
-    If `text` is a library's message about an `address`, give that too: GDAL quotes only its end,
-    which no pattern can tell from a file name.
     """
-    if (ending := short_name(address)) not in (kept := redact(address) if address else ""):
-        text = text.replace(address, kept)
-        text = re.sub(rf"(?<![\w/]){re.escape(ending)}(?!\w)", lambda _: short_name(kept), text)
     text = _CURL_OPTIONS.sub(r"\1/", text)
     text = _ENCODED_URL.sub(lambda url: re.sub(r"""[\s'"<>]""", "_", unquote(url[0])), text)
     text = _WEB_URL.sub(_host_and_file, text)

@@ -78,14 +78,6 @@ def test_an_error_loses_the_secret_and_keeps_its_sentence(sentence):
     assert error.args == (sentence.replace("{}", "https://a.org/b.tif"),)
 
 
-@pytest.mark.parametrize(
-    ("address", "name"),
-    [("https://a.org/b.tif?sig=ab/SECRET", "b.tif"), ("https://a.org/get/SECRET", "a.org")],
-)
-def test_the_end_of_a_known_address_is_removed(address, name):
-    assert redact("SECRET, band 1: it failed", address) == f"{name}, band 1: it failed"
-
-
 def test_no_secret_survives_whatever_surrounds_it():
     rng = random.Random(0)
     for _ in range(500):
