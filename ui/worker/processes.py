@@ -16,7 +16,7 @@ from qgis.core import QgsFeedback
 from ...core.addresses import redact
 from ...core.errors import Cancelled, WorkerError
 from ..text import tr
-from ..web import proxy_variables
+from .network import proxy_variables
 
 POLL_SECONDS = 0.05
 _QGIS_VARIABLES = ("PYTHON", "PROJ_", "GDAL_", "LD_LIBRARY_PATH", "DYLD_", "__PYVENV")

@@ -17,7 +17,7 @@ from qgis.core import QgsFeedback
 
 from ...core.errors import WorkerError, first_line
 from ..text import tr
-from ..web import download
+from .network import download
 from .processes import run
 
 MINORS = (12, 13, 11, 14, 10)  # Those with wheels of ONNX Runtime and PyTorch, safest first.
