@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import asyncio
+import time
 from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from ...core.addresses import redact
 from ...core.captioning.blocks import Block, BlockResult, CheckCancelled, caption_block, cut_block
 from ...core.captioning.captioner import Hardware, Model
-from ...core.errors import ModelError, TileScribeError, WorkerError, first_line
+from ...core.errors import Cancelled, ModelError, TileScribeError, WorkerError, first_line
 from ...models.folder import BUNDLED, ModelFolder
 from ...models.inference.captioner import LocalCaptioner
 
@@ -20,7 +22,9 @@ if TYPE_CHECKING:
     from distributed import Future
 
 BLOCK_TILES, BLOCKS_PER_THREAD = 64, 2
-CONNECT_SECONDS, POLL_SECONDS = 15, 0.5
+CONNECT_SECONDS, CLOSE_SECONDS, POLL_SECONDS = 15, 5, 0.5
+PATIENCE_SECONDS = 30  # For a scheduler to answer, or for a cluster with no workers to get one.
+_KEPT = "Finished tiles are kept, and the run can be resumed."
 
 
 @dataclass(frozen=True)
@@ -45,63 +49,88 @@ class ClusterEngine:
             raise WorkerError(f"A cluster needs dask.distributed. {remedy}") from error
         where = model.path.name if model.path.parent == BUNDLED.resolve() else str(model.path)
         self._model = _WorkerModel(where, model.info.weights_hash, hardware)
-        self._threads = 1
         try:
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise WorkerError(
-                f"No dask scheduler answers at {redact(address)} ({first_line(error)}). "
+                f"No dask scheduler answers at {address} ({first_line(error)}). "
                 "Check the address, and that the scheduler is running."
             ) from error
 
     def __enter__(self) -> ClusterEngine:
         try:
-            self._client.wait_for_workers(1, CONNECT_SECONDS)
+            self._wait_for_workers(lambda: None)
             devices = self._client.run(_start, self._model).values()
         except Exception as error:
-            self._client.close()
+            self.__exit__()
             raise _explained(error) from error
         self.device = f"{' and '.join(sorted({device for device, _ in devices}))}, through dask"
         self.notices = [notice for _, notices in devices for notice in notices]
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._client.close()
+        with suppress(OSError, asyncio.TimeoutError):  # The scheduler may have stopped answering.
+            self._client.close(CLOSE_SECONDS)
 
     def run(
         self, blocks: Iterable[Block], check_cancelled: CheckCancelled
     ) -> Iterator[BlockResult]:
         """See `Engine`. The number of blocks in flight follows the size of the cluster."""
         in_flight: deque[Future[BlockResult]] = deque()
+        threads = 1
         try:
             for number, block in enumerate(blocks):
-                if number % self._threads == 0:
-                    self._threads = max(1, sum(self._client.nthreads().values()))
+                if number % threads == 0:
+                    threads = self._wait_for_workers(check_cancelled)
                 in_flight.append(self._client.submit(_work, self._model, block, pure=False))
-                while len(in_flight) >= BLOCKS_PER_THREAD * self._threads:
-                    yield _result(in_flight.popleft(), check_cancelled)
+                while len(in_flight) >= BLOCKS_PER_THREAD * threads:
+                    yield self._result(in_flight.popleft(), check_cancelled)
             while in_flight:
-                yield _result(in_flight.popleft(), check_cancelled)
+                yield self._result(in_flight.popleft(), check_cancelled)
+        except Cancelled:
+            raise
         except Exception as error:
             raise _explained(error) from error
 
+    def _result(self, future: Future[BlockResult], check_cancelled: CheckCancelled) -> BlockResult:
+        """Wait for a block as long as the cluster lives."""
+        while not future.done():
+            # `result` would raise a block's own time-out just as it raises that of the wait.
+            with suppress(asyncio.TimeoutError, TimeoutError):
+                future.exception(POLL_SECONDS)
+            if not future.done():
+                check_cancelled()
+                self._wait_for_workers(check_cancelled)
+        return future.result(PATIENCE_SECONDS)
 
-def _result(future: Future[BlockResult], check_cancelled: CheckCancelled) -> BlockResult:
-    from distributed import TimeoutError as StillRunning
+    def _wait_for_workers(self, check_cancelled: CheckCancelled) -> int:
+        """Return how many threads the cluster has, as soon as it has any."""
+        client, deadline = self._client, time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            try:
+                threads = client.sync(client.scheduler.ncores, callback_timeout=PATIENCE_SECONDS)
+            except (OSError, asyncio.TimeoutError) as error:
+                raise _scheduler_lost() from error
+            if threads:
+                return int(sum(threads.values()))
+            check_cancelled()
+            time.sleep(POLL_SECONDS)
+        raise WorkerError(f"No worker has run for {PATIENCE_SECONDS} seconds. Start one. {_KEPT}")
 
-    while True:
-        with suppress(StillRunning):
-            return future.result(POLL_SECONDS)
-        check_cancelled()
+
+def _scheduler_lost() -> WorkerError:
+    return WorkerError(f"The scheduler no longer answers. Start it again. {_KEPT}")
 
 
 def _explained(error: Exception) -> TileScribeError:
     """Turn whatever a worker or dask raised into one of our errors."""
+    if isinstance(error, CancelledError):
+        error = _scheduler_lost()
     if isinstance(error, TileScribeError):
         return WorkerError(f"On the cluster: {error}")
     return WorkerError(
-        f"The cluster failed ({redact(first_line(error))}). Check that it has workers with this "
-        "version of TileScribe. Finished tiles are kept, and the run can be resumed."
+        f"The cluster failed ({first_line(error)}). Check that its workers have this version of "
+        f"TileScribe, and can read the imagery. {_KEPT}"
     )
 
 

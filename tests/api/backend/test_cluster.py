@@ -1,11 +1,18 @@
 import os
 import signal
+import threading
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
+from made import FakeCaptioner, Recorder, column
 from tilescribe.api.backend import cluster
 from tilescribe.api.backend.store import PyogrioStore
+from tilescribe.core.captioning.captioner import Hardware
 from tilescribe.core.captioning.pipeline import CaptionSummary
+from tilescribe.core.errors import Cancelled, WorkerError
+from tilescribe.core.jobs.caption import CaptionRun, caption
+from tilescribe.models.folder import ModelFolder
 
 
 def contents(path):
@@ -35,3 +42,84 @@ def test_a_cluster_that_loses_a_worker_equals_a_local_run(
         )
     assert "25 of 25 tiles with ONNX Runtime on the CPU, through dask" in out
     assert contents(tmp_path / "spread.gpkg") == contents(tmp_path / "local.gpkg")
+
+
+@pytest.fixture
+def machines(monkeypatch):
+    """One worker in this process, with a stand-in for the model and a tile in each block."""
+    monkeypatch.setattr(cluster, "_captioner", lambda _: FakeCaptioner())
+    monkeypatch.setattr(cluster.ClusterEngine, "block_size", 1)
+    monkeypatch.setattr(cluster, "POLL_SECONDS", 0.02)
+    on_loopback = dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", **on_loopback}
+    with LocalCluster(n_workers=1, threads_per_worker=1, **options) as machines:
+        yield machines
+        with dask.config.set({"distributed.comm.timeouts.connect": "1s"}):  # It may be dead.
+            machines.close()
+
+
+@pytest.fixture
+def spread(backend, machines, raster, store, monkeypatch):
+    """Runs the job, and calls `mishap` on the worker at the third tile, once two are counted."""
+
+    def spread(mishap, feedback=None):
+        cut_block, counted = cluster.cut_block, threading.Semaphore(0)
+
+        def cut_or_fail(block):
+            if block.tiles[0].row and not block.tiles[0].col:
+                for _ in range(2):
+                    counted.acquire(timeout=30)
+                mishap()
+            return cut_block(block)
+
+        monkeypatch.setattr(cluster, "cut_block", cut_or_fail)
+        hardware = Hardware(scheduler=machines.scheduler_address)
+        run = CaptionRun([raster], ModelFolder.find(), hardware=hardware)
+        feedback = feedback or Recorder()
+        caption(backend, run, store.path, feedback=feedback, on_records=lambda _: counted.release())
+
+    return spread
+
+
+@pytest.mark.slow
+def test_a_block_that_times_out_ends_the_run(spread, store):
+    def time_out():
+        raise TimeoutError("the share is gone")
+
+    with pytest.raises(WorkerError, match=r"the share is gone.*can be resumed"):
+        spread(time_out)
+    assert column(store, "status") == ["captioned"] * 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("part", "cause"), [("worker", "No worker has run"), ("scheduler", "no longer answers")]
+)
+def test_a_dead_cluster_ends_the_run(spread, machines, store, monkeypatch, part, cause):
+    ended = threading.Event()
+
+    def die():
+        monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 1)
+        if part == "worker":
+            machines.sync(machines.workers[0].close, executor_wait=False)
+        else:
+            machines.sync(machines.scheduler.close)
+        ended.wait(30)
+
+    with pytest.raises(WorkerError, match=f"{cause}.*can be resumed"):
+        spread(die)
+    ended.set()
+    assert column(store, "status") == ["captioned"] * 2
+
+
+@pytest.mark.slow
+def test_cancelling_while_a_block_is_awaited_is_no_fault(spread):
+    ended, feedback = threading.Event(), Recorder()
+
+    def stall():
+        feedback.progress = Recorder(stop_at=0).progress
+        ended.wait(30)
+
+    with pytest.raises(Cancelled):
+        spread(stall, feedback)
+    ended.set()
