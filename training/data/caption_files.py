@@ -53,6 +53,7 @@ class _Layout(NamedTuple):
     first_row: int
     width: int
     columns: dict[str, int]  # For each key of `COLUMNS` that the table has.
+    headed: bool = True
 
 
 def read_entries(file: Path) -> tuple[str, list[Entry]]:
@@ -140,7 +141,9 @@ def _table(file: Path, text: str) -> list[Entry]:
         raise TrainingError(
             f"{file} has no columns of images and captions. Head them image,caption."
         )
-    (start, width, columns), delimiter, rows = min(layouts, key=lambda found: found[0].first_row)
+    layout, delimiter, rows = min(layouts, key=lambda found: found[0].first_row)
+    _check_layout(file, layout, rows)
+    start, width, columns, _ = layout
     captions: dict[tuple[str, str], list[str | None]] = defaultdict(list)
     for number, row in enumerate(rows[start:], start + 1):
         if any(row[width:]):  # A caption typed without quotes has spilt over at its commas.
@@ -171,12 +174,31 @@ def _layout(rows: list[list[str]]) -> _Layout | None:
         if files := [at for at, cell in enumerate(row) if cell.lower().endswith(IMAGES)]:
             if header or width < 2:
                 break
-            return _Layout(number, 2, {"image": int(files[0] > 0), "caption": int(files[0] == 0)})
+            columns = {"image": int(files[0] > 0), "caption": int(files[0] == 0)}
+            return _Layout(number, 2, columns, headed=False)
         columns = {name: at for name in COLUMNS if (at := _column(row, name)) is not None}
         if len({columns.get("image"), columns.get("caption")} - {None}) == 2:
             repeated = header and row == rows[header.first_row - 1]
             header = header if repeated else _Layout(number + 1, width, columns)
     return header
+
+
+def _check_layout(file: Path, layout: _Layout, rows: list[list[str]]) -> None:
+    """Raise `TrainingError` where another column might be learnt as the captions."""
+    remedy = "Head the columns of images and captions image and caption."
+    above, data = rows[: layout.first_row], [row for row in rows[layout.first_row :] if any(row)]
+    if not layout.headed:
+        if header := next((row for row in reversed(above) if any(row[1:])), None):
+            lacking = "image" if _column(header, "image") is None else "caption"
+            raise TrainingError(
+                f"The header of {file} ({', '.join(header)}) names no {lacking} column. {remedy}"
+            )
+        if all(any(row[2:]) for row in data):
+            raise TrainingError(f"{file} has more than two columns, and no header. {remedy}")
+    at = layout.columns["caption"]
+    cells = [row[at] for row in data if any(row[at : at + 1])]
+    if cells and all(cell.lower() in SPLITS or not any(map(str.isalpha, cell)) for cell in cells):
+        raise TrainingError(f"Column {at + 1} of {file} holds {cells[0]}, not captions. {remedy}")
 
 
 def _column(row: list[str], name: str) -> int | None:
@@ -186,7 +208,7 @@ def _column(row: list[str], name: str) -> int | None:
         (len(words), rank, at)
         for at, words in enumerate(cells)
         for rank, word in enumerate(COLUMNS[name])
-        if word in words and len(words) <= 2
-        if name != "image" or not set(words) & {"id", *COLUMNS["caption"]}
+        if word in words and len(words) <= 2 and "id" not in words
+        if name != "image" or not set(words) & {*COLUMNS["caption"]}
     ]
     return min(fits)[2] if fits else None
