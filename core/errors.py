@@ -69,7 +69,7 @@ def foreseen(error: Exception) -> TileScribeError | None:
         )
     if isinstance(error, UnicodeEncodeError) and error.reason == "surrogates not allowed":
         # That is how Python holds the bytes of a file name or an argument that it cannot decode.
-        shown = redact(error.object).encode(errors="replace").decode()[-MAX_QUOTED:]
+        shown = redact(error.object).encode(errors="backslashreplace").decode()[-MAX_QUOTED:]
         return TileScribeError(f"{shown} is not in UTF-8, which GDAL needs. Rename or retype it.")
     if isinstance(error, OSError):
         return TileScribeError(

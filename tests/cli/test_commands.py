@@ -100,7 +100,7 @@ def test_a_damaged_model_is_named(tilescribe, tmp_path, file):
 
 
 def test_a_newer_model_asks_for_an_upgrade(tilescribe, tmp_path):
-    (tmp_path / "model.json").write_text('{"format": 2}')
+    (tmp_path / "model.json").write_text('{"format": 99}')
     assert "Upgrade TileScribe" in tilescribe("describe", "scene.tif", "--model", ".")[2]
 
 

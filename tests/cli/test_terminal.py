@@ -71,7 +71,7 @@ def test_a_closed_pipe_ends_the_results_but_not_the_work(search, monkeypatch, ca
         (OSError(36, "Too long", "a\n\x1bb"), "a b cannot be used (Too long)"),
         (
             UnicodeEncodeError("utf-8", "k\udcf6ln.tif", 1, 2, "surrogates not allowed"),
-            "k?ln.tif is not in UTF-8",
+            r"k\udcf6ln.tif is not in UTF-8",
         ),
     ],
 )
