@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import logging
 import os
 import re
 import sys
@@ -34,10 +35,12 @@ def guarded_streams() -> Iterator[None]:
     ]
     for stream in streams:
         stream.reconfigure(errors="backslashreplace")
+    logging.disable(logging.ERROR)  # dask logs tracebacks of faults that we explain in a line.
     try:
         with redirect_stderr(cast(TextIO, _RedactedLog(sys.stderr or io.StringIO()))):
             yield
     finally:
+        logging.disable(logging.NOTSET)
         for stream in streams:
             try:
                 stream.flush()

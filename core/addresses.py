@@ -11,7 +11,7 @@ _REST = r"""(?:[^\s'"<>]|'(?=\w))*(?<![.,:;)])"""
 # A typed password may hold anything. A colon that starts no port shows that there is one.
 _LOGIN = r"(?:[^/?#&\s]*@|[^/?#&\s:\[]+:(?!\d+[/?#&])\S*@)"
 _WORD_START = r"(?:(?<![\w./\\-])|(?<=/vsicrypt/))"  # A folder may be called key=3.
-_SECRET_NAME = (
+_PRIVATE_SETTING = (
     r"[\w.-]*(?:pass(?:word|wd)?|pwd|secret|token|key(?:_b64|_id)?|sig(?:nature)?|cookies?"
     r"|credentials?|auth(?:cfg|orization)?|user(?:name)?|uid|referer)"
     r"|(?:header[.:]|http-header:|credential:)[\w.-]+"
@@ -30,7 +30,7 @@ _SECRETS = [
         r"(\b(?:geor|georaster|oci):)(?:[^@\s]*(?=@)|[^@,\s]+,[^,\s]*)",  # Oracle's login.
         # A query, also with no host before it, as in GDAL's errors. A VRT's holds no secret.
         rf"(vrt://[^\s?]*\?)|\?\w{_REST}",
-        rf"({_WORD_START}(?:{_SECRET_NAME})(?:=|(?<=password) = ?))(?:{_VALUE})",
+        rf"({_WORD_START}(?:{_PRIVATE_SETTING})(?:=|(?<=password) = ?))(?:{_VALUE})",
         r"(\bauthorization: ?(?:bearer|basic) )[\w.~+/=-]*",
         r"(<(?:userpwd|cookie|key)>)[^<]*",  # In GDAL's description of a web service.
     )

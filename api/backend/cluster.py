@@ -107,6 +107,8 @@ class ClusterEngine:
         """Return how many threads the cluster has, as soon as it has any."""
         client, deadline = self._client, time.monotonic() + PATIENCE_SECONDS
         while time.monotonic() < deadline:
+            if client.scheduler is None:  # The client has given up reconnecting.
+                raise _scheduler_lost()
             try:
                 threads = client.sync(client.scheduler.ncores, callback_timeout=PATIENCE_SECONDS)
             except (OSError, asyncio.TimeoutError) as error:

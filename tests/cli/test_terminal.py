@@ -1,6 +1,7 @@
 """Whatever a command prints, and wherever that goes, it is a result or one line."""
 
 import io
+import logging
 import os
 import sys
 import warnings
@@ -30,6 +31,7 @@ def search(caption, raster, store):
 def fail_with(monkeypatch, error):
     def open_layer(*_):
         print(warnings.formatwarning(f"Retrying {SIGNED}", Warning, "", 0), file=sys.stderr, end="")
+        logging.getLogger("a library").error("It failed", exc_info=error)
         raise error
 
     monkeypatch.setattr(PythonBackend, "open_layer", open_layer)
@@ -75,12 +77,15 @@ def test_a_closed_pipe_ends_the_results_but_not_the_work(search, monkeypatch, ca
         ),
     ],
 )
-def test_any_error_is_one_line_and_no_log_holds_a_secret(tilescribe, monkeypatch, error, cause):
+def test_any_error_is_one_line_and_no_log_holds_a_secret(
+    tilescribe, monkeypatch, caplog, error, cause
+):
     fail_with(monkeypatch, error)
     status, _, errors = tilescribe("search", "t.gpkg", "lake")
     warning, line = errors.splitlines()
     assert (status, warning) == (1, ":0: Warning: Retrying https://example.org/a.tif")
     assert line.startswith(f"Error: {cause}")
+    assert not caplog.records
 
 
 def test_a_traceback_can_be_asked_for(tilescribe, monkeypatch):

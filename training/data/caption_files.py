@@ -185,7 +185,7 @@ def _layout(rows: list[list[str]]) -> _Layout | None:
 
 def _check_layout(file: Path, layout: _Layout, rows: list[list[str]]) -> None:
     """Raise `TrainingError` where another column might be learnt as the captions."""
-    remedy = "Head the columns of images and captions image and caption."
+    remedy = 'Head one column "image", and one "caption".'
     above, data = rows[: layout.first_row], [row for row in rows[layout.first_row :] if any(row)]
     if not layout.headed:
         if header := next((row for row in reversed(above) if any(row[1:])), None):
