@@ -28,7 +28,7 @@ def export(
         output: The file to write. For "rsicd" and "coco" it may be a folder.
         format: "html", "gpkg", "geojson", "csv", "shp", "kml", "rsicd" or "coco". By default,
             what the output's name ends in.
-        raster: The imagery, if it has moved since it was captioned.
+        raster: The imagery or its folder, if it has moved away from the layer.
         overwrite: Replace an output that exists.
         feedback: Takes the progress and the notices.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from ..core.feedback import Feedback
 from ..core.jobs.select import select
@@ -54,7 +55,8 @@ def search(  # noqa: PLR0913
         area=choose_area(backend, extent, area),
         cut=cut,
         top=top,
+        area_file=Path(area) if isinstance(area, (str, Path)) else None,
     )
     opened = [backend.open_layer(path, model) for path in one_or_more(layers)]
-    distinct = {layer.path.resolve(): layer for layer in opened}
+    distinct = {layer.address.resolve(): layer for layer in opened}
     return select(backend, list(distinct.values()), selection, feedback)

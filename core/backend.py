@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
@@ -11,6 +11,7 @@ from .captioning.blocks import Engine
 from .captioning.captioner import Captioner, Hardware, Model
 from .geometry import Area
 from .imagery.source import Address, Source
+from .layer.pictures import Whereabouts
 from .layer.settings import SourceSettings
 from .layer.store import Store
 from .layer.tile_layer import TileLayer
@@ -28,6 +29,10 @@ class Backend(Protocol):
     def files_in_use(self) -> Collection[Path]:
         """The files that the front end has open, which must not be replaced under it."""
 
+    @property
+    def files_in_edit(self) -> Collection[Path]:
+        """Those that it is editing, whose features must not change under it."""
+
     def open_source(self, address: Address, crs: str = "") -> Source:
         """Open a raster in its own CRS, or warped into `crs`. Raises `RasterError`."""
 
@@ -42,11 +47,8 @@ class Backend(Protocol):
 
     def find_rasters(
         self, sources: Sequence[SourceSettings], chosen: Address | None = None
-    ) -> Mapping[str, Address]:
-        """Return by name the rasters to read in place of a layer's recorded `sources`.
-
-        That is `chosen` if the user gave one, and otherwise any that the front end has open.
-        """
+    ) -> Whereabouts:
+        """Return the raster that the user chose, and those open that may be one of `sources`."""
 
     def start_captioner(
         self, model: Model, hardware: Hardware

@@ -11,12 +11,14 @@ from shapely.errors import GEOSException
 
 from ...core.errors import RasterError, first_line
 from ...core.geometry import Area, Polygon
+from .paths import literal
 
 
 def read_area(path: Path) -> Area:
     """Read the polygons of the file's first layer. Other shapes are passed over."""
     try:
-        layer, _, wkbs, _ = raw.read(path, columns=[], force_2d=True)
+        with literal(path) as alias:
+            layer, _, wkbs, _ = raw.read(alias, columns=[], force_2d=True)
         parts = [] if wkbs is None else shapely.get_parts(shapely.from_wkb(wkbs))
     except (DataSourceError, DataLayerError, GEOSException) as error:
         raise RasterError(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,8 +10,9 @@ from ...core.captioning.blocks import Engine, LocalEngine
 from ...core.captioning.captioner import Captioner, Hardware, Model
 from ...core.geometry import Area
 from ...core.imagery.source import Address, Source
+from ...core.layer.pictures import Whereabouts
 from ...core.layer.settings import SourceSettings
-from ...core.layer.store import Store
+from ...core.layer.store import Store, open_table
 from ...core.layer.tile_layer import TileLayer
 from ...core.toolkit import Toolkit
 from ...models.folder import ModelFolder, find_query_table
@@ -28,6 +29,7 @@ class PythonBackend:
 
     toolkit: Toolkit = RasterioToolkit()
     files_in_use: Collection[Path] = ()
+    files_in_edit: Collection[Path] = ()
 
     def open_source(self, address: Address, crs: str = "") -> Source:
         """Open a path or URL with rasterio."""
@@ -39,7 +41,8 @@ class PythonBackend:
 
     def open_layer(self, path: str | Path, model: str | Path | None = None) -> TileLayer:
         """Read a tile layer, with the query table of a bundled model or of `model`."""
-        return TileLayer(PyogrioStore(Path(path)), lambda space: find_query_table(space, model))
+        store = open_table(Path(path), PyogrioStore)
+        return TileLayer(store, lambda space: find_query_table(space, model))
 
     def read_area(self, path: str | Path) -> Area:
         """Read the polygons of a file's first layer."""
@@ -47,9 +50,9 @@ class PythonBackend:
 
     def find_rasters(
         self, sources: Sequence[SourceSettings], chosen: Address | None = None
-    ) -> Mapping[str, Address]:
+    ) -> Whereabouts:
         """Return only the user's choice, since nothing else is open."""
-        return {source.name: chosen for source in sources} if chosen else {}
+        return Whereabouts(chosen or None)
 
     @contextmanager
     def start_captioner(self, model: Model, hardware: Hardware) -> Iterator[Captioner]:

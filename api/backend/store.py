@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-import sqlite3
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -20,20 +20,25 @@ from rasterio import CRS
 
 from ...core.errors import StoreError, first_line
 from ...core.geometry import Polygon
+from ...core.layer import geopackage
 from ...core.layer.attributes import unique_name
 from ...core.layer.record import Record
 from ...core.layer.schema import FIELDS, METADATA_KEY, TABLE, needs_64_bits
 from ...core.layer.store import (
     RECTANGLE_SHARE,
     Table,
+    cannot_create,
     cannot_read,
     cannot_write,
     is_undefined,
     missing_field,
+    not_a_tile_layer,
+    not_text,
     was_interrupted,
 )
 from ...core.toolkit import Feature, VectorFile
 from .area import to_polygon
+from .paths import literal
 
 GEOMETRY = "geom"
 SHAPES_AT_ONCE = 20_000  # A shapely object takes several times the memory of its WKB.
@@ -51,16 +56,16 @@ _ARROW_TYPES = {
 class PyogrioStore:
     """See `Store`."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, table: str = TABLE) -> None:
+        self.path, self.table = path, table
 
     def layer_names(self) -> list[str]:
         """List the file's vector layers."""
-        with _explaining(self.path, cannot_read):
-            if was_interrupted(self.path):
-                with closing(sqlite3.connect(self.path)) as file:
-                    file.execute("PRAGMA schema_version")
-            return [name for name, _ in pyogrio.list_layers(self.path)]
+        if was_interrupted(self.path):
+            with geopackage.reading(self.path) as file:
+                file.tables()
+        with _opening(self.path, cannot_read) as path:
+            return [name for name, _ in pyogrio.list_layers(path)]
 
     def create(self, crs_wkt: str, metadata: str, fields: Mapping[str, type] = FIELDS) -> None:
         """Make a new file with an empty tile layer."""
@@ -78,18 +83,16 @@ class PyogrioStore:
 
     def fields(self) -> dict[str, type]:
         """Return the type of each field."""
-        info = self._info()
-        return {
-            name: bytes if ogr_type == "OFTBinary" else _NUMBER_TYPES.get(np.dtype(dtype).kind, str)
-            for name, dtype, ogr_type in zip(info["fields"], info["dtypes"], info["ogr_types"])
-        }
+        return _kinds(self._info(), {"OFTBinary": bytes})
 
     def read(self, fields: Sequence[str]) -> Table:
         """Read every feature's footprint and some of its fields."""
-        with _explaining(self.path, cannot_read):
+        with _opening(self.path, cannot_read) as path:
             layer, fids, wkbs, arrays = raw.read(
-                self.path, TABLE, columns=fields, return_fids=True, datetime_as_string=True
+                path, self.table, columns=fields, return_fids=True, datetime_as_string=True
             )
+        if wkbs is None:
+            raise not_a_tile_layer(self.path)
         bounds, outlines = _footprints(wkbs)
         del wkbs  # Before the columns are copied, which is when memory peaks.
         columns = {
@@ -99,39 +102,58 @@ class PyogrioStore:
         for field in fields:
             if field not in columns:
                 raise missing_field(self.path, field)
+        for name, dtype, array in zip(layer["fields"], layer["dtypes"], arrays):
+            if dtype == "int64" and array.dtype.kind == "f" and (abs(array) >= 2**53).any():
+                with geopackage.reading(self.path) as file:  # A float has rounded these integers.
+                    columns[name] = [*map(file.column(self.table, name).get, fids.tolist())]
         return Table(fids.tolist(), columns, bounds, outlines)
 
     def append(self, records: Sequence[Record]) -> None:
         """Add all the records in one transaction."""
+        geopackage.wait_for_turn(self.path)
         # pyogrio starts a new file where it cannot open the old one, so make sure that it can.
         if TABLE not in self.layer_names():
             raise cannot_write(self.path, "its tile layer has gone")
-        features, kinds = [record.feature for record in records], FIELDS | self.fields()
+        features, info = [record.feature for record in records], self._info()
+        kinds = FIELDS | _kinds(info, {"OFTBinary": bytes, "OFTDate": date})
         given = {name: kinds[name] for _, values in features for name in values}
-        _write(self.path, "GPKG", given, features, append=True)
-
-    def delete(self, fids: Sequence[int]) -> None:
-        """Remove features. pyogrio cannot, and deleting needs none of GDAL's SQL functions."""
-        with _explaining(self.path, cannot_write), closing(sqlite3.connect(self.path)) as db, db:
-            db.executemany("DELETE FROM tiles WHERE rowid = ?", [(fid,) for fid in fids])
+        with _opening(self.path, cannot_write) as path, _waiting_for_readers():
+            _write(path, "GPKG", given, features, append=True)
 
     def _info(self) -> dict[str, Any]:
-        with _explaining(self.path, cannot_read):
-            return dict(pyogrio.read_info(self.path, TABLE))
+        with _opening(self.path, cannot_read) as path:
+            return dict(pyogrio.read_info(path, self.table))
 
 
 def write_vectors(file: VectorFile, features: Sequence[Feature]) -> None:
     """Create a file of any of GDAL's formats."""
-    _write(
-        file.path,
-        file.driver,
-        file.fields,
-        features,
-        crs=file.crs_wkt or None,
-        layer_metadata={METADATA_KEY: file.metadata} if file.metadata else None,
-        dataset_options=file.dataset_options,
-        layer_options=dict(file.layer_options),
-    )
+    with _opening(file.path, cannot_create) as path:
+        _write(
+            path,
+            file.driver,
+            file.fields,
+            features,
+            crs=file.crs_wkt or None,
+            layer_metadata={METADATA_KEY: file.metadata} if file.metadata else None,
+            dataset_options=file.dataset_options,
+            layer_options=dict(file.layer_options),
+        )
+
+
+def _kinds(info: Mapping[str, Any], special: Mapping[str, type]) -> dict[str, type]:
+    """Return each field's type: the `special` one for its type in OGR, a number's, or else text."""
+    return {
+        name: special.get(ogr_type) or _NUMBER_TYPES.get(np.dtype(dtype).kind, str)
+        for name, dtype, ogr_type in zip(info["fields"], info["dtypes"], info["ogr_types"])
+    }
+
+
+def _to_arrow(name: str, kind: type, values: list[Any]) -> Any:
+    if kind is date:  # GDAL parses text into a time stamp, but not into a date.
+        days = [text and int(np.datetime64(text[:10], "D").astype(int)) for text in values]
+        stored = na.c_array(days, na.int32())
+        return na.c_array_from_buffers(na.date32(), len(days), list(stored.view().buffers))
+    return na.c_array(values, na.int64() if needs_64_bits(name, kind) else _ARROW_TYPES[kind])
 
 
 def _to_list(array: np.ndarray, declared: np.dtype) -> list[Any]:
@@ -141,7 +163,7 @@ def _to_list(array: np.ndarray, declared: np.dtype) -> list[Any]:
         convert = _NUMBER_TYPES[declared.kind]
         return [None if math.isnan(value) else convert(value) for value in values]
     if array.dtype.kind == "M":
-        return [None if date is None else date.isoformat() for date in values]
+        return [None if day is None else day.isoformat() for day in values]
     return values
 
 
@@ -163,31 +185,42 @@ def _footprints(wkbs: np.ndarray) -> tuple[np.ndarray, dict[int, Polygon]]:
 def _write(
     path: Path, driver: str, fields: Mapping[str, type], features: Sequence[Feature], **options: Any
 ) -> None:
-    columns = {}
-    for name, kind in fields.items():
-        arrow_type = na.int64() if needs_64_bits(name, kind) else _ARROW_TYPES[kind]
-        columns[name] = na.c_array([feature.values.get(name) for feature in features], arrow_type)
+    columns = {
+        name: _to_arrow(name, kind, [feature.values.get(name) for feature in features])
+        for name, kind in fields.items()
+    }
     geometry_name = unique_name(GEOMETRY, fields)
     columns[geometry_name] = na.c_array([shape.wkb for shape, _ in features], na.binary())
     schema = na.struct({name: column.schema for name, column in columns.items()})
     table = na.c_array_from_buffers(schema, len(features), [None], children=columns.values())
-    with _explaining(path, cannot_write):
-        pyogrio.write_arrow(
-            na.ArrayStream(table),
-            path,
-            layer=TABLE,
-            driver=driver,
-            geometry_name=geometry_name,
-            geometry_type="Polygon",
-            **options,
-        )
+    pyogrio.write_arrow(
+        na.ArrayStream(table),
+        path,
+        layer=TABLE,
+        driver=driver,
+        geometry_name=geometry_name,
+        geometry_type="Polygon",
+        **options,
+    )
 
 
 @contextmanager
-def _explaining(path: Path, explain: Callable[[Path, str], StoreError]) -> Iterator[None]:
+def _opening(path: Path, explain: Callable[[Path, str], StoreError]) -> Iterator[Path]:
+    """Yield the path to give pyogrio, and turn its errors into ours."""
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), literal(path) as alias:
             warnings.simplefilter("ignore")  # GDAL's asides, such as that there is no CRS.
-            yield
-    except (DataSourceError, DataLayerError, sqlite3.Error, OSError) as error:
+            yield alias
+    except UnicodeDecodeError as error:
+        raise not_text(path) from error
+    except (DataSourceError, DataLayerError, OSError, ValueError) as error:
         raise explain(path, first_line(error)) from error
+
+
+@contextmanager
+def _waiting_for_readers() -> Iterator[None]:
+    pyogrio.set_gdal_config_options({geopackage.GDAL_WAIT_OPTION: geopackage.WAIT_SECONDS * 1000})
+    try:
+        yield
+    finally:
+        pyogrio.set_gdal_config_options({geopackage.GDAL_WAIT_OPTION: None})

@@ -16,6 +16,7 @@ TEMPLATE = Path(__file__).with_name("report.html")
 MAX_CARDS, MAX_OUTLINES = 500, 20_000
 THUMBNAIL_PX, OVERVIEW_PX = 224, 1100
 MIN_LABELLED_PX = 35  # A narrower outline has no room for its number.
+_MISSING = "Some pictures are missing."
 
 
 def write_report(batch: ExportBatch, path: Path) -> None:
@@ -27,6 +28,9 @@ def write_report(batch: ExportBatch, path: Path) -> None:
         cards.append(_card(batch, number, hit))
     if len(shown) < len(hits):
         batch.notices.append(f"Thumbnails are shown for the first {MAX_CARDS} tiles only.")
+    overview = _overview(batch)
+    # The cause may name the imagery's folder, and the page is for other people.
+    shown_notices = [_MISSING if text.startswith(_MISSING) else text for text in batch.notices]
     sources = ", ".join(source.name for source in settings.sources)
     page = Template(TEMPLATE.read_text("utf-8")).substitute(
         title=escape(f"{hits.query} in {sources}" if hits.query else f"Tiles of {sources}"),
@@ -34,8 +38,8 @@ def write_report(batch: ExportBatch, path: Path) -> None:
             f"{len(hits):,} of {len(batch.layer):,} tiles. Captioned on {settings.date[:10]} "
             f"by the model {settings.model_name}."
         ),
-        overview=_overview(batch),
-        notices=escape(" ".join(batch.notices)),
+        overview=overview,
+        notices=escape(" ".join(shown_notices)),
         cards="\n".join(cards),
     )
     path.write_text(page, "utf-8")
@@ -64,7 +68,7 @@ def _overview(batch: ExportBatch) -> str:
     """Draw the imagery under the whole layer as SVG, with the tiles outlined and linked."""
     whole, sources = Bounds.around(batch.layer.bounds), batch.layer.settings.sources
     unit_x, unit_y = sources[0].unit_m
-    px_per_m = OVERVIEW_PX / max(whole.width * unit_x, whole.height * unit_y)
+    px_per_m = OVERVIEW_PX / (max(whole.width * unit_x, whole.height * unit_y) or 1)
 
     def on_page(bounds: Bounds) -> tuple[float, float, float, float]:
         across, down = px_per_m * unit_x, px_per_m * unit_y
@@ -101,8 +105,8 @@ def _data_url(
     try:
         pixels = batch.pictures.read(source, bounds, shape).on_white(shape)
     except RasterError as error:
-        if (notice := f"Some pictures are missing. {error}") not in batch.notices:
-            batch.notices.append(notice)
+        if not any(notice.startswith(_MISSING) for notice in batch.notices):
+            batch.notices.append(f"{_MISSING} {error}")
         return None
     jpeg = batch.toolkit.encode(pixels, "JPEG")
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..errors import StoreError
 from ..geometry import Bounds
+from ..layer.pictures import has_imagery
 from ..layer.record import Record
 from ..layer.replacement import CHIP_LIST
 from ..layer.reviews import review_of
@@ -64,8 +65,19 @@ def _write_chips(batch: ExportBatch, path: Path) -> tuple[Path, dict[Path, Recor
         raise StoreError("None of these tiles has a caption. Choose tiles that are not rejected.")
     if left_out := len(batch.hits) - len(tiles):
         batch.notices.append(f"Left out {left_out:,} rejected or failed, which have no caption.")
+    batch.layer.check_placement()
+    settings, count = batch.layer.settings, len(tiles)
+    tiles = [
+        tile
+        for tile in tiles
+        if has_imagery(settings.source(tile.source, tile.bounds), tile.bounds)
+    ]
+    if not tiles:
+        raise StoreError("These tiles lie outside the imagery. Choose tiles that a run made.")
+    if left_out := count - len(tiles):
+        batch.notices.append(f"Left out {left_out:,} outside the imagery.")
     folder.mkdir(parents=True)
-    side_px = batch.layer.settings.chip
+    side_px = settings.chip
     chips = {folder / f"tile_{tile.fid}.png": tile for tile in tiles}
     for done, (file, tile) in enumerate(chips.items()):
         batch.feedback.progress(done, len(chips))

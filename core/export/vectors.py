@@ -9,11 +9,13 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from ..addresses import redact
 from ..errors import StoreError
 from ..geometry import WGS84, Point
 from ..layer.attributes import Attributes, cut_to_bytes, unique_name
 from ..toolkit import Feature, Value, VectorFile
 from .batch import ExportBatch
+from .completeness import check_ending, check_shapefile, seal_geopackage
 
 SHAPEFILE_NAME_BYTES, SHAPEFILE_TEXT_BYTES = 10, 254
 SHAPEFILE_NAMES = {
@@ -27,9 +29,14 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 def write_geopackage(batch: ExportBatch, path: Path) -> None:
     """Write a tile layer like the original, which can be searched too."""
     fields, features = _features(batch, binary=True, reserved=("fid", "geom"))
-    settings = replace(batch.layer.settings, earlier_reviews={}, earlier_values={})
+    own = batch.layer.settings
+    sources = tuple(replace(source, address=redact(source.address)) for source in own.sources)
+    settings = replace(
+        own, sources=sources, earlier_reviews={}, earlier_values={}, earlier_images={}
+    )
     file = VectorFile(path, "GPKG", batch.layer.crs_wkt, fields, settings.to_json())
     batch.toolkit.write_vectors(file, features)
+    seal_geopackage(path)
 
 
 def write_geojson(batch: ExportBatch, path: Path) -> None:
@@ -37,6 +44,7 @@ def write_geojson(batch: ExportBatch, path: Path) -> None:
     fields, features = _features(batch)
     file = VectorFile(path, "GeoJSON", _required_crs(batch), fields, None, {"RFC7946": "YES"})
     batch.toolkit.write_vectors(file, features)
+    check_ending(path, b"\n]\n}")
 
 
 def write_kml(batch: ExportBatch, path: Path) -> None:
@@ -51,6 +59,7 @@ def write_kml(batch: ExportBatch, path: Path) -> None:
         )
     file = VectorFile(path, "KML", _required_crs(batch), {**labels, **fields})
     batch.toolkit.write_vectors(file, placemarks)
+    check_ending(path, b"</kml>")
 
 
 def write_shapefile(batch: ExportBatch, path: Path) -> None:
@@ -70,6 +79,7 @@ def write_shapefile(batch: ExportBatch, path: Path) -> None:
     options = {"ENCODING": "UTF-8"}
     file = VectorFile(path, "ESRI Shapefile", batch.layer.crs_wkt, fields, None, options)
     batch.toolkit.write_vectors(file, fitted)
+    check_shapefile(path, len(fitted))
     if cut_count:
         batch.notices.append(
             f"A Shapefile holds {SHAPEFILE_TEXT_BYTES} bytes of text in a field, so text was cut "

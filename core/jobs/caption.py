@@ -11,7 +11,7 @@ import numpy as np
 
 from ..backend import Backend
 from ..captioning.captioner import Hardware, Model
-from ..captioning.output import IfExists, check_output, start_output
+from ..captioning.output import IfExists, Output
 from ..captioning.pipeline import CaptionSummary, run_pipeline
 from ..captioning.plan import Plan, Request, make_plans
 from ..errors import ReadError
@@ -58,15 +58,20 @@ def caption(
         open_store=backend.open_store,
         inputs=[plan.source.info.address for plan in plans],
         files_in_use=backend.files_in_use,
+        files_in_edit=backend.files_in_edit,
+        carries_annotations=True,
     )
-    check_output(destination, plans, if_exists)  # Before the model loads, which takes a while.
-    with backend.start_engine(run.model, run.hardware) as engine:
-        notices = [notice for plan in plans for notice in plan.notices] + engine.notices
-        for notice in dict.fromkeys(notices):
-            feedback.notice(notice)
-        earlier = start_output(destination, plans, engine.device, if_exists, feedback)
-        store = backend.open_store(output)
-        return run_pipeline(plans, engine, store, earlier, feedback, on_records)
+    with destination.claiming() as claimed:
+        layer = Output(claimed, plans, if_exists, backend.toolkit)  # Before the slow model loads.
+        with backend.start_engine(run.model, run.hardware) as engine:
+            notices = [notice for plan in plans for notice in plan.notices] + engine.notices
+            for notice in dict.fromkeys(notices):
+                feedback.notice(notice)
+            earlier = layer.start(engine.device, feedback)
+            summary = run_pipeline(plans, engine, layer.store, earlier, feedback, on_records)
+        if earlier.annotations:
+            layer.finish(feedback)
+    return summary
 
 
 def preview(backend: Backend, run: CaptionRun, count: int) -> tuple[Plan, list[np.ndarray]]:

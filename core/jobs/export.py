@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from ..backend import Backend
 from ..errors import QueryError, StoreError
 from ..export.batch import ExportBatch
 from ..export.formats import choose_format
 from ..feedback import SILENT, Feedback
-from ..imagery.source import Address
 from ..layer.hits import Hits
-from ..layer.pictures import Pictures
+from ..layer.pictures import Pictures, Whereabouts
 from ..layer.replacement import Destination
 from ..layer.tile_layer import TileLayer
 
@@ -37,7 +37,7 @@ def export(
     output: Path,
     *,
     format_name: str | None = None,
-    rasters: Mapping[str, Address] | None = None,
+    rasters: Whereabouts | None = None,
     overwrite: bool = False,
     feedback: Feedback = SILENT,
 ) -> ExportSummary:
@@ -45,20 +45,25 @@ def export(
 
     `rasters` is what `Backend.find_rasters` returned for their layer.
     """
-    chosen, layer, rasters = (
-        choose_format(output, format_name),
-        layer_to_export(hits),
-        rasters or {},
-    )
-    inputs: list[str | Path] = [layer.path, *(source.address for source in layer.settings.sources)]
-    for raster in rasters.values():
-        inputs.append(raster if isinstance(raster, (str, Path)) else raster.info.address)
+    chosen, layer = choose_format(output, format_name), layer_to_export(hits)
+    if hits.scores is not None:  # A tile that was rejected since the search is no match.
+        hits = hits.take(np.flatnonzero(layer.index.has_caption[hits.positions]))
+    placed = hits.take(np.flatnonzero(np.isfinite(layer.bounds[hits.positions]).all(1)))
+    layer_to_export(placed)
     pictures = Pictures(layer, backend.open_source, rasters)
-    batch = ExportBatch(layer, hits, pictures, backend.toolkit, feedback)
+    batch = ExportBatch(layer, placed, pictures, backend.toolkit, feedback)
+    if len(placed) < len(hits):
+        batch.notices.append(f"Left out {len(hits) - len(placed):,} with no geometry.")
+    inputs: list[str | Path] = [
+        *(searched.path for searched in hits.layers),
+        *filter(None, [hits.area_file]),
+        *(source.address for source in layer.settings.sources),
+        *(rasters.addresses if rasters else ()),
+    ]
     destination = Destination(output, overwrite, backend.open_store, inputs, backend.files_in_use)
     with destination.replacing() as draft:
         chosen.write(batch, draft)
-    return ExportSummary(output, len(hits), tuple(batch.notices))
+    return ExportSummary(output, len(placed), tuple(batch.notices))
 
 
 def layer_to_export(hits: Hits) -> TileLayer:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,9 +11,8 @@ from ..captioning.captioner import Description, Hardware, Model
 from ..errors import RasterError
 from ..geometry import Area, Bounds, Point
 from ..imagery.chips import cut_chip
-from ..imagery.source import Address
 from ..layer.hits import Hit
-from ..layer.pictures import Pictures
+from ..layer.pictures import Pictures, Whereabouts
 from ..tags import TagSet, split_tags
 from .caption import CaptionRun
 
@@ -52,7 +50,7 @@ def inspect_spot(backend: Backend, run: CaptionRun, spot: Point) -> Inspection:
 
 
 def inspect_tile(
-    backend: Backend, hit: Hit, model: Model, rasters: Mapping[str, Address]
+    backend: Backend, hit: Hit, model: Model, rasters: Whereabouts | None = None
 ) -> Inspection:
     """Follow the decoder through the caption that `model` once gave a tile."""
     tile, shape = hit.record, (hit.layer.settings.chip, hit.layer.settings.chip)

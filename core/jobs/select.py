@@ -10,6 +10,7 @@ import numpy as np
 from ..backend import Backend
 from ..errors import QueryError
 from ..feedback import SILENT, Feedback
+from ..geometry import Area
 from ..layer.hits import Hit, Hits
 from ..layer.selection import Example, Selection
 from ..layer.tile_layer import TileLayer
@@ -32,7 +33,7 @@ def select(
     """Return the tiles that `selection` asks for: best first if it ranks them, else in order."""
     if not layers:
         raise QueryError("There is no tile layer to look in. Give one or more.")
-    hits = Hits(backend.toolkit, layers)
+    hits = Hits(backend.toolkit, layers, area=selection.area, area_file=selection.area_file)
     if selection.like:
         scores, notices = _score_by_example(layers, selection.like, selection.unlike)
         hits = _rank(replace(hits, notices=notices), scores, selection)
@@ -43,6 +44,9 @@ def select(
         hits = _rank(hits, [layer.score(query) for layer in layers], selection)
     else:
         hits = _filter(hits, [np.ones(len(layer), dtype=bool) for layer in layers], selection)
+    if selection.area and not hits and not _touches_a_tile(selection.area, layers, backend.toolkit):
+        missed = "The area touches no tile. Check where it lies, and that it has the right CRS."
+        hits = replace(hits, notices=[*hits.notices, missed])
     for notice in hits.notices:
         feedback.notice(notice)
     if hits.suggestion:
@@ -68,7 +72,7 @@ def _filter_layer(
     layer: TileLayer, flags: np.ndarray, selection: Selection, toolkit: Toolkit
 ) -> np.ndarray:
     if selection.fids is not None:
-        flags = flags & np.isin(layer.fids, list(selection.fids.get(layer.path, ())))
+        flags = flags & np.isin(layer.fids, list(selection.fids.get(layer.address, ())))
     positions = np.flatnonzero(flags)
     if selection.tile_ids is not None:  # They keep the order in which they were asked for.
         order = {tile_id: number for number, tile_id in enumerate(selection.tile_ids)}
@@ -76,9 +80,13 @@ def _filter_layer(
         named = [position for position in positions.tolist() if tile_ids[position] in order]
         positions = np.array(sorted(named, key=lambda at: order[tile_ids[at]]), dtype=int)
     if selection.area:
-        area = selection.area.in_crs(layer.crs_wkt, toolkit.reproject)
+        area = layer.local(selection.area, toolkit)
         positions = positions[area.touches(layer.bounds[positions])]
     return positions
+
+
+def _touches_a_tile(area: Area, layers: Sequence[TileLayer], toolkit: Toolkit) -> bool:
+    return any(layer.local(area, toolkit).touches(layer.bounds).any() for layer in layers)
 
 
 def _rank(hits: Hits, scores: Scores, selection: Selection) -> Hits:
@@ -127,12 +135,14 @@ def _score_by_example(
     space, *others = {example.layer.settings.embedding_space for example in examples}
     if others:
         raise QueryError("The examples come from different models. Choose tiles of one model.")
-    vectors = np.array([example.layer.index.embeddings[example.position] for example in examples])
-    liked, unliked = np.split(vectors, [len(like)])
+    vectors = [example.layer.index.embeddings[example.position] for example in examples]
+    if len(set(map(len, vectors))) > 1 or not all(map(np.any, vectors)):
+        raise QueryError("An example has no embedding to compare. Choose tiles that a run made.")
+    liked, unliked = np.split(np.array(vectors), [len(like)])
     scores, notices = [], []
     for layer in layers:
         comparable = layer.settings.embedding_space == space
-        if comparable and layer.index.embeddings.size:
+        if comparable and layer.index.embeddings.shape[1] == liked.shape[1]:
             cosines = layer.index.table.cosines if layer.index.table else Cosines()
             scores.append(score_likeness(layer.index.embeddings, liked, unliked, cosines.unrelated))
         else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -12,8 +12,8 @@ import numpy as np
 from ..backend import Backend
 from ..errors import TrainingError
 from ..feedback import SILENT, Feedback
-from ..imagery.source import Address
 from ..layer.hits import Hits
+from ..layer.pictures import Whereabouts
 from ..layer.reviews import BACKGROUND_TILES, review_of
 from .export import export
 
@@ -25,7 +25,7 @@ def teach(
     hits: Hits,
     train: Callable[[Path], Result],
     *,
-    rasters: Mapping[str, Address] | None = None,
+    rasters: Whereabouts | None = None,
     feedback: Feedback = SILENT,
 ) -> Result:
     """Cut the chips of the reviewed tiles among `hits`, and of a sample of the unreviewed.

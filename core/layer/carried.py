@@ -1,106 +1,94 @@
-"""What the analyst added to a layer, kept for the run that replaces it."""
+"""What the analyst said of tiles, kept while a run makes those tiles anew."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 
-from ..errors import StoreError
+import numpy as np
+
+from ..geometry import Bounds
 from ..tags import TagSet
 from ..toolkit import Value
-from .attributes import unique_name
+from .fingerprint import Imagery
 from .record import Record
-from .reviews import Verdict, carry_over, ground_key, read_verdicts
-from .schema import FIELDS
-from .settings import RunSettings, read_settings
-from .store import Store
+from .reviews import Verdict, carry_over
+from .settings import RunSettings
+
+SLACK = 1 / 500  # Footprints whose edges agree within this share of their width are the same.
 
 
-@dataclass(frozen=True)
+def ground_key(label: str, bounds: Bounds) -> str:
+    """Name one footprint of one image. `label` is the image's key in `earlier_images`."""
+    return " ".join([label, *(f"{edge:.12g}" for edge in bounds)])
+
+
+def label_of(key: str) -> str:
+    """Return the image's part of a `ground_key`. In release 0.1.0 that was the tile's id."""
+    return key.rsplit(" ", 4)[0]
+
+
 class Annotations:
-    """Verdicts and the values of the user's own fields, by each tile's `ground_key`.
+    """Verdicts and the values of the user's own fields that wait in a layer's settings.
 
-    They wait in the new layer's settings until their tiles are made, so a stopped run loses none.
+    Each is applied when a run makes a tile on the same footprint of the same image, whatever the
+    tile's id and the raster's name. Until then it stays, so no kill or other run loses it.
     """
 
-    verdicts: Mapping[str, Verdict] = field(default_factory=dict)
-    fields: Mapping[str, type] = field(default_factory=dict)
-    values: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)  # Bytes are in hex.
+    def __init__(self, settings: RunSettings, user_fields: Mapping[str, type]) -> None:
+        self._settings, self._fields = settings, user_fields
+        self._keys = list(dict.fromkeys([*settings.earlier_reviews, *settings.earlier_values]))
+        bounds = np.array([*map(_edges, self._keys)]).reshape(-1, 4)
+        self._order = np.argsort(bounds[:, 0])
+        self._wests, self._bounds = bounds[self._order, 0], bounds[self._order]
+        self._fits: dict[tuple[str, str | None], bool] = {}
 
-    @classmethod
-    def waiting_in(cls, store: Store) -> Annotations:
-        """Return those that an unfinished run has still to apply."""
-        settings = read_settings(store)
-        return cls(settings.earlier_reviews, _user_fields(store, settings), settings.earlier_values)
+    def __bool__(self) -> bool:
+        return bool(self._keys)
 
-    @classmethod
-    def all_in(cls, store: Store) -> Annotations:
-        """Return those on the layer's tiles, and those still waiting. Another file has none."""
-        try:
-            waiting = cls.waiting_in(store)
-        except StoreError:
-            return cls()
-        values = dict(waiting.values)
-        if waiting.fields:
-            table = store.read(["tile_id", *waiting.fields])
-            for position in range(len(table)):
-                tile = table.record(position, ["tile_id"])
-                values[ground_key(tile)] = _to_json(tile.user_fields)
-        values = {key: row for key, row in values.items() if row}
-        return cls({**waiting.verdicts, **read_verdicts(store)}, waiting.fields, values)
-
-    @property
-    def new_names(self) -> dict[str, str]:
-        """Each field's name in a new layer: another, if a later format has taken its own."""
-        names: dict[str, str] = {}
-        for name in self.fields:
-            others = (other for other in self.fields if other != name)
-            names[name] = unique_name(name, [*FIELDS, *others, *names.values()])
-        return names
-
-    def migrated(self) -> Annotations:
-        """Return the same, with the fields under their `new_names`."""
-        names = self.new_names
-        values = {
-            key: {names[name]: value for name, value in row.items() if name in names}
-            for key, row in self.values.items()
-        }
-        fields = {names[name]: kind for name, kind in self.fields.items()}
-        return Annotations(self.verdicts, fields, values)
+    def keys_of(self, source: str | None, bounds: Bounds) -> list[str]:
+        """Return the keys that belong to a tile of the run's raster `source`, oldest first."""
+        slack = bounds.width * SLACK
+        column = slice(*self._wests.searchsorted([bounds.west - slack, bounds.west + slack]))
+        numbers = self._order[column][(abs(self._bounds[column] - bounds) <= slack).all(1)]
+        keys = (self._keys[number] for number in sorted(numbers.tolist()))
+        return [key for key in keys if self._is_image_of(label_of(key), source)]
 
     def applied_to(self, tile: Record, tag_set: TagSet) -> Record:
         """Return a new tile with the verdict and the values that its ground had."""
-        if not (self.verdicts or self.values):
+        if not self or not (keys := self.keys_of(tile.source, tile.bounds)):
             return tile
-        key = ground_key(tile)
+        verdict: Verdict | None = None
+        values: dict[str, Value] = {}
+        for key in keys:
+            verdict = self._settings.earlier_reviews.get(key, verdict)
+            values.update(self._settings.earlier_values.get(key, {}))
         values = {
-            name: bytes.fromhex(str(value)) if self.fields[name] is bytes else value
-            for name, value in self.values.get(key, {}).items()
-            if name in self.fields
+            name: bytes.fromhex(str(value)) if self._fields[name] is bytes else value
+            for name, value in values.items()
+            if name in self._fields
         }
-        return replace(carry_over(tile, self.verdicts.get(key), tag_set), user_fields=values)
+        return replace(carry_over(tile, verdict, tag_set), user_fields=values)
+
+    def _is_image_of(self, label: str, source: str | None) -> bool:
+        if (label, source) not in self._fits:
+            image = self._settings.earlier_images.get(label) or Imagery(label.rsplit("/", 3)[0])
+            self._fits[label, source] = image.is_same(self._settings.source(source).imagery)
+        return self._fits[label, source]
 
 
-def drawn_tiles(store: Store, new_names: Mapping[str, str], tag_set: TagSet) -> list[Record]:
-    """Return the tiles that the user drew, which no run makes again, ready for a new layer."""
-    own = ["tile_id", "source", "caption", "review", "theme"]
-    table, tiles = store.read([*own, *new_names]), []
-    for position, tile_id in enumerate(table.columns["tile_id"]):
-        if not tile_id:
-            tile = table.record(position, own)
-            tile = carry_over(tile, Verdict(tile.caption, tile.review), tag_set)
-            values = {new_names[name]: value for name, value in tile.user_fields.items()}
-            tiles.append(replace(tile, user_fields=values))
-    return tiles
+def without(settings: RunSettings, keys: Collection[str]) -> RunSettings:
+    """Return the settings less some waiting annotations, and the images that only those needed."""
+    reviews = {key: item for key, item in settings.earlier_reviews.items() if key not in keys}
+    values = {key: item for key, item in settings.earlier_values.items() if key not in keys}
+    labels = set(map(label_of, [*reviews, *values]))
+    images = {label: image for label, image in settings.earlier_images.items() if label in labels}
+    return replace(settings, earlier_reviews=reviews, earlier_values=values, earlier_images=images)
 
 
-def _user_fields(store: Store, settings: RunSettings) -> dict[str, type]:
-    return {name: kind for name, kind in store.fields().items() if name not in settings.fields}
-
-
-def _to_json(values: Mapping[str, Value]) -> dict[str, Value]:
-    return {
-        name: value.hex() if isinstance(value, bytes) else value
-        for name, value in values.items()
-        if value is not None
-    }
+def _edges(key: str) -> np.ndarray:
+    """Return the bounds in a `ground_key`. Those of a damaged one fit no tile."""
+    try:
+        return np.array(key.rsplit(" ", 4)[1:], dtype=float).reshape(4)
+    except ValueError:
+        return np.full(4, np.nan)

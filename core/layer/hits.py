@@ -6,11 +6,12 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import repeat
+from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
 
-from ..geometry import Polygon
+from ..geometry import Area, Polygon
 from ..tags import split_tags
 from ..toolkit import Toolkit
 from .attributes import Attributes
@@ -77,6 +78,8 @@ class Hits(Sequence[Hit]):
     positions: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
     scores: np.ndarray | None = None
     query: str = ""
+    area: Area | None = None  # The selection's, and the file that it came from.
+    area_file: Path | None = None
     notices: Sequence[str] = ()  # What the search could not do.
     suggestion: str = ""  # The query with its typos corrected, if it seems to have any.
 

@@ -2,57 +2,143 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
-from ..addresses import short_name
+from ..addresses import redact, short_name
 from ..errors import RasterError
 from ..geometry import Bounds
 from ..imagery.chips import read_image
 from ..imagery.image import MaskedImage
 from ..imagery.rendering import Rendering
 from ..imagery.source import Address, OpenSource, Source
+from .fingerprint import Imagery, fingerprint_of
 from .settings import SourceSettings
 from .tile_layer import TileLayer
 
+MAX_OPEN = 8  # A layer may have more rasters than a process may have files open.
+
+
+@dataclass(frozen=True)
+class Whereabouts:
+    """Where a layer's rasters may be, apart from where they were captioned."""
+
+    chosen: Address | None = None  # The user's word: a raster, or a folder of them.
+    on_map: Mapping[str, Sequence[Source]] = field(default_factory=dict)  # By recorded name.
+
+    @property
+    def addresses(self) -> list[str | Path]:
+        """All of them, as paths or URLs."""
+        rasters = chain(filter(None, [self.chosen]), *self.on_map.values())
+        return [item if isinstance(item, (str, Path)) else item.info.address for item in rasters]
+
+
+@dataclass(frozen=True)
+class _Found:
+    address: Address
+    crs: str  # What it must be warped into, if anything.
+    rendering: Rendering
+
 
 class Pictures:
-    """Reads a layer's imagery in the colours that the model saw. Rasters open on first use."""
+    """Reads a layer's imagery in the colours that the model saw, and never another image.
+
+    A raster is looked for on first use: on the map, where it was, and around the layer.
+    """
 
     def __init__(
-        self, layer: TileLayer, open_source: OpenSource, rasters: Mapping[str, Address]
+        self, layer: TileLayer, open_source: OpenSource, rasters: Whereabouts | None = None
     ) -> None:
-        """Read from `rasters`, by name, and look for any others where they were captioned."""
-        self._layer, self._open_source, self._rasters = layer, open_source, rasters
-        self._opened: dict[str, tuple[Source, Rendering]] = {}
+        self._layer, self._open_source = layer, open_source
+        self._whereabouts = rasters or Whereabouts()
+        self._found: dict[str, _Found] = {}
+        self._faults: dict[str, str] = {}
+        self._open: dict[str, Source] = {}
 
     def read(self, name: str | None, bounds: Bounds, shape: tuple[int, int]) -> MaskedImage:
         """Read ground of the raster `name`, to be shown at `shape`. Raises `RasterError`."""
-        recorded = self._layer.settings.source(name)
-        if recorded.name not in self._opened:
-            source = self._open(recorded)
-            self._opened[recorded.name] = source, Rendering.choose(source, recorded.bands)
-        return read_image(*self._opened[recorded.name], bounds, shape)
+        recorded = self._layer.settings.source(name, bounds)
+        if not has_imagery(recorded, bounds):
+            raise RasterError(
+                f"A tile lies outside {recorded.name}. Check that it has not been moved or "
+                "reprojected."
+            )
+        found = self._found.get(recorded.name) or self._find(recorded)
+        source = self._open.pop(recorded.name, None) or self._open_source(found.address, found.crs)
+        self._open = dict([*self._open.items(), (recorded.name, source)][-MAX_OPEN:])
+        return read_image(source, found.rendering, bounds, shape)
 
-    def _open(self, recorded: SourceSettings) -> Source:
-        address = self._rasters.get(recorded.name) or self._locate(recorded)
-        source = self._open_source(address, "")
+    def _find(self, recorded: SourceSettings) -> _Found:
+        for address in [] if recorded.name in self._faults else self._candidates(recorded):
+            try:
+                found = self._found[recorded.name] = self._verify(address, recorded)
+                return found
+            except RasterError as error:
+                self._faults.setdefault(recorded.name, str(error))
+        missing = (
+            f"The imagery {recorded.name} is no longer at {redact(recorded.address)}. Put it "
+            f"beside {self._layer.path.name}, add it to the QGIS project, or name it or its folder "
+            "with --raster."
+        )
+        raise RasterError(self._faults.setdefault(recorded.name, missing))
+
+    def _verify(self, address: Address, recorded: SourceSettings) -> _Found:
+        source, crs = self._open_source(address, ""), ""
         if not recorded.covers(source.info.bounds):  # A run over several CRSs warped it.
-            source = self._open_source(address, self._layer.crs_wkt)
+            source = self._open_source(address, crs := self._layer.crs_wkt)
+        name = short_name(source.info.address)
         if not recorded.covers(source.info.bounds):
             raise RasterError(
-                f"{short_name(source.info.address)} covers other ground than the {recorded.name} "
-                "that was captioned. Use that raster."
+                f"{name} covers other ground than the {recorded.name} that was captioned. Use that "
+                "raster."
             )
-        return source
+        image = Imagery(name, fingerprint_of(source) if recorded.fingerprint else ())
+        if address is self._whereabouts.chosen:
+            image = replace(image, name=recorded.name)
+        if not image.is_same(recorded.imagery):
+            raise RasterError(
+                f"{name} is another image than the {recorded.name} that was captioned, such as one "
+                "of another date. Use that raster, or caption this one."
+            )
+        return _Found(address, crs, Rendering.choose(source, recorded.bands))
 
-    def _locate(self, recorded: SourceSettings) -> Path:
-        """Find the file where it was, or else beside the layer. A URL is never fetched."""
-        beside = self._layer.path.with_name(Path(recorded.name).name or "-")
-        for path in (Path(recorded.address), beside):
-            if path.is_file():
-                return path
-        raise RasterError(
-            f"The imagery {recorded.name} is no longer at {recorded.address}. Put it beside "
-            f"{self._layer.path.name}, add it to the QGIS project, or name it with --raster."
-        )
+    def _candidates(self, recorded: SourceSettings) -> Iterator[Address]:
+        """Yield the rasters that may be the recorded one. A URL in a layer is never fetched."""
+        chosen = self._whereabouts.chosen
+        near = Path(os.path.realpath(self._layer.path)).parent
+        if isinstance(chosen, (str, Path)) and os.path.isdir(chosen):  # noqa: PTH112 (never raises)
+            yield from _files_like(recorded.address, [Path(chosen)])
+        if chosen is not None and len(self._layer.settings.sources) == 1:
+            yield chosen
+            return
+        if isinstance(chosen, (str, Path)):  # One sheet shows where the others are.
+            yield from _files_like(recorded.address, [Path(chosen).parent])
+        yield from self._whereabouts.on_map.get(recorded.name, ())
+        if os.path.isfile(recorded.address):  # noqa: PTH113 (never raises)
+            yield Path(recorded.address)
+        yield from _files_like(recorded.address, [near, *near.parents])
+        if chosen is not None:
+            yield chosen
+
+
+def has_imagery(recorded: SourceSettings, bounds: Bounds) -> bool:
+    """Tell whether a tile lies mostly on a raster. One that the user drew or moved may not."""
+    size, within = bounds.width * bounds.height, recorded.extent.intersection(bounds)
+    return within is not None and within.width * within.height > size / 2
+
+
+def _files_like(address: str, bases: Sequence[Path]) -> Iterator[Path]:
+    """Yield the files under `bases` whose paths end as `address` does, the closest match first.
+
+    So a project's folder can be moved whole, even to another system.
+    """
+    *folders, name = re.split(r"[/\\]", address)
+    folders = [folder for folder in folders if folder not in ("", "..")]
+    for start in range(len(folders) + 1):
+        for base in bases:
+            if os.path.isfile(file := base.joinpath(*folders[start:], name)):  # noqa: PTH113
+                yield file

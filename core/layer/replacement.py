@@ -1,29 +1,42 @@
-"""The one way in which a job puts a new file in place, and the rules on what may be lost."""
+"""The one way in which a job changes what is at its output, and the rules on what may be lost."""
 
 from __future__ import annotations
 
-import tempfile
+import os
+import shutil
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import StoreError
-from ..files import check_writable, has_content, is_same_file
+from ..files import (
+    check_writable,
+    copy_permissions,
+    files_in,
+    has_content,
+    is_same_file,
+    stamp_of,
+)
+from . import geopackage
+from .claim import claim, hidden_beside
+from .inventory import Inventory
 from .schema import TABLE
 from .store import Store
 
 CHIP_LIST = "dataset.json"
 _CHIP_EXPORT_FILES = ("tile_*.png", "tile_*.pgw", "tile_*.png.aux.xml", CHIP_LIST)
 _SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
+_SHAPEFILE_SIDE_FILES = (".prj", ".qix", ".sbn", ".sbx")
+_MATCH_FIELDS = {"rank", "score", "tile_id", "model_caption"}  # Those of a saved search.
 
 
 @dataclass(frozen=True)
 class Destination:
-    """A file or folder that a job is to write.
+    """A file or folder that a job is to write. A link stands for what it leads to.
 
     What is there is replaced only with `overwrite`. Even then it is refused if the job reads it,
-    if the front end has it open, or if it is a GeoPackage or folder that holds other data.
+    if the front end has it open, or if it holds anything that TileScribe cannot make again.
     """
 
     path: Path
@@ -31,11 +44,56 @@ class Destination:
     open_store: Callable[[Path], Store]
     inputs: Collection[str | Path] = ()
     files_in_use: Collection[Path] = ()
+    files_in_edit: Collection[Path] = ()
+    carries_annotations: bool = (
+        False  # Whether the new file gets the old one's verdicts and fields.
+    )
+    claimed: bool = False
+
+    @property
+    def real_path(self) -> Path:
+        """The path with every link followed."""
+        return Path(os.path.realpath(self.path))
+
+    @contextmanager
+    def claiming(self) -> Iterator[Destination]:
+        """Yield this destination, which no other job can then write. Raises `StoreError`."""
+        check_writable(self.real_path)
+        with nullcontext() if self.claimed else claim(self.real_path):
+            yield replace(self, claimed=True)
 
     def check(self) -> None:
         """Raise `StoreError` if `replacing` would refuse. Nothing is changed."""
-        check_writable(self.path)
-        self._check_loss(self.path)
+        self._check_loss(self.real_path)
+
+    def check_revision(self) -> None:
+        """Raise `StoreError` if `revising` would refuse. Nothing is changed."""
+        self._check_inputs(self.real_path)
+        if any(is_same_file(self.path, file) for file in self.files_in_edit):
+            raise StoreError(f"{self.path} is being edited. Save or discard the edits first.")
+        with geopackage.reading(self.path) as file:
+            tables = file.tables()
+        if TABLE not in tables or self.open_store(self.path).metadata() is None:
+            raise _other_data(self.path, tables)
+
+    def check_matches(self, table: str | None) -> None:
+        """Raise `StoreError` unless the front end may save a search as `table`, or as the file."""
+        path = self.real_path
+        if not os.path.isfile(path):  # noqa: PTH113 (never raises)
+            return
+        if table is None:
+            self._check_inputs(path)
+        if not geopackage.is_database(path):
+            return
+        with geopackage.reading(path) as file:
+            replaced = [name for name in file.tables() if (table or name).lower() == name.lower()]
+            columns = {name: set(file.columns(name)) for name in replaced}
+        if any("embedding" in names for names in columns.values()):
+            raise StoreError(
+                f"The output would replace the tile layer {path}. Choose another name."
+            )
+        if lost := [name for name, names in columns.items() if not names >= _MATCH_FIELDS]:
+            raise _other_data(path, lost)
 
     @contextmanager
     def replacing(self) -> Iterator[Path]:
@@ -43,52 +101,110 @@ class Destination:
 
         Files written beside the draft, such as the parts of a Shapefile, move with it.
         """
-        self.check()
-        try:
-            with tempfile.TemporaryDirectory(prefix=".tilescribe-", dir=self.path.parent) as folder:
-                new, old = Path(folder, "new"), Path(folder, "old")
-                new.mkdir()
-                old.mkdir()
-                yield new / self.path.name
-                moves = {draft: self.path.with_name(draft.name) for draft in new.iterdir()}
-                for target in moves.values():
+        path, folder = self.real_path, hidden_beside(self.real_path, ".draft")
+        with self.claiming():
+            self.check()
+            try:
+                shutil.rmtree(folder, ignore_errors=True)  # A job that was killed left it.
+                for part in (folder, new := folder / "new", old := folder / "old"):
+                    part.mkdir(0o700)
+                yield new / path.name
+                moves = {
+                    draft: Path(os.path.realpath(path.with_name(draft.name)))
+                    for draft in new.iterdir()
+                }
+                for draft, target in moves.items():
                     self._check_loss(target)
+                    _finish(draft, target)
+                for stale in _side_files(path):
+                    stale.unlink(missing_ok=True)
                 for draft, target in moves.items():
                     if target.is_dir() or (draft.is_dir() and target.exists()):
-                        target.replace(old / target.name)
-                    for suffix in _SQLITE_SIDE_FILES:  # SQLite would apply them to the new file.
-                        Path(f"{target}{suffix}").unlink(missing_ok=True)
+                        target.replace(old / draft.name)
                     draft.replace(target)
-        except OSError as error:
-            raise StoreError(
-                f"{self.path} cannot be written ({error.strerror}). "
-                "Check that the disk has room and that no program has it open."
-            ) from error
+            except OSError as error:
+                raise StoreError(
+                    f"{self.path} cannot be written ({error.strerror}). "
+                    "Check that the disk has room and that no program has it open."
+                ) from error
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
 
-    def _check_loss(self, path: Path) -> None:
-        if not has_content(path):
-            return
+    @contextmanager
+    def revising(self, inventory: Inventory) -> Iterator[geopackage.GeoPackage]:
+        """Yield the file, to change its tiles in one transaction. All else in it stays as it is.
+
+        It is refused if anyone has written to it since `inventory` was taken.
+        """
+        with self.claiming():
+            self.check_revision()
+            with geopackage.writing(self.real_path) as file:
+                if stamp_of(self.real_path) != inventory.stamp:
+                    raise StoreError(
+                        f"Another program is changing {self.path}. Let it finish, and try again."
+                    )
+                yield file
+
+    def _check_inputs(self, path: Path) -> None:
         if any(is_same_file(path, file) for file in self.inputs):
             raise StoreError(f"{path} is what the output is made from. Choose another name.")
-        if path.is_dir() and not _holds_only_chips(path):
+
+    def _check_loss(self, path: Path) -> None:
+        check_writable(path)
+        if not has_content(path):
+            return
+        self._check_inputs(path)
+        if path.is_dir() and not all(map(_is_part_of_chip_export, files_in(path))):
             raise StoreError(f"The folder {path} holds other files. Choose a new folder.")
         if not self.overwrite:
             raise StoreError(f"{path} already exists. Overwrite it, or choose another name.")
         if any(is_same_file(path, file) for file in self.files_in_use):
             raise StoreError(f"{path} is open in the project. Remove that layer first.")
-        if path.suffix.lower() == ".gpkg" and _holds_other_data(self.open_store(path)):
+        if path.is_file() and geopackage.is_database(path):
+            self._check_database(path)
+
+    def _check_database(self, path: Path) -> None:
+        with geopackage.reading(path) as file:
+            tables = file.tables()
+        if not tables:
+            return
+        store = self.open_store(path)
+        if tables != [TABLE] or store.metadata() is None:
+            raise _other_data(path, [name for name in tables if name != TABLE] or tables)
+        with geopackage.reading(path) as file:
+            if file.has_other_metadata():
+                raise _other_data(path, ["a description of the layer"])
+            if file.is_sealed():
+                return
+        inventory = Inventory(store)
+        if inventory.drawn or (inventory.holds_users_work and not self.carries_annotations):
             raise StoreError(
-                f"{path} holds other data than tiles, which would be lost. Choose another name."
+                f"{path} holds reviews, fields or features of your own, which would be lost. "
+                "Choose another name."
             )
 
 
-def _holds_only_chips(folder: Path) -> bool:
-    files = (file for file in folder.rglob("*") if file.is_file())
-    return all(any(map(file.match, _CHIP_EXPORT_FILES)) for file in files)
+def _other_data(path: Path, tables: Collection[str]) -> StoreError:
+    return StoreError(
+        f"{path} holds other data than a TileScribe tile layer ({', '.join(tables)}), which would "
+        "be lost. Choose another name."
+    )
 
 
-def _holds_other_data(store: Store) -> bool:
-    with suppress(StoreError):  # What is no GeoPackage at all may be replaced on request.
-        names = set(store.layer_names()) - {"layer_styles"}
-        return names != {TABLE} or store.metadata() is None
-    return False
+def _is_part_of_chip_export(file: Path) -> bool:
+    return any(map(file.match, _CHIP_EXPORT_FILES))
+
+
+def _finish(draft: Path, target: Path) -> None:
+    """Get the draft onto the disk, and make it no more readable than what it replaces."""
+    if draft.is_file():
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+    if target.exists() and target.is_dir() == draft.is_dir():
+        copy_permissions(target, draft)
+
+
+def _side_files(path: Path) -> list[Path]:
+    """List the logs and indexes of the old file, which programs would apply to the new one."""
+    parts = _SHAPEFILE_SIDE_FILES if path.suffix.lower() == ".shp" and path.exists() else ()
+    return [*(Path(f"{path}{end}") for end in _SQLITE_SIDE_FILES), *map(path.with_suffix, parts)]

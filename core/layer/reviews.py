@@ -8,7 +8,6 @@ from ..errors import TileScribeError
 from ..tags import TagSet
 from .record import Record
 from .schema import ACCEPTED, CORRECTED, REJECTED
-from .store import Store
 from .tagging import tagging_of
 
 BACKGROUND_TILES = 200  # How many unreviewed tiles teaching looks at, beside the reviewed ones.
@@ -45,25 +44,11 @@ def reject(_tile: Record) -> Verdict:
 
 def review_of(caption: str | None, model_caption: str | None, review: str | None) -> str | None:
     """Return a tile's review. An edit made in the attribute table counts as one."""
+    if model_caption and not caption:
+        return REJECTED
     if review or caption == model_caption:
         return review or None
     return CORRECTED if caption else REJECTED
-
-
-def ground_key(tile: Record) -> str:
-    """Name a tile across runs. Its id alone would not tell a 224 px grid from a 256 px one."""
-    return " ".join([tile.tile_id or "", *(f"{edge:.9g}" for edge in tile.bounds)])
-
-
-def read_verdicts(store: Store) -> dict[str, Verdict]:
-    """Read every verdict in a layer, by its tile's `ground_key`."""
-    table = store.read(["tile_id", "caption", "model_caption", "review"])
-    texts = zip(table.columns["caption"], table.columns["model_caption"], table.columns["review"])
-    return {
-        ground_key(table.record(position)): Verdict(caption, review)
-        for position, (caption, model_caption, stored) in enumerate(texts)
-        if (review := review_of(caption, model_caption, stored))
-    }
 
 
 def with_verdict(tile: Record, verdict: Verdict, tag_set: TagSet) -> Record:
@@ -82,6 +67,7 @@ def carry_over(tile: Record, earlier: Verdict | None, tag_set: TagSet) -> Record
     """
     if earlier is None:
         return tile
-    if earlier.caption and not (tag_set and earlier.review == ACCEPTED):
+    stands = earlier.review == REJECTED or (tag_set and earlier.review == ACCEPTED)
+    if earlier.caption and earlier.caption.strip() and not stands:
         earlier = correct(tile, earlier.caption)
     return with_verdict(tile, earlier, tag_set)

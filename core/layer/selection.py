@@ -28,10 +28,11 @@ class Selection:
     like: tuple[Example, ...] = ()
     unlike: tuple[Example, ...] = ()
     tile_ids: tuple[str, ...] | None = None
-    fids: Mapping[Path, Collection[int]] | None = None  # Those selected on the map, by file.
+    fids: Mapping[Path, Collection[int]] | None = None  # Those selected on the map: by address.
     area: Area | None = None
     cut: float = CUT  # The lowest score of a match.
     top: int | None = None  # This many best tiles, whatever the cut.
+    area_file: Path | None = None  # Where `area` was read from, which an export must not replace.
 
     def __post_init__(self) -> None:
         if self.unlike and not self.like:

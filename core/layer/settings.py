@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 from typing import Any
 
 from ..errors import StoreError
@@ -12,8 +14,9 @@ from ..geometry import Bounds, Point
 from ..imagery.rendering import Stretch
 from ..tags import Tag
 from ..toolkit import Value
+from .fingerprint import Fingerprint, Imagery
 from .reviews import Verdict
-from .schema import FIELDS, FORMAT_1_FIELDS, FORMAT_VERSION, TABLE
+from .schema import FIELDS, FORMAT_1_FIELDS, FORMAT_VERSION
 from .store import Store, not_a_tile_layer
 
 
@@ -28,20 +31,27 @@ class SourceSettings:
     resolution: tuple[float, ...]  # Ground metres per chip pixel, for each of its grids.
     bands: tuple[int, ...]
     stretch: Stretch | None
+    fingerprint: Fingerprint = ()
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> SourceSettings:
         """Read one item of `sources`."""
-        unit_x, unit_y = saved["unit_m"]
+        unit_x, unit_y = map(_positive, saved["unit_m"])
         return cls(
-            name=saved["name"],
-            address=saved["address"],
-            extent=Bounds(*saved["extent"]),
+            name=str(saved["name"]),
+            address=str(saved["address"]),
+            extent=Bounds(*map(float, saved["extent"])),
             unit_m=(unit_x, unit_y),
-            resolution=tuple(saved["resolution"]),
-            bands=tuple(saved["bands"]),
+            resolution=tuple(map(_positive, _filled(saved["resolution"]))),
+            bands=tuple(map(int, saved["bands"])),
             stretch=Stretch(*saved["stretch"]) if saved["stretch"] else None,
+            fingerprint=_fingerprint(saved),
         )
+
+    @property
+    def imagery(self) -> Imagery:
+        """What tells its image from others."""
+        return Imagery(self.name, self.fingerprint)
 
     def covers(self, bounds: Bounds) -> bool:
         """Tell whether `bounds` is this extent. Libraries round a rotated one differently."""
@@ -62,8 +72,9 @@ class RunSettings:
     embedding_space: str
     device: str
     date: str
-    earlier_reviews: Mapping[str, Verdict]  # From the file that this one replaced, by `ground_key`.
-    earlier_values: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)  # Likewise.
+    earlier_reviews: Mapping[str, Verdict]  # These three wait for their tiles: see `Annotations`.
+    earlier_values: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
+    earlier_images: Mapping[str, Imagery] = field(default_factory=dict)
     tags: tuple[Tag, ...] = ()  # The model's, in the order of `tag_chances`.
     format: int = FORMAT_VERSION
 
@@ -71,19 +82,23 @@ class RunSettings:
     def from_json(cls, saved: dict[str, Any]) -> RunSettings:
         """Read what `to_json` wrote, once it is parsed."""
         return cls(
-            model=saved["model"],
-            chip=saved["chip"],
+            model=str(saved["model"]),
+            chip=int(_positive(saved["chip"])),
             overlap=saved["overlap"],
             area=saved["area"],
-            sources=tuple(map(SourceSettings.from_json, saved["sources"])),
+            sources=tuple(map(SourceSettings.from_json, _filled(saved["sources"]))),
             area_bounds=Bounds(*saved["area_bounds"]) if saved["area_bounds"] else None,
-            embedding_space=saved["embedding_space"],
+            embedding_space=str(saved["embedding_space"]),
             device=saved["device"],
-            date=saved["date"],
+            date=str(saved["date"]),
             earlier_reviews={
                 key: Verdict(**verdict) for key, verdict in saved["earlier_reviews"].items()
             },
-            earlier_values=saved.get("earlier_values", {}),
+            earlier_values={key: dict(row) for key, row in saved.get("earlier_values", {}).items()},
+            earlier_images={
+                label: Imagery(image["name"], _fingerprint(image))
+                for label, image in saved.get("earlier_images", {}).items()
+            },
             tags=tuple(Tag(**tag) for tag in saved.get("tags", ())),
             format=saved["format"],
         )
@@ -91,8 +106,10 @@ class RunSettings:
     def to_json(self) -> str:
         """Return the text to keep in the layer's metadata."""
         saved = asdict(self)
-        if self.format == 1:
-            del saved["earlier_values"], saved["tags"]
+        for part in (saved, *saved["sources"]) if self.format == 1 else ():
+            for key in ("earlier_values", "earlier_images", "tags", "fingerprint"):
+                if not part.get(key):
+                    part.pop(key, None)
         return json.dumps(saved)
 
     @property
@@ -105,9 +122,11 @@ class RunSettings:
         """The model's name, without its hash."""
         return self.model.rpartition(" ")[0]
 
-    def source(self, name: str | None) -> SourceSettings:
-        """Return the raster of that name. A tile that the user drew goes with the first."""
-        return next((source for source in self.sources if source.name == name), self.sources[0])
+    def source(self, name: str | None, bounds: Bounds | None = None) -> SourceSettings:
+        """Return the raster of that name, or for a tile that the user drew, one under `bounds`."""
+        named = (source for source in self.sources if source.name == name)
+        under = (source for source in self.sources if bounds and source.extent.intersection(bounds))
+        return next(chain(named, under), self.sources[0])
 
 
 def read_settings(store: Store) -> RunSettings:
@@ -117,12 +136,28 @@ def read_settings(store: Store) -> RunSettings:
             f"There is no file {store.path}. Check the path, or caption a raster first."
         )
     try:
-        saved = json.loads((store.metadata() or "") if TABLE in store.layer_names() else "")
+        saved = json.loads((store.metadata() or "") if store.table in store.layer_names() else "")
         if saved["format"] <= FORMAT_VERSION:
             return RunSettings.from_json(saved)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise not_a_tile_layer(store.path) from error
     raise StoreError(
         f"{store.path.name} has format {saved['format']}, and this TileScribe reads up to "
         f"{FORMAT_VERSION}. Upgrade TileScribe."
     )
+
+
+def _fingerprint(saved: dict[str, Any]) -> Fingerprint:
+    return tuple(None if mean is None else float(mean) for mean in saved.get("fingerprint", ()))
+
+
+def _positive(number: float) -> float:
+    if not 0 < number < math.inf:
+        raise ValueError(number)
+    return number
+
+
+def _filled(items: list[Any]) -> list[Any]:
+    if not items:
+        raise ValueError(items)
+    return items

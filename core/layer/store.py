@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -12,9 +12,11 @@ import numpy as np
 from ..errors import StoreError
 from ..geometry import Bounds, Polygon
 from .record import Record
-from .schema import FIELDS
+from .schema import FIELDS, TABLE
 
 RECTANGLE_SHARE = 1 - 1e-6  # A polygon that fills so much of its bounds is a rectangle.
+_TABLE_MARK = "|layername="
+_CHECK_DISK = "Check that the disk has room and that the folder is writable."
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,7 @@ class Store(Protocol):
     """A GeoPackage. Each call opens and closes it, and raises `StoreError` on any fault."""
 
     path: Path
+    table: str  # The tile layer's name within the file.
 
     def layer_names(self) -> list[str]:
         """List the file's vector layers."""
@@ -68,8 +71,25 @@ class Store(Protocol):
     def append(self, records: Sequence[Record]) -> None:
         """Add all the records in one transaction."""
 
-    def delete(self, fids: Sequence[int]) -> None:
-        """Remove features in one transaction."""
+
+def address_of_table(path: Path, table: str) -> Path:
+    """Name a tile layer: by its file alone, or as QGIS does if its table has another name."""
+    return path if table == TABLE else Path(f"{path}{_TABLE_MARK}{table}")
+
+
+def open_table(address: Path, open_store: Callable[[Path, str], Store]) -> Store:
+    """Return the tile layer that `address` names. A file alone means `tiles`, even if renamed."""
+    file, _, table = str(address).partition(_TABLE_MARK)
+    store = open_store(Path(file), table or TABLE)
+    if table or not store.path.is_file() or TABLE in (names := store.layer_names()):
+        return store
+    renamed = [name for name in names if open_store(store.path, name).metadata()]
+    if len(renamed) > 1:
+        raise StoreError(
+            f"{store.path.name} holds the tile layers {', '.join(renamed)}. "
+            f'Name one, as in "{address_of_table(store.path, renamed[0])}".'
+        )
+    return open_store(store.path, renamed[0]) if renamed else store
 
 
 def was_interrupted(path: Path) -> bool:
@@ -89,21 +109,45 @@ def not_a_tile_layer(path: Path) -> StoreError:
     )
 
 
+def not_text(path: Path) -> StoreError:
+    """Return the error for a layer whose text is in another encoding than a GeoPackage's."""
+    return StoreError(
+        f"{path.name} holds text that is not UTF-8. Retype it in the attribute table, or restore "
+        "the file."
+    )
+
+
 def missing_field(path: Path, field: str) -> StoreError:
     """Return the error for a tile layer from which one of our fields has been deleted."""
-    return StoreError(f"{path.name} has lost its {field} field. Restore it, or caption again.")
+    return StoreError(
+        f"{path.name} has lost its {field} field, or that has another type. Restore it, or caption "
+        "into a new file."
+    )
+
+
+def is_locked(cause: str) -> bool:
+    """Tell whether SQLite's message means that another connection is in the way."""
+    return "is locked" in cause
 
 
 def cannot_read(path: Path, cause: str) -> StoreError:
     """Return the error for a file that does not open."""
+    if is_locked(cause):
+        return StoreError(f"Another program has locked {path.name}. Close it there, and try again.")
     return StoreError(
         f"{path.name} cannot be read as a GeoPackage ({cause}). Choose one that captioning made."
     )
 
 
 def cannot_write(path: Path, cause: str) -> StoreError:
-    """Return the error for a failed write."""
+    """Return the error for a failed change to a tile layer."""
+    remedy = "Close it in the program that is using it." if is_locked(cause) else _CHECK_DISK
     return StoreError(
-        f"{path} cannot be written ({cause}). Check that the disk has room and that the folder is "
-        "writable. Finished tiles are kept, and the run can be resumed."
+        f"{path} cannot be written ({cause}). {remedy} Finished tiles are kept, and the run can "
+        "be resumed."
     )
+
+
+def cannot_create(path: Path, cause: str) -> StoreError:
+    """Return the error for a new file that could not be written whole."""
+    return StoreError(f"{path.name} cannot be written ({cause}). {_CHECK_DISK}")

@@ -6,19 +6,21 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..geometry import Bounds, Polygon
+from ..errors import StoreError
+from ..geometry import Area, Bounds, Polygon
 from ..search.chances import TagChances
 from ..search.format_1 import in_their_words
 from ..search.index import SearchIndex
 from ..search.query import Query
 from ..search.query_table import QueryTable
 from ..tags import TagSet
+from ..toolkit import Toolkit
 from .record import Record
-from .reviews import Verdict
-from .schema import ACCEPTED, UNFAMILIAR
+from .reviews import Verdict, review_of
+from .schema import REJECTED, UNFAMILIAR
 from .settings import read_settings
-from .store import Store
-from .tagging import tagging_of
+from .store import Store, address_of_table, missing_field
+from .tagging import tagging_of, untagged_theme
 
 
 class TileLayer:
@@ -29,17 +31,21 @@ class TileLayer:
 
     def __init__(self, store: Store, find_table: Callable[[str], QueryTable | None]) -> None:
         """Read `store`. `find_table` returns the query table of an embedding space, if it can."""
-        self.path = store.path
+        self.path, self.address = store.path, address_of_table(store.path, store.table)
         self.settings = read_settings(store)
         self.crs_wkt = store.crs_wkt()
         self.tag_set = TagSet(self.settings.tags)
-        own = self.settings.fields
-        self.user_fields = {name: kind for name, kind in store.fields().items() if name not in own}
+        own, stored = self.settings.fields, store.fields()
+        for name, kind in own.items():
+            if stored.get(name) is not kind and {stored.get(name), kind} != {int, float}:
+                raise missing_field(self.path, name)
+        self.user_fields = {name: kind for name, kind in stored.items() if name not in own}
         self._table = store.read([*own, *self.user_fields])
         self.fids, self.columns = self._table.fids, self._table.columns
         self.bounds = self._table.bounds
-        themes = self.columns["model_theme" if self.tag_set else "theme"]
-        unfamiliar = [theme == UNFAMILIAR for theme in themes]
+        reviewed = self._settle_reviews()
+        self._model_themes = [*self.columns["model_theme" if self.tag_set else "theme"]]
+        unfamiliar = [theme == UNFAMILIAR for theme in self._model_themes]
         blobs = self.columns["tag_chances"] if self.tag_set else [None] * len(self)
         obscuring = {tag.name for tag in self.tag_set.tags if tag.theme == UNFAMILIAR}
         self.chances = TagChances(self.tag_set, blobs, unfamiliar, obscuring)
@@ -51,14 +57,29 @@ class TileLayer:
             chances=self.chances,
             table=find_table(self.settings.embedding_space),
         )
-        if self.tag_set:
-            self._follow_verdicts()
+        if self.tag_set:  # An edit in the attribute table leaves the stored ones behind.
+            self.columns["tags"] = [*self.columns["model_tags"]]
+            self.columns["theme"] = [*self._model_themes]
+        for position in reviewed:
+            self._follow_verdict(position)
 
     def __len__(self) -> int:
         return len(self._table)
 
     def __repr__(self) -> str:
         return f"<TileLayer {self.path.name}: {len(self):,} tiles>"
+
+    def check_placement(self) -> None:
+        """Raise `StoreError` if the tiles have left their rasters, whose units then do not hold."""
+        extents = np.array([source.extent for source in self.settings.sources])
+        west, south, east, north = Bounds.around(extents)
+        lows, highs = self.bounds[:, :2], self.bounds[:, 2:]
+        within = ((lows < (east, north)) & (highs > (west, south))).all(1)
+        if any(self.columns["tile_id"]) and not within.any():
+            raise StoreError(
+                f"{self.path.name} has been reprojected or moved since it was captioned. Use the "
+                "layer that captioning made."
+            )
 
     def record(self, position: int) -> Record:
         """Return one tile as it now stands."""
@@ -68,29 +89,37 @@ class TileLayer:
         """Return one tile's footprint, which is quicker than reading its record."""
         return self._table.outlines.get(position) or Bounds(*self.bounds[position].tolist()).polygon
 
+    def local(self, area: Area, toolkit: Toolkit) -> Area:
+        """Return `area` in the layer's coordinates."""
+        return area.in_crs(self.crs_wkt, toolkit.reproject)
+
     def revise(self, position: int, verdict: Verdict) -> None:
         """Take in a verdict that has been written to the file."""
         self.columns["caption"][position] = verdict.caption
         self.columns["review"][position] = verdict.review
         self.index.set_caption(position, verdict.caption, self.columns["model_caption"][position])
-        if self.tag_set:
-            self._follow_verdict(position)
+        self._follow_verdict(position)
 
     def score(self, query: Query) -> np.ndarray:
         """Score each tile: see `SearchIndex.score`."""
         return self.index.score(in_their_words(query) if self.settings.format == 1 else query)
 
-    def _follow_verdicts(self) -> None:
-        """Derive the tags and themes, since an edit in the attribute table leaves them behind."""
-        columns = self.columns
-        columns["tags"], columns["theme"] = [*columns["model_tags"]], [*columns["model_theme"]]
-        texts = zip(columns["caption"], columns["model_caption"], columns["review"])
-        for position, (caption, model_caption, review) in enumerate(texts):
-            if review == ACCEPTED or caption != model_caption:
-                self._follow_verdict(position)
+    def _settle_reviews(self) -> list[int]:
+        """Make each `review` and `caption` agree, and return the positions that have a verdict."""
+        captions, reviews, reviewed = self.columns["caption"], self.columns["review"], []
+        for position, texts in enumerate(zip(captions, self.columns["model_caption"], reviews)):
+            if review := review_of(*texts):
+                reviewed.append(position)
+                reviews[position] = review
+                if review == REJECTED:
+                    captions[position] = None
+        return reviewed
 
     def _follow_verdict(self, position: int) -> None:
         tile = self.record(position)
+        if not self.tag_set:
+            self.columns["theme"][position] = untagged_theme(tile, self._model_themes[position])
+            return
         tagging = tagging_of(tile, self.tag_set)
         self.columns["tags"][position] = tagging.tags
         self.columns["theme"][position] = tagging.theme

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -120,7 +120,8 @@ class SearchIndex:
     def _score_text(self, asked: Collection[str], text: Sequence[str]) -> np.ndarray:
         """Score by the `asked` words in the caption, and by the meaning of `text`."""
         by_words = self._share_in_caption(asked)
-        if not self.table or (wanted := self._meaning(text)) is None or not self.embeddings.size:
+        wanted = self._meaning(text)
+        if not self.table or wanted is None or len(wanted) != self.embeddings.shape[1]:
             return by_words
         by_meaning = self.embeddings @ wanted / self.table.cosines.full_meaning
         by_meaning[self._unfamiliar] = 0
@@ -164,8 +165,9 @@ class SearchIndex:
 
 
 def _unit_rows(blobs: Sequence[bytes | None]) -> np.ndarray:
-    """Unpack int8 embeddings as unit vectors. A tile that the user drew has none: it gets zeros."""
-    size = next((len(blob) for blob in blobs if blob), 0)
+    """Unpack int8 embeddings as unit vectors. One that is missing or damaged gives zeros."""
+    sizes = Counter(map(len, filter(None, blobs)))
+    size = max(sizes, key=lambda size: (sizes[size], size), default=0)
     rows = byte_rows(blobs, size).view(np.int8).astype(np.float32)
     rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows)).clip(1e-6)[:, None]
     return rows

@@ -15,11 +15,17 @@ from made import NORTH, WEST, FakeCaptioner, FakeTagger, column, edit, ground, w
 from tilescribe.core.captioning.output import IfExists
 from tilescribe.core.jobs.export import export
 from tilescribe.core.jobs.select import select
-from tilescribe.core.layer.reviews import Verdict, read_verdicts
+from tilescribe.core.layer.inventory import Inventory
+from tilescribe.core.layer.reviews import Verdict
 from tilescribe.core.layer.selection import Selection
 from tilescribe.core.layer.settings import read_settings
 
 LAYERS = Path(__file__).with_name("layers")
+
+
+def verdicts(store):
+    inventory = Inventory(store)
+    return [*filter(None, map(inventory.verdict, inventory.made))]
 
 
 @pytest.fixture(params=["efficientnet", "dinov2"])
@@ -46,7 +52,7 @@ def test_the_settings_are_read_without_loss(backend, layer):
 
 
 def test_the_reviews_are_there(backend, layer):
-    assert list(read_verdicts(backend.open_store(layer.path)).values()) == [
+    assert verdicts(backend.open_store(layer.path)) == [
         Verdict("the water of a river is next to the land", "accepted"),
         Verdict("greenhouses near Zürich", "corrected"),
         Verdict("a quarry", "corrected"),
@@ -104,11 +110,12 @@ def test_its_own_model_resumes_it_in_format_1(caption, store, own_field, same_gr
 
 @pytest.mark.parametrize("if_exists", [IfExists.RESUME, IfExists.OVERWRITE])
 def test_a_new_model_migrates_it_to_format_2(caption, store, own_field, same_ground, if_exists):
-    texts = [verdict.caption for verdict in read_verdicts(store).values()]
+    texts = [verdict.caption for verdict in verdicts(store)]
     done = caption(same_ground, if_exists, FakeTagger(name="efficientnet"))
-    assert f"Your field {own_field} is now {own_field}_2" in done.notices[-1]
+    assert f"Your field {own_field} is now {own_field}_2" in done.notices[-2]
+    assert "reviews of 1 earlier tile fit no tile" in done.notices[-1]  # That of the 256 px run.
     assert read_settings(store).format == 2
     assert column(store, f"{own_field}_2") == ["mine"] + [None] * 11
-    assert [verdict.caption for verdict in read_verdicts(store).values()] == texts
+    assert [verdict.caption for verdict in verdicts(store)] == texts
     accepted = column(store, "review").index("accepted")  # "the water of a river is next to..."
     assert column(store, "tags")[accepted].startswith("water,river,")

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
@@ -25,15 +24,18 @@ from qgis.PyQt.QtGui import QIcon
 
 from ...core.errors import Cancelled, TileScribeError
 from ...core.geometry import Area
-from ...core.imagery.source import Address
 from ...core.layer.selection import Selection
 from ...core.layer.settings import read_settings
 from ...core.search.index import CUT
 from ..backend import new_backend
 from ..coordinates import to_area
-from ..project.layers import require_file
+from ..project.layers import address_of, file_of
 from ..tasks import Task, explain
 from ..text import icon, tr
+
+if TYPE_CHECKING:
+    from ...core.layer.pictures import Whereabouts
+    from ..backend.map_store import MapStore
 
 Parameters = dict[str, Any]  # An algorithm's inputs or outputs, by name.
 POLYGONS = [QgsProcessing.SourceType.TypeVectorPolygon]
@@ -120,6 +122,15 @@ class Algorithm(QgsProcessingAlgorithm):
         cut = tr("Lowest score of a match")
         self.add_advanced(QgsProcessingParameterNumber("CUT", cut, DOUBLE, CUT, False, 0, 1))
 
+    def read_tiles(
+        self, parameters: Parameters, context: QgsProcessingContext
+    ) -> tuple[QgsVectorLayer, MapStore]:
+        """Read INPUT: the layer, and what it shows, which `work` may open."""
+        from ..backend.map_store import MapStore
+
+        layer = self.parameterAsVectorLayer(parameters, "INPUT", context)
+        return layer, MapStore(layer)
+
     def read_selection(
         self, parameters: Parameters, context: QgsProcessingContext, layer: QgsVectorLayer
     ) -> Selection:
@@ -127,19 +138,19 @@ class Algorithm(QgsProcessingAlgorithm):
         selected = self.parameterAsBoolean(parameters, "SELECTED", context)
         return Selection(
             query=self.parameterAsString(parameters, "QUERY", context).strip() or None,
-            fids={require_file(layer): layer.selectedFeatureIds()} if selected else None,
+            fids={address_of(layer): layer.selectedFeatureIds()} if selected else None,
             area=self.read_area(parameters, context, layer.crs()),
             cut=self.parameterAsDouble(parameters, "CUT", context),
             top=self.parameterAsInt(parameters, "TOP", context) or None,
+            area_file=self._area_file(parameters, context),
         )
 
     def read_rasters(
-        self, parameters: Parameters, context: QgsProcessingContext, path: Path
-    ) -> Mapping[str, Address]:
-        """Read RASTER, or else find in the project the imagery of the tile layer at `path`."""
+        self, parameters: Parameters, context: QgsProcessingContext, tiles: MapStore
+    ) -> Whereabouts:
+        """Read RASTER, and find in the project the imagery of `tiles`."""
         chosen = self.parameterAsRasterLayer(parameters, "RASTER", context)
-        sources = read_settings(self.backend.open_store(path)).sources
-        return self.backend.find_rasters(sources, chosen)
+        return self.backend.find_rasters(read_settings(tiles).sources, chosen)
 
     def read_area(
         self,
@@ -157,3 +168,7 @@ class Algorithm(QgsProcessingAlgorithm):
             features = polygons.getFeatures(QgsFeatureRequest().setNoAttributes())
             return to_area((feature.geometry() for feature in features), polygons.sourceCrs())
         return to_area([QgsGeometry.fromRect(extent)], crs) if has_extent else None
+
+    def _area_file(self, parameters: Parameters, context: QgsProcessingContext) -> Path | None:
+        layer = self.parameterAsVectorLayer(parameters, "AREA", context)
+        return None if layer is None else file_of(layer)

@@ -23,6 +23,7 @@ from ...core.captioning.captioner import CHIP_SIZES, Hardware
 from ...core.captioning.plan import MAX_OVERLAP, Request, parse_numbers
 from ...models.devices import DEVICES
 from ...models.folder import DEFAULT_MODEL, ModelFolder
+from ..project.layers import refresh_tiles
 from ..project.styles import style_tiles
 from ..text import tr
 from .base import DOUBLE, INTEGER, POLYGONS, Algorithm, Parameters
@@ -37,7 +38,8 @@ class _Styler(QgsProcessingLayerPostProcessorInterface):
         _context: QgsProcessingContext,
         _feedback: QgsProcessingFeedback,
     ) -> None:
-        style_tiles(layer)
+        if not layer.loadDefaultStyle()[1]:  # The user may have saved one in the file.
+            style_tiles(layer)
         self.alive.remove(self)
 
 
@@ -126,3 +128,10 @@ class Caption(Algorithm):
             _Styler.alive.append(_Styler())
             context.layerToLoadOnCompletionDetails(self._output).setPostProcessor(_Styler.alive[-1])
         return {"OUTPUT": self._output, "CAPTIONED": summary.captioned, "FAILED": summary.failed}
+
+    def postProcessAlgorithm(
+        self, _context: QgsProcessingContext, _feedback: QgsProcessingFeedback
+    ) -> Parameters:
+        """Show the new tiles, if the output was on the map already."""
+        refresh_tiles(Path(self._output))
+        return {}

@@ -16,7 +16,6 @@ from qgis.core import (
 )
 
 from ...core.export.formats import FORMATS, file_filters
-from ..project.layers import require_file
 from ..text import tr
 from .base import POLYGONS, Algorithm, Parameters
 
@@ -59,11 +58,10 @@ class Export(Algorithm):
         self.addParameter(output)
 
     def read_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> None:
-        """Note the layer's file, the selection and the imagery."""
-        layer = self.parameterAsVectorLayer(parameters, "INPUT", context)
-        self._path = require_file(layer)
+        """Note the tiles, the selection and the imagery."""
+        layer, self._tiles = self.read_tiles(parameters, context)
         self._selection = self.read_selection(parameters, context, layer)
-        self._rasters = self.read_rasters(parameters, context, self._path)
+        self._rasters = self.read_rasters(parameters, context, self._tiles)
 
     def work(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -73,7 +71,7 @@ class Export(Algorithm):
         from ...core.jobs.select import select
 
         job_feedback = self.backend.report_to(feedback, feedback.pushWarning)
-        layer = self.backend.open_layer(self._path)
+        layer = self.backend.open_layer(self._tiles)
         output = self.parameterAsFileOutput(parameters, "OUTPUT", context)
         summary = export(
             self.backend,

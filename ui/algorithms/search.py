@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from qgis.core import (
+    QgsDataSourceUri,
     QgsFeatureSink,
     QgsProcessingContext,
     QgsProcessingFeedback,
@@ -12,12 +14,12 @@ from qgis.core import (
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterString,
     QgsProcessingParameterVectorLayer,
+    QgsProcessingUtils,
+    QgsVectorFileWriter,
     QgsWkbTypes,
 )
 
 from ...core.errors import QueryError, StoreError
-from ...core.files import is_same_file
-from ..project.layers import require_file
 from ..text import tr
 from .base import POLYGONS, Algorithm, Parameters
 
@@ -52,15 +54,17 @@ class Search(Algorithm):
         self.addOutput(QgsProcessingOutputNumber("COUNT", tr("Number of matches")))
 
     def read_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> None:
-        """Note the layer's file and the selection."""
-        layer = self.parameterAsVectorLayer(parameters, "INPUT", context)
-        self._path, self._crs = require_file(layer), layer.crs()
+        """Note the tiles and the selection, and check what QGIS would replace with the output."""
+        from ...core.layer.replacement import Destination
+
+        layer, self._tiles = self.read_tiles(parameters, context)
+        self._crs = layer.crs()
         self._selection = self.read_selection(parameters, context, layer)
         if self._selection.query is None:
             raise QueryError(tr("There is no query. Name a thing, such as river."))
-        output = Path(self.parameterAsOutputLayer(parameters, "OUTPUT", context))
-        if is_same_file(output, self._path):
-            raise StoreError(tr("The output would replace the tile layer. Choose another name."))
+        path, table = _target(self.parameterAsOutputLayer(parameters, "OUTPUT", context))
+        inputs = [*filter(None, [self._selection.area_file])]
+        Destination(path, True, self.backend.open_store, inputs).check_matches(table)
 
     def work(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -70,7 +74,7 @@ class Search(Algorithm):
         from ..project.hit_layers import HitFeatures
 
         job_feedback = self.backend.report_to(feedback, feedback.pushWarning)
-        layer = self.backend.open_layer(self._path)
+        layer = self.backend.open_layer(self._tiles)
         hits = select(self.backend, [layer], self._selection, job_feedback)
         features = HitFeatures(layer)
         sink, name = self.parameterAsSink(
@@ -81,3 +85,14 @@ class Search(Algorithm):
             if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
                 raise StoreError(tr("The output cannot be written. Check that the disk has room."))
         return {"OUTPUT": name, "COUNT": len(hits)}
+
+
+def _target(output: str) -> tuple[Path, str | None]:
+    """Return the file that QGIS writes for a sink, and the table if it replaces only that."""
+    table = None
+    if provided := re.fullmatch(r"\w{3,}:(.*)", output, re.DOTALL):
+        uri = QgsDataSourceUri(provided[1])
+        output, table = (uri.database(), uri.table()) if uri.database() else (provided[1], None)
+    elif not QgsVectorFileWriter.driverForExtension(Path(output).suffix[1:]):
+        output += f".{QgsProcessingUtils.defaultVectorExtension()}"
+    return Path(output), table or None

@@ -16,12 +16,9 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import Qt
 
-from ...core.errors import TrainingError
-from ...core.layer.replacement import Destination
 from ...core.layer.selection import Selection
 from ...models.folder import DEFAULT_MODEL, ModelFolder, find_model
 from .. import settings
-from ..project.layers import require_file
 from ..text import tr
 from .base import POLYGONS, Algorithm, Parameters
 
@@ -57,12 +54,9 @@ class Train(Algorithm):
         self.addParameter(QgsProcessingParameterFolderDestination("OUTPUT", tr("New model")))
 
     def read_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> None:
-        """Note the layer's file and its imagery."""
-        layer = self.parameterAsVectorLayer(parameters, "INPUT", context)
-        self._path = require_file(layer)
-        if layer.isModified():
-            raise TrainingError(tr("The tile layer has unsaved edits. Save them first."))
-        self._rasters = self.read_rasters(parameters, context, self._path)
+        """Note the tiles and their imagery."""
+        _, self._tiles = self.read_tiles(parameters, context)
+        self._rasters = self.read_rasters(parameters, context, self._tiles)
 
     def work(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -70,9 +64,10 @@ class Train(Algorithm):
         """Have the worker teach the model, and offer the result in the Caption tab."""
         from ...core.jobs.select import select
         from ...core.jobs.teach import teach
+        from ...core.layer.replacement import Destination
         from ..worker import teaching
 
-        backend, layer = self.backend, self.backend.open_layer(self._path)
+        backend, layer = self.backend, self.backend.open_layer(self._tiles)
         named = self.parameterAsString(parameters, "MODEL", context).strip()
         space, identity = layer.settings.embedding_space, layer.settings.model
         own = None if named else find_model(space, *settings.model_folders(), identity=identity)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from qgis.core import QgsFeedback, QgsMapLayer, QgsVectorLayer
+from qgis.core import QgsFeedback, QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt
 
 from ...core.captioning.blocks import Engine, LocalEngine
@@ -15,16 +15,18 @@ from ...core.errors import Cancelled, RasterError, WorkerError
 from ...core.feedback import Feedback
 from ...core.geometry import Area
 from ...core.imagery.source import Address, Source
+from ...core.layer.pictures import Whereabouts
 from ...core.layer.settings import SourceSettings
-from ...core.layer.store import Store
+from ...core.layer.store import Store, open_table
 from ...core.layer.tile_layer import TileLayer
 from ...models.folder import find_query_table
-from ..coordinates import area_of_layer
-from ..project.layers import file_of, require_file, tile_layers
+from ..coordinates import area_of_layer, to_bounds
+from ..project.layers import file_of, tile_layers
 from ..text import tr
 from ..worker.client import WorkerCaptioner
 from ..worker.environment import require_python
 from . import layer_cache
+from .map_store import MapStore
 from .rasters import find_raster_layer, open_raster_layer
 from .source import LayerSource
 from .store import OgrStore
@@ -39,7 +41,9 @@ class QgisBackend:
 
     def __init__(self) -> None:
         self.toolkit = QgisToolkit()
-        self.files_in_use = {path for layer in tile_layers() if (path := file_of(layer))}
+        shown = {layer: path for layer in tile_layers() if (path := file_of(layer))}
+        self.files_in_use = set(shown.values())
+        self.files_in_edit = {path for layer, path in shown.items() if layer.isEditable()}
         self._stop = QgsFeedback()
 
     def report_to(self, feedback: QgsFeedback, say: Callable[[str], None]) -> Feedback:
@@ -65,13 +69,19 @@ class QgisBackend:
         return OgrStore(path)
 
     def open_layer(
-        self, path: str | Path | QgsVectorLayer, model: str | Path | None = None
+        self, path: str | Path | QgsVectorLayer | MapStore, model: str | Path | None = None
     ) -> TileLayer:
-        """Read a tile layer, unless it has been read already and has not changed since."""
-        file = Path(path).resolve() if isinstance(path, (str, Path)) else require_file(path)
+        """Read a tile layer, unless it has been read already and has not changed since.
+
+        A map layer is read as it is shown. Outside the main thread, give its `MapStore`.
+        """
+        if isinstance(path, (str, Path)):
+            store = open_table(Path(path).resolve(), OgrStore)
+        else:
+            store = path if isinstance(path, MapStore) else MapStore(path)
         if model is None:
-            return layer_cache.load(file)
-        return TileLayer(OgrStore(file), lambda space: find_query_table(space, model))
+            return layer_cache.load(store)
+        return TileLayer(store, lambda space: find_query_table(space, model))
 
     def read_area(self, path: str | Path | QgsVectorLayer) -> Area:
         """Read the polygons of a file, or of a layer: its selected ones, if it has any."""
@@ -83,15 +93,15 @@ class QgisBackend:
 
     def find_rasters(
         self, sources: Sequence[SourceSettings], chosen: Address | QgsMapLayer | None = None
-    ) -> Mapping[str, Address]:
-        """Return the user's choice, or else the project's layers that show `sources`."""
-        if chosen is not None:
-            return dict.fromkeys((source.name for source in sources), self.open_source(chosen))
-        rasters = {}
+    ) -> Whereabouts:
+        """Return the user's choice, and the project's layers that may show `sources`."""
+        on_map: dict[str, list[Source]] = {source.name: [] for source in sources}
         for source in sources:
-            with suppress(RasterError):  # It is not in the project.
-                rasters[source.name] = self.open_source(find_raster_layer(source))
-        return rasters
+            for layer in _layers_like(source):
+                with suppress(RasterError):
+                    on_map[source.name].append(self.open_source(layer))
+        is_layer = isinstance(chosen, QgsMapLayer)
+        return Whereabouts(self.open_source(chosen) if is_layer else chosen, on_map)
 
     def start_captioner(self, model: Model, hardware: Hardware) -> WorkerCaptioner:
         """Load the model in a new worker process."""
@@ -104,6 +114,16 @@ class QgisBackend:
             raise WorkerError(tr("QGIS cannot use a cluster. Run this outside QGIS."))
         with self.start_captioner(model, hardware) as captioner:
             yield LocalEngine(captioner)
+
+
+def _layers_like(source: SourceSettings) -> list[QgsRasterLayer]:
+    """List the layer of that name, and then any over the same ground if pixels can tell them."""
+    alike = [
+        layer
+        for layer in (QgsProject.instance().mapLayers().values() if source.fingerprint else ())
+        if isinstance(layer, QgsRasterLayer) and source.covers(to_bounds(layer.extent()))
+    ]
+    return list(dict.fromkeys(filter(None, [find_raster_layer(source), *alike])))
 
 
 class _TaskFeedback:

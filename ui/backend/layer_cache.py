@@ -5,52 +5,53 @@ from __future__ import annotations
 import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ...core.errors import ModelError
+from ...core.files import Stamp, stamp_of
+from ...core.layer.store import Store, address_of_table
 from ...core.layer.tile_layer import TileLayer
 from ...core.search.query_table import QueryTable
 from ...models.folder import find_query_table
 from .. import settings
-from ..project.layers import file_of, tile_layers
-from .store import OgrStore
+from ..project.layers import address_of, tile_layers
+from .map_store import MapStore
 
-Stamp = list[tuple[int, int]]  # The time and size of a file, and of its write-ahead log.
-_loaded: dict[Path, tuple[Stamp, TileLayer]] = {}
+
+class _Loaded(NamedTuple):
+    stamp: Stamp
+    changes: list[object]  # See `MapStore.changes`.
+    layer: TileLayer
+
+
+_loaded: dict[Path, _Loaded] = {}
 _lock = threading.Lock()
 
 
-def load(path: Path) -> TileLayer:
-    """Return a file's layer, read again if the file has changed. Any thread may ask."""
+def load(store: Store) -> TileLayer:
+    """Return a store's layer, read again if it has changed. Any thread may ask."""
+    address = address_of_table(store.path, store.table)
     with _lock:
-        stamp = _stamp(path)
-        if path not in _loaded or _loaded[path][0] != stamp:
-            _loaded[path] = stamp, TileLayer(OgrStore(path), _find_table)
-        return _loaded[path][1]
+        state = stamp_of(store.path), store.changes if isinstance(store, MapStore) else []
+        if address not in _loaded or _loaded[address][:2] != state:
+            _loaded[address] = _Loaded(*state, TileLayer(store, _find_table))
+        return _loaded[address].layer
 
 
 def is_current(layer: TileLayer) -> bool:
-    """Tell whether the layer still mirrors its file."""
-    return _loaded.get(layer.path) == (_stamp(layer.path), layer)
+    """Tell whether the layer still mirrors the whole of its file."""
+    return _loaded.get(layer.address) == (stamp_of(layer.path), [], layer)
 
 
 def mark_current(layer: TileLayer) -> None:
     """Note that the file and the layer get the same change, so it need not be read again."""
-    _loaded[layer.path] = _stamp(layer.path), layer
+    _loaded[layer.address] = _Loaded(stamp_of(layer.path), [], layer)
 
 
 def forget_unused() -> None:
     """Free the layers that are not in the project."""
-    for path in set(_loaded) - {file_of(layer) for layer in tile_layers()}:
-        del _loaded[path]
-
-
-def _stamp(path: Path) -> Stamp:
-    stamp = []
-    for file in (path, Path(f"{path}-wal")):  # SQLite commits to the log while QGIS is editing.
-        with suppress(OSError):
-            if (status := file.stat()).st_size:
-                stamp.append((status.st_mtime_ns, status.st_size))
-    return stamp
+    for address in set(_loaded) - set(map(address_of, tile_layers())):
+        del _loaded[address]
 
 
 def _find_table(space: str) -> QueryTable | None:

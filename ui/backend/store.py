@@ -13,16 +13,19 @@ from osgeo import gdal, ogr, osr
 
 from ...core.errors import StoreError, first_line
 from ...core.geometry import Polygon
+from ...core.layer import geopackage
 from ...core.layer.record import Record
 from ...core.layer.schema import FIELDS, METADATA_KEY, TABLE, needs_64_bits
 from ...core.layer.store import (
     RECTANGLE_SHARE,
     Table,
+    cannot_create,
     cannot_read,
     cannot_write,
     is_undefined,
     missing_field,
     not_a_tile_layer,
+    not_text,
     was_interrupted,
 )
 from ...core.toolkit import Feature, Value, VectorFile
@@ -40,8 +43,15 @@ _PYTHON_TYPES = {
     ogr.OFTInteger64: int,
     ogr.OFTBinary: bytes,
 }
+
+
+def _text(feature: ogr.Feature, number: int) -> str:
+    """Read text. Raises `UnicodeError` for bytes that are not UTF-8, which GDAL lets through."""
+    return feature.GetFieldAsString(number).encode().decode()
+
+
 _GETTERS: dict[type, Callable[[ogr.Feature, int], Value]] = {
-    str: ogr.Feature.GetFieldAsString,
+    str: _text,
     float: ogr.Feature.GetFieldAsDouble,
     bool: lambda feature, number: bool(feature.GetFieldAsInteger(number)),
     int: ogr.Feature.GetFieldAsInteger64,
@@ -52,8 +62,8 @@ _GETTERS: dict[type, Callable[[ogr.Feature, int], Value]] = {
 class OgrStore:
     """See `Store`."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, table: str = TABLE) -> None:
+        self.path, self.table = path, table
 
     def layer_names(self) -> list[str]:
         """List the file's vector layers."""
@@ -93,7 +103,7 @@ class OgrStore:
                 for append, number, get in readers:
                     append(get(feature, number) if feature.IsFieldSetAndNotNull(number) else None)
                 fids.append(feature.GetFID())
-                edges, outline = _footprint(feature.GetGeometryRef())
+                edges, outline = footprint_of(feature.GetGeometryRef())
                 bounds.append(edges)
                 if outline:
                     outlines[position] = outline
@@ -102,14 +112,9 @@ class OgrStore:
 
     def append(self, records: Sequence[Record]) -> None:
         """Add all the records in one transaction."""
-        with self._layer(write=True) as layer:
+        geopackage.wait_for_turn(self.path)
+        with _waiting_for_readers(), self._layer(write=True) as layer:
             _add(layer, [record.feature for record in records])
-
-    def delete(self, fids: Sequence[int]) -> None:
-        """Remove features in one transaction."""
-        with self._layer(write=True) as layer:
-            for fid in fids:
-                _check(layer.DeleteFeature(fid))
 
     def _getter(
         self, layer: ogr.Layer, name: str
@@ -126,7 +131,7 @@ class OgrStore:
         with _explaining(self.path, cannot_write if write else cannot_read):
             file = _checked(gdal.OpenEx(str(self.path), gdal.OF_VECTOR | gdal.OF_UPDATE * write))
             try:
-                if (layer := file.GetLayerByName(TABLE)) is None:
+                if (layer := file.GetLayerByName(self.table)) is None:
                     raise not_a_tile_layer(self.path)
                 if write:
                     _check(file.StartTransaction())
@@ -140,7 +145,7 @@ class OgrStore:
 
 def write_vectors(target: VectorFile, features: Sequence[Feature]) -> None:
     """Create a file of any of GDAL's formats."""
-    with _explaining(target.path, cannot_write):
+    with _explaining(target.path, cannot_create):
         driver = ogr.GetDriverByName(target.driver)
         file = _checked(driver.CreateDataSource(str(target.path), _options(target.dataset_options)))
         try:
@@ -181,7 +186,7 @@ def _iso_date(feature: ogr.Feature, number: int) -> str:
     return feature.GetFieldAsString(number).replace("/", "-").replace(" ", "T")
 
 
-def _footprint(geometry: ogr.Geometry | None) -> tuple[Sequence[float], Polygon | None]:
+def footprint_of(geometry: ogr.Geometry | None) -> tuple[Sequence[float], Polygon | None]:
     """Return a shape's bounds, and its outline unless it is a rectangle."""
     if geometry is None or geometry.IsEmpty():
         return [math.nan] * 4, None
@@ -228,11 +233,23 @@ def _checked(result: Any) -> Any:
 
 
 @contextmanager
+def _waiting_for_readers() -> Iterator[None]:
+    option = geopackage.GDAL_WAIT_OPTION
+    gdal.SetThreadLocalConfigOption(option, str(geopackage.WAIT_SECONDS * 1000))
+    try:
+        yield
+    finally:
+        gdal.SetThreadLocalConfigOption(option, None)
+
+
+@contextmanager
 def _explaining(path: Path, explain: Callable[[Path, str], StoreError]) -> Iterator[None]:
     gdal.PushErrorHandler("CPLQuietErrorHandler")
     gdal.ErrorReset()
     try:
         yield
+    except UnicodeError:
+        raise not_text(path) from None
     except RuntimeError as error:
         raise explain(path, first_line(error)) from None
     finally:

@@ -2,33 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
+
+from qgis.core import QgsFeatureRequest, QgsVectorLayer
 
 from ...core.errors import StoreError
 from ...core.layer.record import Record
 from ...core.layer.reviews import Verdict, with_verdict
+from ...core.layer.settings import read_settings
+from ...core.layer.tagging import tagging_of
 from ...core.layer.tile_layer import TileLayer
-from ..project.layers import layers_of
+from ...core.tags import TagSet
+from ...core.toolkit import Value
+from ..coordinates import to_bounds
+from ..project.layers import address_of, layers_of
 from ..text import tr
 from . import layer_cache
+from .map_store import MapStore, to_python
+
+_TEXTS = ("caption", "model_caption", "review", "tags", "model_tags", "theme", "model_theme")
+_NOT_THE_MODELS = (
+    '"review" IS NOT NULL OR "caption" IS NOT "model_caption" OR "tags" IS NOT "model_tags" '
+    'OR "theme" IS NOT "model_theme"'
+)
 
 
 def save_verdicts(tiles: TileLayer, verdicts: Sequence[tuple[Record, Verdict]]) -> None:
     """Commit at once, so that there is no edit session to forget to save."""
-    layers, name = layers_of(tiles.path), tiles.path.name
+    layers, name = layers_of(tiles.address), tiles.path.name
     if not layers or any(layer.isEditable() for layer in layers):
         raise StoreError(tr("{name} is being edited. Save the edits first.").format(name=name))
-    provider, fields = layers[0].dataProvider(), layers[0].fields()
     was_current, changes = layer_cache.is_current(tiles), {}
+    whole = _unfiltered(layers)
     written = ["caption", "review", *(["tags", "theme"] if tiles.tag_set else [])]
     for tile, verdict in verdicts:
-        feature = layers[0].getFeature(tile.fid)
-        if feature.isValid() and tile.tile_id and feature["tile_id"] != tile.tile_id:
+        if not _is_stored(tile, whole):
             raise StoreError(tr("{name} has changed on disk. Search again.").format(name=name))
         judged = with_verdict(tile, verdict, tiles.tag_set)
-        changes[tile.fid] = {fields.indexOf(field): getattr(judged, field) for field in written}
-    provider.clearErrors()
-    if not provider.changeAttributeValues(changes) or provider.hasErrors():
+        changes[tile.fid] = {field: getattr(judged, field) for field in written}
+    if not _write(layers[0], changes):
         message = tr("The review cannot be saved. Check that {name} is writable.")
         raise StoreError(message.format(name=name))
     for layer in layers:
@@ -36,3 +49,47 @@ def save_verdicts(tiles: TileLayer, verdicts: Sequence[tuple[Record, Verdict]]) 
         layer.triggerRepaint()
     if was_current:
         layer_cache.mark_current(tiles)
+
+
+def follow_edits(layer: QgsVectorLayer) -> None:
+    """Store the tags and themes that follow from captions typed into the attribute table."""
+    if not (tag_set := TagSet(read_settings(MapStore(layer)).tags)):
+        return
+    changes, fields = {}, layer.fields().names()
+    for feature in layer.getFeatures(QgsFeatureRequest().setFilterExpression(_NOT_THE_MODELS)):
+        texts = {name: to_python(feature[name], str) for name in _TEXTS if name in fields}
+        tile = Record(to_bounds(feature.geometry().boundingBox()), **texts)
+        tagging = tagging_of(tile, tag_set)
+        if (tile.tags, tile.theme) != (tagging.tags, tagging.theme):
+            changes[feature.id()] = {"tags": tagging.tags, "theme": tagging.theme}
+    if changes and _write(layer, changes):
+        for shown in layers_of(address_of(layer)):
+            shown.triggerRepaint()
+
+
+def _unfiltered(layers: Sequence[QgsVectorLayer]) -> QgsVectorLayer:
+    """Return a layer with every tile, since a verdict may have taken one out of the filter."""
+    layer = min(layers, key=lambda layer: layer.subsetString())
+    if layer.subsetString():
+        layer = layer.clone()
+        layer.setSubsetString("")
+    return layer
+
+
+def _is_stored(tile: Record, layer: QgsVectorLayer) -> bool:
+    """Tell whether the tile's feature id is still its own, which a new run may have changed."""
+    feature = layer.getFeature(tile.fid)
+    if not feature.isValid() or to_python(feature["tile_id"], str) != tile.tile_id:
+        return False
+    bounds = to_bounds(feature.geometry().boundingBox())
+    return not feature.hasGeometry() or all(map(math.isclose, bounds, tile.bounds))
+
+
+def _write(layer: QgsVectorLayer, changes: Mapping[int, Mapping[str, Value]]) -> bool:
+    provider = layer.dataProvider()
+    provider.clearErrors()
+    numbered = {
+        fid: {provider.fieldNameIndex(name): value for name, value in values.items()}
+        for fid, values in changes.items()
+    }
+    return provider.changeAttributeValues(numbered) and not provider.hasErrors()

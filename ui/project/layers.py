@@ -10,8 +10,9 @@ from qgis.core import QgsMapLayer, QgsProject, QgsProviderRegistry, QgsVectorLay
 
 from ...core.errors import StoreError
 from ...core.layer.schema import TABLE
+from ...core.layer.store import address_of_table
 from ..text import tr
-from .styles import style_tiles
+from .styles import follow_verdicts, style_tiles
 
 
 def file_of(layer: QgsMapLayer) -> Path | None:
@@ -22,11 +23,26 @@ def file_of(layer: QgsMapLayer) -> Path | None:
 
 def require_file(layer: QgsMapLayer | None) -> Path:
     """Return the file behind a layer that was given as a tile layer. Raises `StoreError`."""
-    if layer is None or (path := file_of(layer)) is None:
+    if not isinstance(layer, QgsVectorLayer) or (path := file_of(layer)) is None:
         raise StoreError(
             tr("The input is no tile layer. Choose a GeoPackage that captioning made.")
         )
     return path
+
+
+def table_of(layer: QgsVectorLayer) -> str:
+    """Return the name of the table that a layer shows. Its source may give a number, or nothing."""
+    ogr = QgsProviderRegistry.instance().providerMetadata("ogr")
+    parts = ogr.decodeUri(layer.source())
+    if not (name := parts.get("layerName")):
+        names = {table.layerNumber(): table.name() for table in ogr.querySublayers(parts["path"])}
+        name = names.get(parts.get("layerId") or 0, TABLE)
+    return TABLE if name.lower() == TABLE else name
+
+
+def address_of(layer: QgsVectorLayer) -> Path:
+    """Return the `TileLayer.address` of what a layer shows."""
+    return address_of_table(require_file(layer), table_of(layer))
 
 
 def tile_layers() -> list[QgsVectorLayer]:
@@ -42,28 +58,38 @@ def tile_layers() -> list[QgsVectorLayer]:
     ]
 
 
-def layers_of(path: Path) -> list[QgsVectorLayer]:
-    """List the project's layers that show the tiles of a file."""
-    return [layer for layer in tile_layers() if file_of(layer) == Path(os.path.realpath(path))]
+def layers_of(address: Path) -> list[QgsVectorLayer]:
+    """List the project's layers that show a tile layer."""
+    real = Path(os.path.realpath(address))
+    return [layer for layer in tile_layers() if address_of(layer) == real]
 
 
-def selected_fids(paths: Iterable[Path]) -> dict[Path, list[int]]:
-    """Return the ids of the features that are selected on the map, for each file."""
+def selected_fids(addresses: Iterable[Path]) -> dict[Path, list[int]]:
+    """Return the ids of the features that are selected on the map, for each tile layer."""
     return {
-        path: [fid for layer in layers_of(path) for fid in layer.selectedFeatureIds()]
-        for path in paths
+        address: [fid for layer in layers_of(address) for fid in layer.selectedFeatureIds()]
+        for address in addresses
     }
+
+
+def refresh_tiles(path: Path) -> list[QgsVectorLayer]:
+    """Have the project's layers of a file show what a run has written, and return them."""
+    layers = layers_of(path)
+    for layer in layers:
+        layer.reload()
+        layer.updateExtents(True)
+        follow_verdicts(layer)
+        layer.triggerRepaint()
+    return layers
 
 
 def show_tiles(path: Path) -> QgsVectorLayer:
     """Put a file's tiles on top of the map, or refresh them if they are there."""
-    for layer in layers_of(path):
-        layer.reload()
-        layer.updateExtents(True)
-        layer.triggerRepaint()
-        return layer
+    if layers := refresh_tiles(path):
+        return layers[0]
     layer = QgsVectorLayer(f"{path}|layername={TABLE}", path.stem, "ogr")
-    style_tiles(layer)
+    if not layer.loadDefaultStyle()[1]:  # The user may have saved one in the file.
+        style_tiles(layer)
     add_on_top(layer)
     return layer
 

@@ -5,13 +5,16 @@ from __future__ import annotations
 from qgis.core import (
     QgsCategorizedSymbolRenderer,
     QgsEditorWidgetSetup,
+    QgsExpression,
+    QgsFeatureRequest,
     QgsFillSymbol,
     QgsRendererCategory,
     QgsVectorLayer,
 )
 from qgis.PyQt.QtGui import QColor
 
-from ...core.layer.schema import FIELDS, UNFAMILIAR
+from ...core.layer.schema import FIELDS, REJECTED, UNFAMILIAR
+from ...core.layer.tagging import DENIAL, THEME_OF_WORD, THEME_WORD
 from ..text import tr
 
 THEME_COLOURS = {
@@ -40,6 +43,18 @@ MAP_TIP = (
     "</small></p>"
 )
 
+# `untagged_theme` as an expression. Such a layer's `theme` field is always the model's.
+UNTAGGED_THEME = f"""CASE
+WHEN "review" = '{REJECTED}' OR coalesce("caption", '') = '' THEN NULL
+WHEN "caption" = "model_caption" THEN "theme"
+ELSE map_get(
+  map({", ".join(f"'{word}', '{theme}'" for word, theme in THEME_OF_WORD.items())}),
+  regexp_substr(
+    regexp_replace(lower("caption"), {QgsExpression.quotedString(DENIAL)}, ''),
+    {QgsExpression.quotedString(THEME_WORD)}
+  )
+) END"""
+
 
 def style_themes(layer: QgsVectorLayer) -> None:
     """Tint each tile by its theme, and show its caption as a map tip."""
@@ -55,6 +70,7 @@ def style_themes(layer: QgsVectorLayer) -> None:
 def style_tiles(layer: QgsVectorLayer) -> None:
     """Style a tile layer's themes, and keep its binary fields out of sight."""
     style_themes(layer)
+    follow_verdicts(layer)
     layer.setDisplayExpression('coalesce("caption", "tile_id")')
     fields, table = layer.fields(), layer.attributeTableConfig()
     table.update(fields)
@@ -63,6 +79,21 @@ def style_tiles(layer: QgsVectorLayer) -> None:
             layer.setEditorWidgetSetup(number, QgsEditorWidgetSetup("Hidden", {}))
             table.setColumnHidden(number, True)
     layer.setAttributeTableConfig(table)
+
+
+def follow_verdicts(layer: QgsVectorLayer) -> None:
+    """If a tile layer is coloured by theme, have that be the theme that its verdicts give."""
+    renderer = layer.renderer()
+    if not isinstance(renderer, QgsCategorizedSymbolRenderer):
+        return
+    request = QgsFeatureRequest().setFilterExpression('"model_caption" IS NOT NULL').setLimit(1)
+    if (tile := next(layer.getFeatures(request), None)) is None:
+        return
+    has_tags = "tag_chances" in layer.fields().names() and tile["tag_chances"]
+    wanted, other = ("theme", UNTAGGED_THEME) if has_tags else (UNTAGGED_THEME, "theme")
+    if renderer.classAttribute() == other:
+        renderer.setClassAttribute(wanted)
+        layer.triggerRepaint()
 
 
 def _tint(colour: str) -> QgsFillSymbol:

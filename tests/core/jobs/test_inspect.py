@@ -33,7 +33,7 @@ def test_a_tile_with_a_gap_is_inspected_as_it_was_captioned(
 ):
     done = caption(write_raster(tmp_path / "collar.tif", ground() * (np.arange(448) < 350)))
     hit = Hit(backend.open_layer(store.path), 1)
-    found = inspect_tile(backend, hit, model, {})
+    found = inspect_tile(backend, hit, model)
     assert np.array_equal(found.chip, done.chips[1])
     assert found.caption == found.description.caption == hit.caption
 

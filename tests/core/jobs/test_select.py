@@ -127,6 +127,16 @@ def test_an_area_in_another_crs_is_moved_to_the_layers(backend, find):
     assert find(area=area) == [POND, TOWN]
 
 
+def test_an_area_that_misses_the_layer_is_pointed_out(backend, layer):
+    def notices(bounds):
+        return select(
+            backend, [layer], Selection("airport", area=Area.of([bounds.polygon]))
+        ).notices
+
+    assert "touches no tile" in notices(Bounds(15, 45, 16, 46))[0]
+    assert not notices(square(1))
+
+
 @pytest.mark.parametrize(
     ("selection", "cause"),
     [

@@ -131,7 +131,7 @@ def test_edits_in_the_attribute_table_count(backend, layer, store):
     edit(store, "UPDATE tiles SET caption = NULL WHERE fid > 2")
     hits = select(backend, [layer := backend.open_layer(store.path)], Selection())
     assert [hit.tags for hit in hits] == [["trees"], ["houses", "trees"], [], []]
-    assert set(summarize(hits)[layer]) == {"forest", "residential"}
+    assert set(summarize(hits)[layer]) == {"forest", "residential", "no caption"}
 
 
 def test_layers_of_one_space_rank_together_whatever_their_model(

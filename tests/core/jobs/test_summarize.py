@@ -1,6 +1,6 @@
 import pytest
 from made import NORTH, WEST, FakeCaptioner, edit
-from tilescribe.core.geometry import Area, Bounds
+from tilescribe.core.geometry import Area, Bounds, Polygon
 from tilescribe.core.jobs.select import select
 from tilescribe.core.jobs.summarize import summarize
 from tilescribe.core.layer.selection import Selection
@@ -22,12 +22,21 @@ def test_shared_ground_is_counted_once(caption, raster, areas):
     assert areas() == {"water": pytest.approx(4 * TILE_M2, rel=0.002)}
 
 
-def test_only_selected_tiles_that_have_a_caption_count(caption, store, raster, areas):
-    caption(raster, captioner=FakeCaptioner(["a river", "sand", "sand", "sand"]))
+def test_the_verdicts_give_the_themes(caption, store, raster, areas):
+    caption(raster, captioner=FakeCaptioner(["a river"]))
+    edit(store, "UPDATE tiles SET caption = 'no river, only trees' WHERE fid = 2")
+    edit(store, "UPDATE tiles SET caption = 'a dam' WHERE fid = 3")
     edit(store, "UPDATE tiles SET caption = NULL, review = 'rejected' WHERE fid = 4")
-    assert list(areas().items()) == [
-        ("bare", pytest.approx(2 * TILE_M2, rel=0.002)),
-        ("water", pytest.approx(TILE_M2, rel=0.002)),
-    ]
-    corner = Area.of([Bounds(WEST, NORTH - 10, WEST + 10, NORTH).polygon])
-    assert areas(area=corner) == {"water": pytest.approx(TILE_M2, rel=0.002)}
+    themes = "water", "forest", "no theme", "no caption"
+    assert areas() == pytest.approx(dict.fromkeys(themes, TILE_M2), rel=0.002)
+
+
+def test_only_the_ground_within_the_area_counts(caption, raster, areas):
+    caption(raster, captioner=FakeCaptioner(["a river", "sand", "sand", "sand"]))
+    strip = Bounds(WEST - 50, NORTH - 10, WEST + 120, NORTH + 50).polygon
+    inside_it = Bounds(WEST + 5, NORTH - 9, WEST + 115, NORTH).polygon
+    found = areas(area=Area.of([strip, inside_it]))
+    assert found == pytest.approx({"water": 1120, "bare": 80}, rel=0.002)
+    half = Polygon((((WEST, NORTH), (WEST, NORTH - 224), (WEST + 224, NORTH), (WEST, NORTH)),))
+    found = areas(area=Area.of([half]))
+    assert found == pytest.approx({"water": TILE_M2, "bare": TILE_M2}, rel=0.002)

@@ -81,7 +81,7 @@ def test_a_loaded_result_is_styled(plugin, imagery):
     parameters = {"INPUT": imagery, "EXTENT": extent, "OUTPUT": "TEMPORARY_OUTPUT"}
     processing.runAndLoadResults("tilescribe:caption", parameters)
     (layer,) = tile_layers()
-    assert (layer.featureCount(), layer.renderer().classAttribute()) == (1, "theme")
+    assert (layer.featureCount(), layer.renderer().type()) == (1, "categorizedSymbol")
 
 
 def test_the_algorithms_chain_in_a_model(plugin, imagery, tmp_path):

@@ -72,7 +72,7 @@ def test_the_active_raster_is_previewed_captioned_and_shown(imagery, dock):
     settle(dock)
     (layer,) = tile_layers()
     assert (layer.featureCount(), layer.crs().authid()) == (6, UTM)
-    assert layer.renderer().classAttribute() == "theme"
+    assert layer.renderer().type() == "categorizedSymbol"
     assert "Captioned 6 of 6 tiles with ONNX Runtime on the CPU" in dock.caption.status.text()
     assert dock.tabs.currentWidget() is dock.search
     assert len(dock.search.hits) == 6
@@ -133,11 +133,12 @@ def test_a_run_over_the_visible_extent_resumes_after_the_map_has_moved(imagery, 
 
 def test_a_replaced_models_layer_resumes_while_it_is_shown(imagery, dock, caption, store):
     caption(Path(imagery.source()), captioner=FakeTagger(name="efficientnet"))
-    show_tiles(store.path)
+    shown = show_tiles(store.path)
     dock.caption.output.setFilePath(str(store.path))
     dock.caption.resume_button.click()
     settle(dock)
     assert "has been replaced" in dock.caption.status.text()
+    assert tile_layers() == [shown]
     assert [layer.featureCount() for layer in tile_layers()] == [6]
 
 

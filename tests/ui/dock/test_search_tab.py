@@ -17,6 +17,7 @@ from qgis.PyQt.QtWidgets import QAbstractButton, QFileDialog, QInputDialog, QMen
 from qgis.utils import iface
 from tilescribe.ui.dock.area_chooser import VISIBLE
 from tilescribe.ui.project.layers import show_tiles, tile_layers
+from tilescribe.ui.project.styles import UNTAGGED_THEME
 
 CAPTIONS = ["a river", "a river and a bridge", "many houses", "a forest", "a pond", "a river bank"]
 NASTY = '<b>it\'s "x"</b> [% 1+1 %]'
@@ -166,11 +167,13 @@ def test_hits_can_be_selected_saved_and_dissolved(panel, tiles, find):
 def test_area_by_theme_keeps_to_the_chosen_area(panel, dock):
     choose_from_menu(panel, "Area by theme")
     assert sorted(panel.news.text().splitlines()) == ["bare: 3.8 ha (50%)", "water: 3.8 ha (50%)"]
-    iface.mapCanvas().setExtent(QgsRectangle(WEST + 50, NORTH - 60, WEST + 60, NORTH - 50))
+    iface.mapCanvas().setExtent(QgsRectangle(WEST + 40, NORTH - 70, WEST + 70, NORTH - 40))
     panel.area.kind.setCurrentIndex(VISIBLE)
     settle(dock)
     choose_from_menu(panel, "Area by theme")
-    assert panel.news.text() == "water: 1.3 ha (100%)"
+    theme, area, *rest = panel.news.text().replace(",", "").split()
+    assert (theme, rest) == ("water:", ["m²", "(100%)"])
+    assert int(area) == pytest.approx(iface.mapCanvas().extent().area(), rel=0.01)
 
 
 def test_with_no_query_the_gallery_lists_the_selection(panel, dock, tiles):
@@ -255,7 +258,7 @@ def test_a_reopened_project_is_searched_with_no_worker(panel, dock, find, tmp_pa
     assert not len(panel.hits)
     project.read(str(tmp_path / "town.qgz"))
     assert find("forest") == ["a forest"]
-    assert tile_layers()[0].renderer().classAttribute() == "theme"
+    assert tile_layers()[0].renderer().classAttribute() == UNTAGGED_THEME
 
 
 def test_the_locator_bar_leads_to_the_tile(plugin, panel, dock):

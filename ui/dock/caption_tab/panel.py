@@ -14,7 +14,7 @@ from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import QFormLayout, QProgressBar, QVBoxLayout, QWidget
 
 from ....core.captioning.captioner import Hardware
-from ....core.captioning.output import IfExists, model_was_replaced
+from ....core.captioning.output import IfExists
 from ....core.captioning.pipeline import CaptionSummary
 from ....core.errors import StoreError, TileScribeError
 from ....core.files import has_content
@@ -149,7 +149,7 @@ class CaptionPanel(QWidget):
         path, if_exists = self.output.path(), IfExists.STOP
         if path and has_content(path):
             answers = {tr("Replace"): IfExists.OVERWRITE, tr("Resume"): IfExists.RESUME}
-            question = tr("{name} exists. Replacing it keeps your reviews of the same tiles.")
+            question = tr("{name} exists. Replacing its tiles keeps your reviews and edits.")
             if (answer := ask(self, question.format(name=path.name), *answers)) is None:
                 return
             if_exists = answers[answer]
@@ -175,8 +175,6 @@ class CaptionPanel(QWidget):
             )
             return
         was_shown = bool(layers_of(path))
-        if _replaces_file(run, path, if_exists):  # A file cannot safely be replaced under a layer.
-            QgsProject.instance().removeMapLayers([layer.id() for layer in layers_of(path)])
         notices: list[str] = []
 
         def ended(show: Callable[[str], None], text: str, *, finished: bool = False) -> None:
@@ -235,13 +233,6 @@ class CaptionPanel(QWidget):
             widget.setVisible(busy)
         for widget in (self.imagery, self.area, self.model, self.output, self.options):
             widget.setEnabled(not busy)
-
-
-def _replaces_file(run: CaptionRun, path: Path, if_exists: IfExists) -> bool:
-    if if_exists is IfExists.RESUME:
-        with suppress(StoreError):
-            return model_was_replaced(OgrStore(path), run.model.info)
-    return if_exists is IfExists.OVERWRITE
 
 
 def _with_earlier_extent(run: CaptionRun, path: Path) -> CaptionRun:

@@ -57,7 +57,7 @@ class ListCommands(QObject):
             total_m2 = sum(areas_m2.values())
             lines += [layer.path.stem] if len(summaries) > 1 else []
             lines += [
-                f"{theme}: {area_m2 / M2_PER_HECTARE:,.1f} ha ({area_m2 / total_m2:.0%})"
+                f"{theme}: {_size(area_m2)} ({area_m2 / total_m2:.0%})"
                 for theme, area_m2 in areas_m2.items()
             ]
         self.said.emit("\n".join(lines))
@@ -66,7 +66,7 @@ class ListCommands(QObject):
         """Open the dialog of `tilescribe:train`, with a free folder as its output."""
         import processing
 
-        layer = next((shown for tiles in self.layers for shown in layers_of(tiles.path)), None)
+        layer = next((shown for tiles in self.layers for shown in layers_of(tiles.address)), None)
         output = unused_folder("model" if layer is None else f"{layer.name()} model")
         processing.execAlgorithmDialog("tilescribe:train", {"INPUT": layer, "OUTPUT": str(output)})
 
@@ -76,7 +76,7 @@ class ListCommands(QObject):
 
     def export_selected(self) -> None:
         """Export the tiles that are selected on the map."""
-        self._export(Selection(fids=selected_fids(layer.path for layer in self.layers)))
+        self._export(Selection(fids=selected_fids(layer.address for layer in self.layers)))
 
     def export_all(self) -> None:
         """Export every tile."""
@@ -107,6 +107,12 @@ class ListCommands(QObject):
             self.changing_map.emit(False)
 
 
+def _size(area_m2: float) -> str:
+    if area_m2 < M2_PER_HECTARE:
+        return f"{area_m2:,.0f} m²"
+    return f"{area_m2 / M2_PER_HECTARE:,.1f} ha"
+
+
 def _select_features(tiles: TileLayer, hits: Hits) -> None:
-    for layer in layers_of(tiles.path):
+    for layer in layers_of(tiles.address):
         layer.selectByIds([hit.fid for hit in hits])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from qgis.core import QgsProject, QgsVectorLayer
@@ -17,8 +19,11 @@ from ....core.layer.selection import Selection
 from ... import settings
 from ...backend import layer_cache
 from ...backend.backend import QgisBackend
+from ...backend.map_store import MapStore, stores_of
 from ...backend.toolkit import QgisToolkit
-from ...project.layers import file_of, selected_fids, tile_layers
+from ...backend.verdicts import follow_edits
+from ...project.layers import selected_fids, tile_layers
+from ...project.styles import follow_verdicts
 from ...tasks import Tasks
 from ...text import tr
 from ...widgets import Note, button, delayed, narrow, row
@@ -76,7 +81,7 @@ class SearchPanel(QWidget):
         for layer in layers:
             self.layer.addItem(layer.name(), layer.id())
             if layer.id() not in self._watched_layer_ids:
-                layer.afterCommitChanges.connect(self._refresh_soon)
+                self._watch(layer)
         self._watched_layer_ids = {layer.id() for layer in layers}
         self.layer.setCurrentIndex(max(0, self.layer.findData(wanted)))
         self._thumbnails.reset()
@@ -95,14 +100,15 @@ class SearchPanel(QWidget):
         self._timer.stop()
         self._tasks.drop("search")
         try:
-            paths = self._chosen_files()
-            selection = self._selection(paths)
+            stores = self._chosen_stores()
+            selection = self._selection(stores)
         except TileScribeError as error:
             self._show_problem(str(error))
             return
         backend = QgisBackend()
         task = self._tasks.replace(
-            "search", lambda *_: select(backend, [*map(backend.open_layer, paths)], selection)
+            "search",
+            lambda *_: select(backend, [*map(backend.open_layer, stores.values())], selection),
         )
         task.succeeded.connect(lambda hits: self._show(selection, hits))
         task.failed.connect(self._show_problem)
@@ -163,19 +169,35 @@ class SearchPanel(QWidget):
         QgsProject.instance().layersAdded.connect(self._layers_changed)
         QgsProject.instance().layersRemoved.connect(self._layers_changed)
 
-    def _chosen_files(self) -> list[Path]:
+    def _watch(self, layer: QgsVectorLayer) -> None:
+        follow_verdicts(layer)
+        layer.afterCommitChanges.connect(self._edits_saved)
+        for signal in (
+            layer.layerModified,
+            layer.afterRollBack,
+            layer.subsetStringChanged,
+            layer.crsChanged,
+        ):
+            signal.connect(self._refresh_soon)
+
+    def _edits_saved(self) -> None:
+        with suppress(StoreError):  # The search will say what is wrong with the layer.
+            follow_edits(self.sender())
+        self._refresh_soon()
+
+    def _chosen_stores(self) -> dict[Path, MapStore]:
         layers = [layer for layer in tile_layers() if self.layer.currentData() in ("", layer.id())]
         if not layers:
             raise StoreError(tr("Caption some imagery, or add a tile layer to the project."))
-        return list(dict.fromkeys(filter(None, map(file_of, layers))))
+        return stores_of(layers)
 
-    def _selection(self, paths: list[Path]) -> Selection:
+    def _selection(self, addresses: Iterable[Path]) -> Selection:
         area, cut = self.area.area(), self.cut.value() / 100
         if self._like or self._unlike:
             return Selection(like=tuple(self._like), unlike=tuple(self._unlike), area=area, cut=cut)
         if query := self.query.text().strip():
             return Selection(query, area=area, cut=cut)
-        fids = selected_fids(paths)
+        fids = selected_fids(addresses)
         return Selection(fids=fids if any(fids.values()) else None, area=area)
 
     def _show(self, selection: Selection, hits: Hits) -> None:

@@ -38,7 +38,7 @@ class Thumbnails(QObject):
 
     def get(self, hit: Hit) -> QImage | None:
         """Return the tile's picture if it has arrived, and otherwise ask for it."""
-        key = hit.layer.path, hit.record.bounds
+        key = hit.layer.address, hit.record.bounds
         if key not in self._images:
             self._wanted[key] = hit
             self._timer.start(0)
@@ -57,10 +57,10 @@ class Thumbnails(QObject):
             return
         batch = {key: self._wanted.pop(key) for key in list(self._wanted)[-BATCH:]}
         for hit in batch.values():
-            if (layer := hit.layer).path not in self._readers:
+            if (layer := hit.layer).address not in self._readers:
                 backend = QgisBackend()
                 rasters = backend.find_rasters(layer.settings.sources)
-                self._readers[layer.path] = Pictures(layer, backend.open_source, rasters)
+                self._readers[layer.address] = Pictures(layer, backend.open_source, rasters)
         readers, images = self._readers, self._images
         if len(images) > MAX_KEPT:
             images.clear()

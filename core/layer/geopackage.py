@@ -1,0 +1,187 @@
+"""A GeoPackage as the SQLite database that it is, for what GDAL does not show or cannot do."""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, fromstring, tostring  # nosec B405
+
+from ..errors import first_line
+from ..geometry import Bounds
+from ..toolkit import Value
+from .schema import METADATA_KEY, TABLE
+from .store import cannot_read, cannot_write, is_locked, not_a_tile_layer
+
+WAIT_SECONDS = 60  # How long a write waits for other programs, such as a search of a large layer.
+READ_WAIT_SECONDS = 5  # As long as GDAL's readers wait.
+TRY_SECONDS = 2  # A writer that waits keeps new readers out, so it must let go sooner than that.
+GDAL_WAIT_OPTION = "SQLITE_BUSY_TIMEOUT"  # In milliseconds.
+CHECKSUM_KEY = "TILESCRIBE_EXPORT"
+_GDAL = "http://gdal.org"
+_PLUMBING = ("gpkg_", "rtree_", "sqlite_", "ogr_empty_table")
+_SQL_TYPES = {str: "TEXT", float: "REAL", int: "MEDIUMINT", bytes: "BLOB"}
+
+
+class GeoPackage:
+    """An open file. It reads any table, and changes only the tile layer's."""
+
+    def __init__(self, path: Path, database: sqlite3.Connection) -> None:
+        self._path, self._database = path, database
+
+    def tables(self) -> list[str]:
+        """List all that holds data: layers, raster tables, views, styles and saved projects."""
+        rows = self._database.execute(
+            "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
+        )
+        return [name for (name,) in rows if not name.startswith(_PLUMBING)]
+
+    def columns(self, table: str) -> list[str]:
+        """List a table's columns. One that does not exist has none."""
+        rows = self._database.execute("SELECT name FROM pragma_table_info(?)", [table])
+        return [name for (name,) in rows]
+
+    def column(self, table: str, name: str) -> dict[int, Value]:
+        """Return a column's values just as they are stored, by feature id."""
+        query = f"SELECT rowid, {_quoted(name)} FROM {_quoted(table)}"  # nosec B608
+        return dict(self._database.execute(query))
+
+    def has_other_metadata(self) -> bool:
+        """Tell whether a program other than GDAL, such as QGIS, keeps a description here."""
+        query = "SELECT 1 FROM gpkg_metadata WHERE md_standard_uri != ?"
+        return bool(self._database.execute(query, [_GDAL]).fetchall())
+
+    def seal(self) -> None:
+        """Record the tiles' checksum, by which `is_sealed` knows that nobody has edited them."""
+        self.set_metadata(self._checksum(), CHECKSUM_KEY)
+
+    def is_sealed(self) -> bool:
+        """Tell whether the tiles are as they were when `seal` was called."""
+        item = self._metadata()[1].find(f"MDI[@key='{CHECKSUM_KEY}']")
+        return item is not None and item.text == self._checksum()
+
+    def set_metadata(self, text: str, key: str = METADATA_KEY) -> None:
+        """Set one of the items that GDAL reads as the layer's metadata."""
+        row_id, items, document = self._metadata()
+        if (item := items.find(f"MDI[@key='{key}']")) is None:
+            item = SubElement(items, "MDI", key=key)
+        item.text = text
+        update = "UPDATE gpkg_metadata SET metadata = ? WHERE id = ?"
+        self._database.execute(update, [tostring(document, "unicode"), row_id])
+
+    def rename_field(self, old: str, new: str) -> None:
+        """Give a field another name."""
+        self._database.execute(f"ALTER TABLE tiles RENAME {_quoted(old)} TO {_quoted(new)}")
+
+    def ensure_fields(self, fields: Mapping[str, type]) -> None:
+        """Add those of `fields` that the layer lacks."""
+        present = {name.lower() for name in self.columns(TABLE)}
+        for name, kind in fields.items():
+            if name not in present:
+                self._database.execute(f"ALTER TABLE tiles ADD {_quoted(name)} {_SQL_TYPES[kind]}")
+
+    def update(self, fid: int, values: Mapping[str, Value]) -> None:
+        """Change some fields of a feature."""
+        changes = ", ".join(f"{_quoted(name)} = ?" for name in values)
+        update = f"UPDATE tiles SET {changes} WHERE rowid = ?"  # nosec B608
+        self._database.execute(update, [*values.values(), fid])
+
+    def delete(self, fids: Iterable[int]) -> None:
+        """Remove features."""
+        self._database.executemany("DELETE FROM tiles WHERE rowid = ?", zip(fids))
+
+    def start_again(self, extent: Bounds | None) -> None:
+        """Have new features' ids, and the layer's extent, go on from the features that are left."""
+        if self.columns("sqlite_sequence"):
+            self._database.execute("DELETE FROM sqlite_sequence WHERE name = 'tiles'")
+        self._database.execute(
+            "UPDATE gpkg_contents SET min_x = ?, min_y = ?, max_x = ?, max_y = ? "
+            "WHERE table_name = 'tiles'",
+            extent or [None] * 4,
+        )
+
+    def _checksum(self) -> str:
+        checksum = zlib.crc32(ascii(self.columns(TABLE)).encode())
+        for row in self._database.execute("SELECT * FROM tiles ORDER BY rowid"):
+            checksum = zlib.crc32(ascii(row).encode(), checksum)
+        return f"{checksum:08x}"
+
+    def _metadata(self) -> tuple[int, Element, Element]:
+        """Return the row that holds the layer's metadata, its list of items, and all its XML."""
+        rows = self._database.execute(
+            "SELECT id, metadata FROM gpkg_metadata JOIN gpkg_metadata_reference ON md_file_id = id"
+            " WHERE table_name = 'tiles' AND md_standard_uri = ?"
+            " AND metadata NOT LIKE '%<!ENTITY%'",
+            [_GDAL],
+        )
+        for row_id, text in rows.fetchall():
+            document = fromstring(text)  # nosec B314 (it declares no entity)
+            if (items := document.find(f"Metadata/MDI[@key='{METADATA_KEY}']/..")) is not None:
+                return row_id, items, document
+        raise not_a_tile_layer(self._path)
+
+
+def is_database(path: Path) -> bool:
+    """Tell whether a file is one of SQLite's, whatever its name and however damaged."""
+    try:  # To open it by other means would release the locks that this process holds on it.
+        with _connect(path, 0) as database:
+            database.execute("PRAGMA schema_version")
+    except sqlite3.DatabaseError as error:
+        return "not a database" not in str(error)
+    return True
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[GeoPackage]:
+    """Open a file that exists. Raises `StoreError`."""
+    try:
+        with _connect(path, READ_WAIT_SECONDS) as database:
+            yield GeoPackage(path, database)
+    except (sqlite3.Error, SyntaxError) as error:
+        raise cannot_read(path, first_line(error)) from error
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[GeoPackage]:
+    """Change a file in one transaction, once no other program is using it. Raises `StoreError`."""
+    if not path.is_file():
+        raise cannot_write(path, "it has gone")
+    try:
+        with _connect(path, TRY_SECONDS) as database:
+            # The spatial index's triggers name these, but call them only if a geometry changes.
+            for name in ("IsEmpty", "MinX", "MaxX", "MinY", "MaxY"):
+                database.create_function(f"ST_{name}", 1, lambda _: None)
+            _begin(database)
+            yield GeoPackage(path, database)
+            database.execute("COMMIT")
+    except (sqlite3.Error, SyntaxError) as error:
+        raise cannot_write(path, first_line(error)) from error
+
+
+def wait_for_turn(path: Path) -> None:
+    """Return once no other program keeps a writer out. Raises `StoreError` if one stays."""
+    with writing(path):
+        pass
+
+
+def _connect(path: Path, wait_seconds: float) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(path, wait_seconds, isolation_level=None))
+
+
+def _begin(database: sqlite3.Connection) -> None:
+    deadline = time.monotonic() + WAIT_SECONDS
+    while True:
+        try:
+            database.execute("BEGIN EXCLUSIVE")
+            return
+        except sqlite3.OperationalError as error:
+            if not is_locked(str(error)) or time.monotonic() > deadline:
+                raise
+        time.sleep(TRY_SECONDS / 10)
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
