@@ -84,7 +84,7 @@ class Output:
         self._destination, self.store = destination, destination.open_store(path)
         self._settings, self._crs_wkt = _settings(plans), plans[0].source.info.crs_wkt
         self._resuming = has_content(path) and if_exists is IfExists.RESUME
-        self._is_layer = self._resuming or (has_content(path) and geopackage.is_database(path))
+        self._is_layer = self._resuming or bool(geopackage.tables_of(path))
         self._in_place = False
         if self._is_layer:
             destination.check_revision()

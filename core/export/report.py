@@ -54,12 +54,14 @@ def _card(batch: ExportBatch, number: int, hit: Hit) -> str:
         tile.theme,
     ]
     caption = escape(tile.caption or "No caption")
+    notes = (f"{name}: {value}" for name, value in tile.plain_user_fields.items())
     return (
         f'<figure id="tile-{number}">'
         + (f'<img src="{image}" alt="{caption}">' if image else "")
         + f"<figcaption><strong>{number}.</strong> {caption}"
         f"<small>{escape(', '.join(hit.tag_labels))}</small>"
         f"<small>{escape(' · '.join(filter(None, facts)))}</small>"
+        f"<small>{escape(' · '.join(notes))}</small>"
         f"<small>{escape(tile.tile_id or '')}</small></figcaption></figure>"
     )
 

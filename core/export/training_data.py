@@ -12,9 +12,7 @@ from ..geometry import Bounds
 from ..layer.pictures import has_imagery
 from ..layer.record import Record
 from ..layer.replacement import CHIP_LIST
-from ..layer.reviews import review_of
 from ..text import tokens
-from ..toolkit import Value
 from .batch import ExportBatch
 
 
@@ -97,9 +95,14 @@ def _georeference(image: Path, bounds: Bounds, side_px: int, crs_wkt: str) -> No
         Path(f"{image}.aux.xml").write_text(note, "utf-8")
 
 
-def _provenance(tile: Record) -> dict[str, Value]:
-    review = review_of(tile.caption, tile.model_caption, tile.review)
-    return {"tile_id": tile.tile_id, "resolution_m": tile.resolution_m, "review": review}
+def _provenance(tile: Record) -> dict[str, object]:
+    users = {"fields": values} if (values := tile.plain_user_fields) else {}
+    return {
+        "tile_id": tile.tile_id,
+        "resolution_m": tile.resolution_m,
+        "review": tile.review,
+        **users,
+    }
 
 
 def _write_json(path: Path, document: Mapping[str, object]) -> None:

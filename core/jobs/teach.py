@@ -14,7 +14,7 @@ from ..errors import TrainingError
 from ..feedback import SILENT, Feedback
 from ..layer.hits import Hits
 from ..layer.pictures import Whereabouts
-from ..layer.reviews import BACKGROUND_TILES, review_of
+from ..layer.reviews import BACKGROUND_TILES
 from .export import export
 
 Result = TypeVar("Result")
@@ -36,8 +36,7 @@ def teach(
     unreviewed: list[int] = []
     for rank, hit in enumerate(hits):
         if (tile := hit.record).caption:
-            is_reviewed = review_of(tile.caption, tile.model_caption, tile.review)
-            (reviewed if is_reviewed else unreviewed).append(rank)
+            (reviewed if tile.review else unreviewed).append(rank)
     if not reviewed:
         raise TrainingError("No tile is reviewed. Correct or accept some in the Search tab.")
     feedback.notice(f"Learning from {len(reviewed):,} tiles.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 import time
 import zlib
@@ -124,14 +125,12 @@ class GeoPackage:
         raise not_a_tile_layer(self._path)
 
 
-def is_database(path: Path) -> bool:
-    """Tell whether a file is one of SQLite's, whatever its name and however damaged."""
-    try:  # To open it by other means would release the locks that this process holds on it.
-        with _connect(path, 0) as database:
-            database.execute("PRAGMA schema_version")
-    except sqlite3.DatabaseError as error:
-        return "not a database" not in str(error)
-    return True
+def tables_of(path: Path) -> list[str]:
+    """Return a file's `GeoPackage.tables`, or none if it is no database. Raises `StoreError`."""
+    if not (os.path.isfile(path) and _is_database(path)):  # noqa: PTH113 (never raises)
+        return []
+    with reading(path) as file:
+        return file.tables()
 
 
 @contextmanager
@@ -165,6 +164,16 @@ def wait_for_turn(path: Path) -> None:
     """Return once no other program keeps a writer out. Raises `StoreError` if one stays."""
     with writing(path):
         pass
+
+
+def _is_database(path: Path) -> bool:
+    """Tell whether a file is one of SQLite's, whatever its name and however damaged."""
+    try:  # To open it by other means would release the locks that this process holds on it.
+        with _connect(path, 0) as database:
+            database.execute("PRAGMA schema_version")
+    except sqlite3.DatabaseError as error:
+        return "not a database" not in str(error)
+    return True
 
 
 def _connect(path: Path, wait_seconds: float) -> closing[sqlite3.Connection]:

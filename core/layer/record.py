@@ -41,6 +41,12 @@ class Record:
         return self.outline or self.bounds.polygon
 
     @property
+    def plain_user_fields(self) -> dict[str, Value]:
+        """The user's values that can be written as text: all but nulls and bytes."""
+        values = self.user_fields.items()
+        return {name: value for name, value in values if isinstance(value, (str, int, float))}
+
+    @property
     def feature(self) -> Feature:
         """The footprint and the fields that are not null, ready to be written."""
         values = {name: getattr(self, name) for name in FIELDS} | dict(self.user_fields)

@@ -79,14 +79,12 @@ class Destination:
     def check_matches(self, table: str | None) -> None:
         """Raise `StoreError` unless the front end may save a search as `table`, or as the file."""
         path = self.real_path
-        if not os.path.isfile(path):  # noqa: PTH113 (never raises)
-            return
         if table is None:
             self._check_inputs(path)
-        if not geopackage.is_database(path):
+        tables = geopackage.tables_of(path)
+        if not (replaced := [name for name in tables if (table or name).lower() == name.lower()]):
             return
         with geopackage.reading(path) as file:
-            replaced = [name for name in file.tables() if (table or name).lower() == name.lower()]
             columns = {name: set(file.columns(name)) for name in replaced}
         if any("embedding" in names for names in columns.values()):
             raise StoreError(
@@ -160,14 +158,10 @@ class Destination:
             raise StoreError(f"{path} already exists. Overwrite it, or choose another name.")
         if any(is_same_file(path, file) for file in self.files_in_use):
             raise StoreError(f"{path} is open in the project. Remove that layer first.")
-        if path.is_file() and geopackage.is_database(path):
-            self._check_database(path)
+        if tables := geopackage.tables_of(path):
+            self._check_database(path, tables)
 
-    def _check_database(self, path: Path) -> None:
-        with geopackage.reading(path) as file:
-            tables = file.tables()
-        if not tables:
-            return
+    def _check_database(self, path: Path, tables: list[str]) -> None:
         store = self.open_store(path)
         if tables != [TABLE] or store.metadata() is None:
             raise _other_data(path, [name for name in tables if name != TABLE] or tables)

@@ -79,7 +79,10 @@ def _unfiltered(layers: Sequence[QgsVectorLayer]) -> QgsVectorLayer:
 def _is_stored(tile: Record, layer: QgsVectorLayer) -> bool:
     """Tell whether the tile's feature id is still its own, which a new run may have changed."""
     feature = layer.getFeature(tile.fid)
-    if not feature.isValid() or to_python(feature["tile_id"], str) != tile.tile_id:
+    names = "tile_id", "model_caption"
+    if not feature.isValid() or any(
+        to_python(feature[name], str) != getattr(tile, name) for name in names
+    ):
         return False
     bounds = to_bounds(feature.geometry().boundingBox())
     return not feature.hasGeometry() or all(map(math.isclose, bounds, tile.bounds))

@@ -123,6 +123,9 @@ def test_the_users_fields_travel_with_the_tiles(backend, write, user_fields):
     assert [second.get(name) for name in user_fields] == [None] * len(user_fields)
     assert backend.open_layer(write("out.gpkg").path).record(0).user_fields == user_fields
     assert rows(write("out.csv"))[0]["owner"] == "'=Müller"
+    chips = json.loads(write("out.json").path.read_bytes())["images"]
+    assert [chip.get("fields") for chip in chips[:2]] == [user_fields, None]
+    assert "owner: =Müller · osm_id: 12345678901" in write("out.html").path.read_text("utf-8")
 
 
 def test_a_users_field_is_renamed_where_its_name_will_not_do(write, user_fields, tmp_path):

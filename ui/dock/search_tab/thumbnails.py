@@ -18,7 +18,8 @@ from ...widgets import delayed, to_image
 
 SHAPE = 128, 128
 MAX_KEPT, BATCH = 1000, 8
-Key = tuple[Path, Bounds]
+Run = tuple[Path, str]  # A layer's address and date, since another run may take its place.
+Key = tuple[Run, Bounds]
 
 
 class Thumbnails(QObject):
@@ -32,13 +33,13 @@ class Thumbnails(QObject):
         self._tasks = tasks
         self._images: dict[Key, QImage | None] = {}
         self._wanted: dict[Key, Hit] = {}
-        self._readers: dict[Path, Pictures] = {}
+        self._readers: dict[Run, Pictures] = {}
         self._busy = False
         self._timer = delayed(self, self._fetch)
 
     def get(self, hit: Hit) -> QImage | None:
         """Return the tile's picture if it has arrived, and otherwise ask for it."""
-        key = hit.layer.address, hit.record.bounds
+        key = (hit.layer.address, hit.layer.settings.date), hit.record.bounds
         if key not in self._images:
             self._wanted[key] = hit
             self._timer.start(0)
@@ -56,23 +57,23 @@ class Thumbnails(QObject):
         if self._busy or not self._wanted:
             return
         batch = {key: self._wanted.pop(key) for key in list(self._wanted)[-BATCH:]}
-        for hit in batch.values():
-            if (layer := hit.layer).address not in self._readers:
-                backend = QgisBackend()
+        for (run, _), hit in batch.items():
+            if run not in self._readers:
+                backend, layer = QgisBackend(), hit.layer
                 rasters = backend.find_rasters(layer.settings.sources)
-                self._readers[layer.address] = Pictures(layer, backend.open_source, rasters)
+                self._readers[run] = Pictures(layer, backend.open_source, rasters)
         readers, images = self._readers, self._images
         if len(images) > MAX_KEPT:
             images.clear()
         images.update(dict.fromkeys(batch))
 
         def work(feedback: QgsFeedback, say: Say) -> None:
-            for (path, bounds), hit in batch.items():
+            for (run, bounds), hit in batch.items():
                 if feedback.isCanceled():
                     return
                 try:
-                    image = readers[path].read(hit.record.source, bounds, SHAPE)
-                    images[path, bounds] = to_image(image.on_white(SHAPE))
+                    image = readers[run].read(hit.record.source, bounds, SHAPE)
+                    images[run, bounds] = to_image(image.on_white(SHAPE))
                 except RasterError as error:
                     say(str(error))
 
