@@ -119,7 +119,8 @@ class GeoPackage:
             [_GDAL],
         )
         for row_id, text in rows.fetchall():
-            document = fromstring(text)  # nosec B314 (it declares no entity)
+            # The query has left out any XML that declares an entity.
+            document = fromstring(text)  # nosec B314
             if (items := document.find(f"Metadata/MDI[@key='{METADATA_KEY}']/..")) is not None:
                 return row_id, items, document
         raise not_a_tile_layer(self._path)

@@ -41,7 +41,7 @@ class Record:
         return self.outline or self.bounds.polygon
 
     @property
-    def plain_user_fields(self) -> dict[str, Value]:
+    def plain_user_fields(self) -> dict[str, str | float]:
         """The user's values that can be written as text: all but nulls and bytes."""
         values = self.user_fields.items()
         return {name: value for name, value in values if isinstance(value, (str, int, float))}

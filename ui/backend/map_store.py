@@ -19,7 +19,6 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QDate, QDateTime, QMetaType, Qt, QTime
 
 from ...core.layer.store import Table, missing_field
-from ...core.toolkit import Value
 from ..coordinates import crs_wkt
 from ..project.layers import address_of, require_file, table_of
 from .store import OgrStore, footprint_of
@@ -50,7 +49,7 @@ class MapStore(OgrStore):
         self._sources = [QgsVectorLayerFeatureSource(layer) for layer in shown]
         self._fields = _stored_fields(first)
         # All that sets it apart from its file, by which the cache knows it again.
-        self.changes = [*filter(None, [self._crs_wkt]), *map(_changes, shown)]
+        self.changes: list[object] = [*filter(None, [self._crs_wkt]), *map(_changes, shown)]
 
     def crs_wkt(self) -> str:
         """Return the CRS that the user has assigned, or else the file's."""
@@ -97,7 +96,7 @@ def stores_of(layers: Iterable[QgsVectorLayer]) -> dict[Path, MapStore]:
     return {address: MapStore(*alike) for address, alike in by_table.items()}
 
 
-def to_python(value: Any, kind: type) -> Value:
+def to_python(value: Any, kind: type) -> Any:
     """Convert an attribute of QGIS's. Dates and times become text."""
     if value is None or value == NULL:
         return None
