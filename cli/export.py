@@ -30,7 +30,7 @@ from .terminal import print_result
     type=click.Choice(list(FORMATS), case_sensitive=False),
     help="By default, what the output's name ends in. For rsicd and coco it may be a folder.",
 )
-@click.option("--raster", help="The imagery, if it has moved since it was captioned.")
+@click.option("--raster", help="The imagery or its folder, if it has moved.")
 @options.layer_model
 @options.overwrite
 def export(
@@ -44,9 +44,12 @@ def export(
     **selection: Any,
 ) -> None:
     """Write the tiles of LAYER as a vector file, as training data or as an HTML report."""
-    with ProgressBar() as bar:
-        hits = search(layer, tile_ids=tile_ids or None, **selection, feedback=bar)
-        summary = api.export(
-            hits, output, format=format_name, raster=raster, overwrite=overwrite, feedback=bar
-        )
+    try:
+        with ProgressBar() as bar:
+            hits = search(layer, tile_ids=tile_ids or None, **selection, feedback=bar)
+            summary = api.export(
+                hits, output, format=format_name, raster=raster, overwrite=overwrite, feedback=bar
+            )
+    except KeyboardInterrupt:
+        raise click.Abort("Nothing was exported.") from None
     print_result(summary)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import traceback
 from collections.abc import Sequence
 
@@ -30,8 +31,12 @@ def tilescribe() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Bad input gives one line and a status that is not zero."""
-    with guarded_streams():
-        return _run(arguments)
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as on Ctrl+C.
+    try:
+        with guarded_streams():
+            return _run(arguments)
+    finally:
+        signal.signal(signal.SIGTERM, earlier or signal.SIG_DFL)
 
 
 def _run(arguments: Sequence[str] | None) -> int:
@@ -43,8 +48,9 @@ def _run(arguments: Sequence[str] | None) -> int:
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "tilescribe"
         return _fail(f"{error.format_message()} See {command} --help.", error.exit_code)
-    except click.Abort:
-        return _fail("Stopped. Finished work is kept, and the run can be resumed.", 130)
+    except click.Abort as stop:
+        outcome = str(stop) or "Finished work is kept, and the run can be resumed."
+        return _fail(f"Stopped. {outcome}", 130)
     except Exception as error:
         if os.environ.get(TRACEBACK_VARIABLE):
             traceback.print_exc()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from qgis.core import QgsFeedback, QgsLocatorContext, QgsLocatorFilter, QgsLocatorResult
 
@@ -12,8 +12,11 @@ from ..core.errors import TileScribeError
 from ..core.layer.selection import Selection
 from . import settings
 from .backend import new_backend
-from .project.layers import file_of, tile_layers
+from .project.layers import tile_layers
 from .text import tr
+
+if TYPE_CHECKING:
+    from .backend.map_store import MapStore
 
 MAX_RESULTS = 30
 
@@ -25,7 +28,7 @@ class TileLocator(QgsLocatorFilter):
         """Call `show` with the query, and the file and feature id of a tile that is picked."""
         super().__init__()
         self._show = show
-        self._paths: list[Path] = []
+        self._stores: list[MapStore] = []
         self.setUseWithoutPrefix(False)  # Reading a large layer is too slow for every keystroke.
 
     def clone(self) -> TileLocator:
@@ -46,8 +49,10 @@ class TileLocator(QgsLocatorFilter):
 
     def prepare(self, _text: str, _context: QgsLocatorContext) -> list[str]:
         """Look at the project, while still in the main thread."""
+        from .backend.map_store import stores_of
+
         self._backend = new_backend()
-        self._paths = list(dict.fromkeys(filter(None, map(file_of, tile_layers()))))
+        self._stores = list(stores_of(tile_layers()).values())
         return []
 
     def fetchResults(self, text: str, _context: QgsLocatorContext, feedback: QgsFeedback) -> None:
@@ -55,7 +60,7 @@ class TileLocator(QgsLocatorFilter):
         from ..core.jobs.select import select
 
         try:
-            layers = [self._backend.open_layer(path) for path in self._paths]
+            layers = [self._backend.open_layer(store) for store in self._stores]
             selection = Selection(text, cut=settings.CUT_PERCENT.get() / 100)
             hits = select(self._backend, layers, selection)
         except TileScribeError:  # The user is still typing, and the dock will explain the rest.
