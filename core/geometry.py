@@ -1,4 +1,4 @@
-"""Rectangles and polygons in map units, and how long a map unit is on the ground."""
+"""Rectangles, polygons and areas, in map units."""
 
 from __future__ import annotations
 
@@ -6,15 +6,20 @@ import math
 import struct
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .edges import clamp, densify
+from .errors import CrsError, RasterError
+
 WGS84 = "EPSG:4326"
 WGS84_RADIUS_M = 6_378_137.0
-WGS84_ECCENTRICITY_SQUARED = 6.694_379_990_14e-3
+MAX_AREA_VERTICES = 2_000_000
+WORLD_WIDTHS = (360, 2 * math.pi * WGS84_RADIUS_M)  # In degrees, and in Mercator's metres.
 
 Point = tuple[float, float]
 Span = tuple[float, float]
@@ -63,6 +68,11 @@ class Bounds(NamedTuple):
         shared = Bounds(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
         return shared if shared.width > 0 and shared.height > 0 else None
 
+    def grown(self, margin: float) -> Bounds:
+        """Return the rectangle with a margin on every side."""
+        west, south, east, north = self
+        return Bounds(west - margin, south - margin, east + margin, north + margin)
+
 
 class Polygon(NamedTuple):
     """An outline and then any holes. Each ring ends with its first point."""
@@ -94,27 +104,87 @@ class Area:
     """Polygons to work within. They may overlap."""
 
     edges: np.ndarray  # (count, 4): x and y of each edge's start and end
-    polygon: np.ndarray  # (count,): the polygon that each edge belongs to
+    polygon: np.ndarray  # (count,): the polygon that each edge belongs to, in rising order
     crs: str = ""  # Empty for the CRS of whatever raster or layer it is applied to.
+    origin: _Origin | None = None  # What `in_crs` made it from.
 
     @classmethod
     def of(cls, polygons: Iterable[Polygon], crs: str = "") -> Area:
-        """Join polygons into an area."""
-        rows = [
-            (*start, *end, number)
-            for number, polygon in enumerate(polygons)
-            for ring in polygon.rings
-            for start, end in zip(ring, ring[1:])
-        ]
+        """Join polygons into an area, and close any open ring. Raises `RasterError`."""
+        rows: list[tuple[float, ...]] = []
+        for number, polygon in enumerate(polygons):
+            for ring in filter(len, polygon.rings):
+                ends = ring[1:] if tuple(ring[0]) == tuple(ring[-1]) else [*ring[1:], ring[0]]
+                if len(rows) + len(ends) > MAX_AREA_VERTICES:
+                    raise RasterError(
+                        f"The area has more than the limit of {MAX_AREA_VERTICES:,} vertices. "
+                        "Simplify it, or choose fewer polygons."
+                    )
+                rows += [(*start, *end, number) for start, end in zip(ring, ends)]
         table = np.array(rows, dtype=float).reshape(-1, 5)
+        if not np.isfinite(table).all():
+            raise RasterError("The area has a coordinate that is no finite number. Correct it.")
         return cls(table[:, :4], table[:, 4], crs)
 
     def in_crs(self, crs: str, reproject: Reproject) -> Area:
-        """Return the area in `crs`. If either CRS is unknown it stays put, as QGIS draws it."""
-        if not (self.crs and crs and self.edges.size) or crs == self.crs:
+        """Return the area for use in `crs`. If either CRS is unknown it stays put, as in QGIS.
+
+        Only its corners move, since no CRS holds the whole Earth. `near` gives its true shape.
+        """
+        if not (crs and self.edges.size):
             return self
-        points = reproject(self.edges.reshape(-1, 2).tolist(), self.crs, crs)
-        return Area(np.array(points).reshape(-1, 4), self.polygon, crs)
+        drawn = self.origin.drawn if self.origin else replace(self, crs=self.crs or crs)
+        widths = _world_width(drawn.crs, reproject), _world_width(crs, reproject)
+        area = replace(drawn, crs=crs, origin=_Origin(drawn, reproject, *widths))
+        with suppress(CrsError):  # Some corner has no place in `crs`, though other parts may.
+            area = replace(area, edges=_moved(drawn.edges, drawn.crs, crs, reproject))
+        return area
+
+    def near(self, bounds: Bounds) -> Area:
+        """Return the area as it lies over `bounds`. Beyond them, parts of it may be missing.
+
+        Long edges bend, and longitudes count as they do in `bounds`. Raises `CrsError`.
+        """
+        if self.origin is None:
+            return self._meeting(bounds)
+        area, reproject, drawn_world_width, world_width = self.origin
+        if area.crs != self.crs:
+            if window := self.origin.window(bounds, self.crs):
+                area = area._meeting(window, drawn_world_width)
+                area = area._with(*clamp(area.edges, window))
+            if area.edges.size:
+                area = area._with(*densify(area.edges))
+                edges = _moved(area.edges, area.crs, self.crs, reproject)
+                area = Area(edges, area.polygon)._unwrapped(world_width)
+        return replace(area._meeting(bounds, world_width), crs=self.crs)
+
+    def _with(self, edges: np.ndarray, rows: np.ndarray) -> Area:
+        return Area(edges, self.polygon[rows], self.crs)
+
+    def _meeting(self, bounds: Bounds, world_width: float = 0) -> Area:
+        """Keep the polygons whose rectangles meet `bounds`, in any turn around the world."""
+        if not self.edges.size:
+            return self
+        _, firsts, numbers = np.unique(self.polygon, return_index=True, return_inverse=True)
+        west, south = np.minimum.reduceat(self.edges[:, :2], firsts).T
+        east, north = np.maximum.reduceat(self.edges[:, :2], firsts).T
+        level = (south < bounds.north) & (north > bounds.south)
+        edges, polygon = [], []
+        for turn, shift in enumerate([-world_width, 0, world_width] if world_width else [0]):
+            kept = (level & (west + shift < bounds.east) & (east + shift > bounds.west))[numbers]
+            edges.append(self.edges[kept] + np.array([shift, 0, shift, 0]))
+            polygon.append(numbers[kept] + turn * len(firsts))
+        return Area(np.concatenate(edges), np.concatenate(polygon), self.crs)
+
+    def _unwrapped(self, world_width: float) -> Area:
+        """Undo the jumps that short edges make across the antimeridian."""
+        if not world_width:
+            return self
+        xs = self.edges[:, ::2].ravel()
+        turns = (np.diff(xs, prepend=xs[0]) / world_width).round().cumsum().reshape(-1, 2)
+        edges = self.edges.copy()
+        edges[:, ::2] -= world_width * (turns - turns[self.polygon.searchsorted(self.polygon), :1])
+        return replace(self, edges=edges)
 
     @property
     def bounds(self) -> Bounds:
@@ -131,11 +201,14 @@ class Area:
     def touches(self, rectangles: np.ndarray) -> np.ndarray:
         """Flag the rows of a (count, 4) array of tiles' bounds that overlap the area."""
         touched = np.zeros(len(rectangles), dtype=bool)
+        if np.isnan(rectangles).all():
+            return touched
+        area = self.near(Bounds.around(rectangles))
         order = np.lexsort((rectangles[:, 1], rectangles[:, 3]))
         changes = np.flatnonzero(np.diff(rectangles[order, 1::2], axis=0).any(1)) + 1
-        for band in np.split(order, changes) if len(order) else []:  # One row of a grid at a time.
+        for band in np.split(order, changes):  # One row of a grid at a time.
             west, south, east, north = rectangles[band].T
-            for start, stop in self.spans(south[0], north[0]):
+            for start, stop in area.spans(south[0], north[0]):
                 touched[band] |= (west < stop) & (east > start)
         return touched
 
@@ -156,30 +229,47 @@ class Area:
         return [*zip(np.minimum(*ends), np.maximum(*ends)), *zip(crossings[::2], crossings[1::2])]
 
 
-def metres_per_unit(around: Bounds, to_lon_lat: Callable[[Point], Point | None]) -> Point | None:
-    """Measure one map unit along x and along y, on the ellipsoid at the centre of `around`.
+class _Origin(NamedTuple):
+    """An area as it was drawn, and the way from its CRS to another."""
 
-    Returns None where the CRS does not say where on Earth that is.
-    """
-    x, y = around.centre
-    step = min(around.width, around.height) / 100
-    centre, east, north = map(to_lon_lat, [(x, y), (x + step, y), (x, y + step)])
-    if centre is None or east is None or north is None or not abs(centre[1]) < 90:
-        return None
-    scale = _short_distance_m(centre, east) / step, _short_distance_m(centre, north) / step
-    return scale if all(0 < metres < math.inf for metres in scale) else None
+    drawn: Area
+    reproject: Reproject
+    drawn_world_width: float  # See `_world_width`.
+    world_width: float
+
+    def window(self, bounds: Bounds, crs: str) -> Bounds | None:
+        """Return a rectangle in the area's own CRS around `bounds`, unless they are too wide."""
+        lattice = np.stack(np.meshgrid(*np.linspace(bounds[:2], bounds[2:], 9).T), axis=-1)
+        try:
+            xs, ys = _moved(lattice, crs, self.drawn.crs, self.reproject).reshape(-1, 2).T
+        except CrsError:
+            return None
+        if width := self.drawn_world_width:
+            xs = xs - width * ((xs - xs[0]) / width).round()
+            if np.ptp(xs) > width / 2:
+                return None
+        window = Bounds(xs.min(), ys.min(), xs.max(), ys.max())
+        return window.grown(max(window.width, window.height) / 20)
 
 
-def _short_distance_m(start: Point, end: Point) -> float:
-    """Measure the chord through the Earth, which holds across the antimeridian and the poles."""
-    return math.dist(_geocentric(*start), _geocentric(*end))
+def wrap_longitudes(points: Sequence[Point]) -> list[Point]:
+    """Put the first point's longitude within 180 degrees of Greenwich, and the others beside it."""
+    first = math.remainder(points[0][0], 360)
+    return [(lon - 360 * round((lon - first) / 360), lat) for lon, lat in points]
 
 
-def _geocentric(lon: float, lat: float) -> tuple[float, float, float]:
-    lon, lat = math.radians(lon), math.radians(lat)
-    radius = WGS84_RADIUS_M / math.sqrt(1 - WGS84_ECCENTRICITY_SQUARED * math.sin(lat) ** 2)
-    return (
-        radius * math.cos(lat) * math.cos(lon),
-        radius * math.cos(lat) * math.sin(lon),
-        radius * (1 - WGS84_ECCENTRICITY_SQUARED) * math.sin(lat),
-    )
+def _moved(points: np.ndarray, from_crs: str, to_crs: str, reproject: Reproject) -> np.ndarray:
+    """Reproject an array in which x and y take turns."""
+    if from_crs == to_crs:
+        return points
+    return np.reshape(reproject(points.reshape(-1, 2).tolist(), from_crs, to_crs), points.shape)
+
+
+def _world_width(crs: str, reproject: Reproject) -> float:
+    """Return the map units after which x comes round to the same place, or 0 if it never does."""
+    for width in WORLD_WIDTHS:
+        with suppress(CrsError):
+            places = wrap_longitudes(reproject([(1, 1), (1 + width, 1)], crs, WGS84))
+            if math.dist(*places) < 1e-8:
+                return width
+    return 0

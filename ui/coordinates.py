@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
@@ -11,12 +11,14 @@ from qgis.core import (
     QgsFeatureRequest,
     QgsGeometry,
     QgsProject,
+    QgsProviderRegistry,
     QgsRectangle,
     QgsVectorLayer,
 )
 
-from ..core.errors import CrsError
-from ..core.geometry import WGS84, Area, Bounds, Polygon
+from ..core.addresses import redact
+from ..core.errors import CrsError, RasterError
+from ..core.geometry import Area, Bounds, Polygon
 from .text import tr
 
 
@@ -34,16 +36,39 @@ def to_geometry(polygon: Polygon) -> QgsGeometry:
 
 def to_area(shapes: Iterable[QgsGeometry], crs: QgsCoordinateReferenceSystem) -> Area:
     """Join the polygons among `shapes`, with any curves straightened."""
-    polygons = []
-    for shape in shapes:
-        if not shape.isEmpty():
-            flat = QgsGeometry(shape.constGet().segmentize())
-            if flat.constGet().dimension() == 2 and flat.convertToMultiType():
-                polygons += [
-                    Polygon([[(point.x(), point.y()) for point in ring] for ring in rings])
-                    for rings in flat.asMultiPolygon()
-                ]
-    return Area.of(polygons, crs_wkt(crs))
+    parts = (part for shape in shapes if not shape.isEmpty() for part in _polygons(shape))
+    return Area.of(parts, crs_wkt(crs))
+
+
+def _polygons(shape: QgsGeometry) -> Iterator[Polygon]:
+    """Yield a shape's polygons, however deep in collections they lie."""
+    if shape.isMultipart():
+        for part in shape.asGeometryCollection():
+            yield from _polygons(part)
+    elif not shape.isEmpty() and shape.constGet().dimension() == 2:
+        flat = QgsGeometry(shape.constGet().segmentize())
+        yield Polygon([[(point.x(), point.y()) for point in ring] for ring in flat.asPolygon()])
+
+
+def area_of_file(path: str) -> Area:
+    """Join the polygons in all layers of a file, as a KML has one for each folder."""
+    kinds = QgsProviderRegistry.instance().providerMetadata("ogr").querySublayers(path)
+    options = QgsVectorLayer.LayerOptions(False, False)
+    options.skipCrsValidation = True  # QGIS might ask for a CRS in a dialog.
+    layers = [QgsVectorLayer(kind.uri(), kind.name(), "ogr", options) for kind in kinds]
+    if not layers or not all(layer.isValid() for layer in layers):
+        message = tr("{path} cannot be read as an area. Give a vector file of polygons.")
+        raise RasterError(message.format(path=redact(path)))
+    request = QgsFeatureRequest().setNoAttributes()
+    shapes = [
+        (feature.geometry(), layer.crs())
+        for layer in layers
+        for feature in layer.getFeatures(request)
+        if any(_polygons(feature.geometry()))
+    ]
+    crs = shapes[0][1] if shapes else layers[0].crs()
+    moved = (shape if own == crs else reprojected(shape, own, crs) for shape, own in shapes)
+    return to_area(moved, crs)
 
 
 def area_of_layer(layer: QgsVectorLayer) -> Area:
@@ -62,12 +87,6 @@ def parse_crs(text: str) -> QgsCoordinateReferenceSystem:
     """Read WKT, or a code like EPSG:4326."""
     parse = QgsCoordinateReferenceSystem.fromWkt if "[" in text else QgsCoordinateReferenceSystem
     return parse(text)
-
-
-def in_degrees(crs: QgsCoordinateReferenceSystem) -> QgsCoordinateReferenceSystem:
-    """Return degrees on the CRS's own datum. A shift to WGS 84 can fail for want of a grid file."""
-    own = QgsCoordinateReferenceSystem(crs.geographicCrsAuthId())
-    return own if own.isValid() and '"grad"' not in crs_wkt(own) else parse_crs(WGS84)
 
 
 def reprojected(

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import weakref
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
 
 from ...core.geometry import Bounds, Point
+from ...core.imagery.locations import locate
 from ...core.imagery.source import RasterInfo, Source
 from .source import open_raster
 
@@ -53,7 +54,8 @@ class LazySource:
         """Look at a raster. Its file is closed when another is read, or this is dropped."""
         key = uuid4().hex
         info = _open_raster.get(key, address, crs).info
-        source = cls(key, info.address if Path(address).exists() else address, crs, info)
+        is_local = locate(address) or os.path.isdir(address)  # noqa: PTH112 (never raises)
+        source = cls(key, info.address if is_local else address, crs, info)
         weakref.finalize(source, _open_raster.close, key)
         return source
 

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 from rasterio import CRS, warp
 from rasterio._err import CPLE_BaseError
+from rasterio.errors import CRSError
 
 from ...core.errors import CrsError, first_line
 from ...core.geometry import Point
@@ -22,12 +23,12 @@ class RasterioToolkit:
     def reproject(self, points: Sequence[Point], from_crs: str, to_crs: str) -> list[Point]:
         """Return the points in another CRS."""
         try:
-            return list(zip(*warp.transform(from_crs, to_crs, *zip(*points))))
-        except CPLE_BaseError as error:
-            raise CrsError(
-                f"The coordinates cannot be converted to another CRS ({first_line(error)}). "
-                "Check that the area and the layer each have the right CRS."
-            ) from error
+            moved = warp.transform(from_crs, to_crs, *zip(*points))
+        except (CPLE_BaseError, CRSError) as error:
+            raise _cannot_convert(first_line(error)) from error
+        if not np.isfinite(moved).all():
+            raise _cannot_convert("some have no place in it")
+        return list(zip(*moved))
 
     def is_same_crs(self, first: str, second: str) -> bool:
         """Tell whether two texts describe one CRS."""
@@ -42,3 +43,10 @@ class RasterioToolkit:
         buffer = BytesIO()
         Image.fromarray(pixels).save(buffer, image_format, quality=JPEG_QUALITY)
         return buffer.getvalue()
+
+
+def _cannot_convert(cause: str) -> CrsError:
+    return CrsError(
+        f"The coordinates cannot be converted to another CRS ({cause}). "
+        "Check that the area and the layer each have the right CRS."
+    )

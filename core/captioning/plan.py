@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
 
 from ..addresses import short_name
-from ..errors import RasterError
-from ..geometry import Area, Point, metres_per_unit
+from ..errors import RasterError, ReadError
+from ..geometry import Area, Point
 from ..imagery.grid import SNAP, Grid
+from ..imagery.rasters import Rasters
 from ..imagery.rendering import Rendering
+from ..imagery.scale import infer_unit_m, measure_unit_m
 from ..imagery.source import RasterInfo, Source
+from ..layer.settings import SourceSettings
 from .captioner import CHIP_SIZES, ModelInfo
 
 MAX_TILES, MAX_WEB_TILES = 10_000_000, 5_000
 MAX_OVERLAP = 0.75
-MIN_SIDE_PX = 16
 MIN_RESOLUTION_M, MAX_RESOLUTION_M = 0.001, 1e6
-ASSUMED_PIXEL_M = 0.5  # For a raster that does not say how large its pixels are.
+MAX_RESOLUTIONS = 20
+SAME_SCALE = 0.005  # Another area, or another release, may measure a map unit so differently.
 
 Number = TypeVar("Number", int, float)
 
@@ -51,6 +54,41 @@ class Plan:
     notices: list[str]
 
 
+@dataclass(frozen=True)
+class EarlierRun:
+    """The rasters, by name, of the layer that a run resumes or replaces."""
+
+    sources: Mapping[str, SourceSettings] = field(default_factory=dict)
+    is_resumed: bool = False
+
+    def find(self, info: RasterInfo) -> SourceSettings | None:
+        """Return what it recorded of a raster."""
+        recorded = self.sources.get(short_name(info.address))
+        return recorded if recorded and recorded.covers(info.bounds) else None
+
+    def unit_m(self, info: RasterInfo, measured: Point) -> Point:
+        """Return its scale where that can serve, so that tiles keep their ids and places."""
+        if (recorded := self.find(info)) is None:
+            return measured
+        pairs = zip(recorded.unit_m, measured)
+        is_close = all(math.isclose(*pair, rel_tol=SAME_SCALE) for pair in pairs)
+        return recorded.unit_m if is_close or self.is_resumed else measured
+
+
+NO_EARLIER_RUN = EarlierRun()
+
+
+class _Layout(NamedTuple):
+    """The part of a plan that needs no pixels."""
+
+    source: Source
+    grids: list[Grid]
+    tile_count: int
+    unit_m: Point
+    own_m: float  # The size of the raster's pixels, or 0 for a web layer.
+    notices: list[str]
+
+
 def parse_numbers(text: str, kind: Callable[[str], Number]) -> tuple[Number, ...]:
     """Parse resolutions or bands that were typed with commas, semicolons or spaces between."""
     try:
@@ -60,68 +98,109 @@ def parse_numbers(text: str, kind: Callable[[str], Number]) -> tuple[Number, ...
         raise RasterError(f"{text.strip()} is not understood. Write it like {example}.") from None
 
 
-def make_plans(sources: Sequence[Source], model: ModelInfo, request: Request) -> list[Plan]:
-    """Plan a run over several rasters of one CRS. Those outside the area are left out."""
-    around = request.area.bounds if request.area and request.area.edges.size else None
-    inside = [source for source in sources if not around or source.info.bounds.intersection(around)]
-    plans = [make_plan(source, model, request) for source in inside or sources[:1]]
-    _check_limit(sum(plan.tile_count for plan in plans), request.max_tiles or MAX_TILES, request)
+def make_plans(
+    rasters: Rasters, model: ModelInfo, request: Request, earlier: EarlierRun = NO_EARLIER_RUN
+) -> list[Plan]:
+    """Plan a run over the rasters that the area touches. Raises `RasterError`."""
+    _check(request)
+    layouts = list(filter(None, (_lay_out(source, model, request, earlier) for source in rasters)))
+    if not layouts:
+        names = short_name(rasters[0].info.address) if len(rasters) == 1 else "every raster"
+        raise RasterError(
+            f"The area lies outside {names}. Choose an area that overlaps it, and check its CRS."
+        )
+    _check_limit(
+        sum(layout.tile_count for layout in layouts), request.max_tiles or MAX_TILES, request
+    )
+
+    plans, faults = [], []
+    for source, grids, count, unit_m, own_m, notices in layouts:
+        try:
+            rendering, doubts = _choose_rendering(source, request, earlier)
+        except ReadError as error:
+            faults.append(error)
+            continue
+        used_m = [grid.resolution_m for grid in grids]
+        notices = [*notices, *doubts, *_warnings(source.info, rendering, model, own_m, used_m)]
+        plans.append(Plan(source, model, request, rendering, grids, count, unit_m, notices))
+    if not plans:
+        raise faults[0]
+    plans[0].notices[:0] = [*rasters.notices, *(f"Left out: {fault}" for fault in faults)]
     return plans
 
 
-def make_plan(source: Source, model: ModelInfo, request: Request) -> Plan:
-    """Plan a run. Raises `RasterError` where it cannot be done as asked."""
+def _lay_out(
+    source: Source, model: ModelInfo, request: Request, earlier: EarlierRun
+) -> _Layout | None:
+    """Lay the grids over a raster, or return None if the area touches none of their tiles."""
     info, notices = source.info, []
-    name = short_name(info.address)
-    _check(info, request)
-    around = info.bounds.intersection(request.area.bounds) if request.area else info.bounds
-    if around is None:
-        raise RasterError(f"The area lies outside {name}. Choose an area that overlaps it.")
-    scale = metres_per_unit(around, source.to_lon_lat)
+    name, area, around = short_name(info.address), request.area, info.bounds
+    if info.shape is None and not (area and request.resolutions_m):
+        raise RasterError(
+            f"{name} is a web layer, with no size of its own. Choose an area and a resolution."
+        )
+    if area:
+        corners, area = area.bounds, area.near(info.bounds)
+        if not area.edges.size:
+            return None
+        around = around.intersection(corners) or around.intersection(area.bounds) or around
+    unit_m = measure_unit_m(source, around)
 
     if info.shape is None:
-        if scale is None:
+        if unit_m is None:
             raise RasterError(f"{name} has no usable CRS. Set one in the layer's properties.")
-        layouts = [
-            ((metres / scale[0], metres / scale[1]), (metres, metres), metres)
-            for metres in request.resolutions_m
-        ]
-        own_m = 0.0
+        unit_m, own_m = earlier.unit_m(info, unit_m), 0.0
+        pixels = [(metres / unit_m[0], metres / unit_m[1]) for metres in request.resolutions_m]
+        wanted = request.resolutions_m
     else:
         pixel = info.bounds.width / info.shape[1], info.bounds.height / info.shape[0]
-        if scale is None:
-            pixel_m: Point = (ASSUMED_PIXEL_M, ASSUMED_PIXEL_M)
-            notices.append(
-                f"{name} is not georeferenced, so each pixel is taken to be {ASSUMED_PIXEL_M} m "
-                "and the tiles lie over the image as QGIS shows it."
-            )
-        else:
-            pixel_m = pixel[0] * scale[0], pixel[1] * scale[1]
-        own_m = math.sqrt(pixel_m[0] * pixel_m[1])
-        wanted = request.resolutions_m or [_default_resolution(own_m, model, notices)]
-        layouts = [(pixel, pixel_m, resolution) for resolution in wanted]
+        if unit_m is None:
+            unit_m, notice = infer_unit_m(info, pixel)
+            notices.append(notice)
+        unit_m = earlier.unit_m(info, unit_m)
+        own_m = math.sqrt(pixel[0] * unit_m[0] * pixel[1] * unit_m[1])
+        wanted = request.resolutions_m or (_default_resolution(own_m, model, notices),)
+        pixels = [pixel] * len(wanted)
 
     grids = {}
-    for pixel, pixel_m, resolution in layouts:
+    for pixel, resolution in zip(pixels, wanted):
         grid = Grid.over(
             info.bounds,
             pixel,
-            pixel_m,
+            (pixel[0] * unit_m[0], pixel[1] * unit_m[1]),
             resolution_m=resolution,
             chip_px=request.chip_px,
             overlap=request.overlap,
-            area=request.area,
+            area=area,
         )
         grids[grid.resolution_m] = grid
-    count = _count_tiles(list(grids.values()), info, request)
-    rendering = Rendering.choose(source, request.bands)
-    notices += _warnings(info, rendering, model, own_m, list(grids))
-    unit_m = pixel_m[0] / pixel[0], pixel_m[1] / pixel[1]
-    return Plan(source, model, request, rendering, list(grids.values()), count, unit_m, notices)
+    limit = request.max_tiles or (MAX_TILES if info.shape else MAX_WEB_TILES)
+    count = sum(grid.count(limit) for grid in grids.values())
+    _check_limit(count, limit, request)
+    return _Layout(source, list(grids.values()), count, unit_m, own_m, notices) if count else None
 
 
-def _check(info: RasterInfo, request: Request) -> None:
-    name = short_name(info.address)
+def _choose_rendering(
+    source: Source, request: Request, earlier: EarlierRun
+) -> tuple[Rendering, Sequence[str]]:
+    """Return the raster's colours, and notices of them. A resumed run keeps those it began with."""
+    fresh = Rendering.choose(source, request.bands)
+    recorded = earlier.find(source.info) if earlier.is_resumed else None
+    if not recorded or (fresh.bands, fresh.stretch) == (recorded.bands, recorded.stretch):
+        return fresh, fresh.doubts
+    bands = request.bands or source.info.shown_bands or recorded.bands
+    notice = (
+        "The run keeps the bands and the stretch that it began with. Overwrite it for new ones."
+    )
+    return Rendering.recorded(source, bands, recorded.stretch), [notice]
+
+
+def _check(request: Request) -> None:
+    if len(request.resolutions_m) > MAX_RESOLUTIONS:
+        raise RasterError(
+            f"{len(request.resolutions_m):,} resolutions were given, and the limit is "
+            f"{MAX_RESOLUTIONS}. Give fewer."
+        )
     if request.chip_px not in CHIP_SIZES:
         raise RasterError(f"A chip cannot be {request.chip_px} px. Choose 224 or 256.")
     for resolution in request.resolutions_m:
@@ -137,15 +216,6 @@ def _check(info: RasterInfo, request: Request) -> None:
         )
     if request.area and not request.area.edges.size:
         raise RasterError("The area has no polygons. Choose a layer that has some.")
-    if info.shape is None and not (request.area and request.resolutions_m):
-        raise RasterError(
-            f"{name} is a web layer, with no size of its own. Choose an area and a resolution."
-        )
-    if info.shape and min(info.shape) < MIN_SIDE_PX:
-        raise RasterError(
-            f"{name} is only {info.shape[1]} by {info.shape[0]} pixels, too small to show a scene. "
-            f"Use a raster of at least {MIN_SIDE_PX} pixels a side."
-        )
 
 
 def _default_resolution(own_m: float, model: ModelInfo, notices: list[str]) -> float:
@@ -162,15 +232,6 @@ def _default_resolution(own_m: float, model: ModelInfo, notices: list[str]) -> f
         )
         return model.coarsest_m
     return own_m
-
-
-def _count_tiles(grids: list[Grid], info: RasterInfo, request: Request) -> int:
-    limit = request.max_tiles or (MAX_TILES if info.shape else MAX_WEB_TILES)
-    count = sum(grid.count(limit) for grid in grids)
-    _check_limit(count, limit, request)
-    if not count:
-        raise RasterError("The area touches no tile. Choose an area that overlaps the raster.")
-    return count
 
 
 def _check_limit(count: int, limit: int, request: Request) -> None:

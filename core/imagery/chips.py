@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..geometry import Bounds
+from ..geometry import Bounds, Point
 from .grid import Grid, Tile
 from .image import MaskedImage
 from .rendering import Rendering
 from .source import Source
 
-MIN_GROUND_SHARE = 0.25  # A tile with less imagery than this is blank.
+MIN_GROUND_SHARE = 0.25  # A tile with less imagery than this is blank,
+MIN_STRIP_SHARE = 0.02  # unless it has this much,
+MIN_NEARBY_SHARE = 0.45  # and that is this much of what a tile centred on it would have.
 # A window is thinned as it is read if it is so many times the size at which it will be shown,
 MAX_READ_SCALE = 4
 MAX_READ_PX = 2200  # or if it is wider than this.
@@ -39,11 +41,22 @@ def cut_chip(
 ) -> np.ndarray | None:
     """Return a tile's (chip_px, chip_px, 3) chip, or None if it is blank. Raises `ReadError`."""
     image = read_image(source, rendering, tile.bounds, (chip_px, chip_px)).without_collar()
-    if image.valid.mean() < MIN_GROUND_SHARE:
+    share = image.valid.mean()
+    if share < MIN_STRIP_SHARE:
         return None
+    if share < MIN_GROUND_SHARE:  # The rim of wide imagery, or all that a narrow corridor has?
+        around = grid.centred_on(_centre_of(image.valid, tile.bounds)).bounds
+        nearby = read_image(source, rendering, around, (chip_px, chip_px)).without_collar()
+        if share < MIN_NEARBY_SHARE * nearby.valid.mean():
+            return None
     # A raster smaller than a tile keeps its scale, and is mirrored to fill the chip.
     rows, cols = (
         max(1, round(chip_px * axis.covered / axis.size)) for axis in (grid.rows, grid.cols)
     )
     padding = (0, chip_px - rows), (0, chip_px - cols), (0, 0)
     return np.pad(image.mirrored((rows, cols)), padding, mode="symmetric")
+
+
+def _centre_of(flags: np.ndarray, bounds: Bounds) -> Point:
+    down, across = (np.argwhere(flags).mean(0) + 0.5) / flags.shape
+    return bounds.west + across * bounds.width, bounds.north - down * bounds.height

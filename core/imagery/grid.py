@@ -144,6 +144,8 @@ class Grid:
         if self.area is None:
             yield from ((row, range(len(self.cols))) for row in range(len(self.rows)))
             return
+        if not self.area.edges.size:
+            return
         (x, y), (width, height), around = self.origin, self.pixel, self.area.bounds
         for row in self.rows.overlapping((y - around.north) / height, (y - around.south) / height):
             band, done = self.tile(row, 0).bounds, 0

@@ -9,6 +9,7 @@ import numpy as np
 from .resample import fill_gaps, resize
 
 MIN_COLLAR_SHARE = 0.1  # Less black or white than this is shadow or roof.
+MIN_GLARE = 230  # Ground that saturates to white is about so bright at its rim.
 FRINGE_PX = 8  # Compression smears a collar across one block, and mirroring would spread that.
 
 
@@ -46,15 +47,38 @@ def _to_bytes(rgb: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     return resize(rgb, shape).round().astype(np.uint8).transpose(1, 2, 0)
 
 
+def white_ground(values: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """Flag the white roofs among the (3, rows, cols) bytes that a NoData of 255 hides.
+
+    The imagery's real edge cuts off a corner of the window, and does so abruptly.
+    """
+    white = ~valid & (values == 255).all(0)
+    if not white[[0, 0, -1, -1], [0, -1, 0, -1]].any():
+        return white
+    outer = _reaching_an_edge(white)
+    rim = values.max(0)[_grown(outer, 1) & valid]
+    return white if rim.size and np.median(rim) >= MIN_GLARE else white & ~outer
+
+
 def _collar(blank: np.ndarray) -> np.ndarray:
     """Flag the blank pixels that reach the image's edge in a straight line, and their fringe."""
-    collar = np.zeros_like(blank)
     if blank.mean() >= MIN_COLLAR_SHARE:
-        for turns in range(4):
-            collar |= np.rot90(np.logical_and.accumulate(np.rot90(blank, turns)), -turns)
-    if collar.mean() < MIN_COLLAR_SHARE:
-        return np.zeros_like(blank)
-    for _ in range(FRINGE_PX):
-        for view in (collar, collar[::-1], collar.T, collar.T[::-1]):
+        collar = _reaching_an_edge(blank)
+        if collar.mean() >= MIN_COLLAR_SHARE:
+            return _grown(collar, FRINGE_PX)
+    return np.zeros_like(blank)
+
+
+def _reaching_an_edge(flags: np.ndarray) -> np.ndarray:
+    reaching = np.zeros_like(flags)
+    for turns in range(4):
+        reaching |= np.rot90(np.logical_and.accumulate(np.rot90(flags, turns)), -turns)
+    return reaching
+
+
+def _grown(flags: np.ndarray, margin_px: int) -> np.ndarray:
+    grown = flags.copy()
+    for _ in range(margin_px):
+        for view in (grown, grown[::-1], grown.T, grown.T[::-1]):
             view[1:] |= view[:-1].copy()
-    return collar
+    return grown

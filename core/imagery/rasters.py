@@ -2,50 +2,222 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
+
+import numpy as np
 
 from ..addresses import short_name
 from ..errors import RasterError
 from ..toolkit import Toolkit
-from .source import Address, OpenSource, Source
+from .duplicates import find_mosaics, find_scenes
+from .source import Address, OpenSource, RasterInfo, Source
 
-SUFFIXES = (".tif", ".tiff", ".jp2", ".jpg", ".jpeg", ".png", ".img", ".vrt", ".mbtiles")
+SUFFIXES = (
+    *(".tif", ".tiff", ".jp2", ".j2k", ".jpg", ".jpeg", ".png", ".img", ".vrt", ".mbtiles"),
+    *(".ecw", ".sid", ".ntf", ".nitf"),
+)
 COMMON_CRS = "EPSG:3857"  # Conformal nearly everywhere, so chips stay square and north-up.
+MAX_RASTERS = 100_000
+MIN_SIDE_PX = 16
+MAX_NAMED = 5  # Rasters in one notice.
+_EXPORTED_CHIP = re.compile(r"images[/\\]tile_\d+\.png$")
+
+
+@dataclass
+class Rasters(Sequence[Source]):
+    """The rasters of a run, and notices of those that were left out."""
+
+    sources: list[Source]
+    notices: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __getitem__(self, index: int) -> Source:  # type: ignore[override]
+        return self.sources[index]
 
 
 def open_rasters(
-    addresses: Sequence[Address], open_source: OpenSource, toolkit: Toolkit
-) -> list[Source]:
-    """Open each raster, and those in each folder. Raises `RasterError`."""
-    listed = list(dict.fromkeys(found for address in addresses for found in _expand(address)))
-    if not listed:
-        raise RasterError("There is no raster to caption. Give one or more.")
-    sources = [open_source(address, "") for address in listed]
-    names = [short_name(source.info.address) for source in sources]
-    ((name, count),) = Counter(names).most_common(1)
+    addresses: Sequence[Address],
+    open_source: OpenSource,
+    toolkit: Toolkit,
+    resumed_names: Collection[str] = (),
+) -> Rasters:
+    """Open each raster, and those in each folder, so that no image comes twice.
+
+    A folder stands for the rasters that a resumed layer began with. Raises `RasterError`.
+    """
+    notices: list[str] = []
+    in_folder = _list(addresses)
+    opened = _open_all(in_folder, open_source, notices)
+    opened = _stack_bands(opened, open_source, resumed_names, notices)
+    if any(_name(source) in resumed_names for source in opened.values()):
+        new = [
+            address
+            for address, source in opened.items()
+            if in_folder.get(address) and _name(source) not in resumed_names
+        ]
+        if new:
+            names = _named([opened.pop(address) for address in new])
+            notices.append(f"The run began without {names}. Overwrite it to take in new rasters.")
+    _leave_out_unplaced(opened, in_folder, notices)
+    first, *others = dict.fromkeys(source.info.crs_wkt for source in opened.values())
+    if not all(toolkit.is_same_crs(first, other) for other in others):
+        opened = {address: open_source(address, COMMON_CRS) for address in opened}
+    sources = _without_repeats(list(opened.values()), resumed_names, notices)
+    ((name, count),) = Counter(map(_name, sources)).most_common(1)
     if count > 1:
         raise RasterError(
             f"Two rasters are called {name}, so their tile ids would clash. Rename one."
         )
-    systems = [source.info.crs_wkt for source in sources]
-    if len(sources) > 1 and "" in systems:
+    return Rasters(sources, notices)
+
+
+def check_count(count: int) -> None:
+    """Raise `RasterError` if one job cannot take so many rasters."""
+    if count > MAX_RASTERS:
         raise RasterError(
-            f"{names[systems.index('')]} is not georeferenced, so it cannot share a layer with "
-            "other rasters. Caption it alone."
+            f"There are more than the limit of {MAX_RASTERS:,} rasters. Give fewer at a time."
         )
-    if all(toolkit.is_same_crs(systems[0], other) for other in set(systems) - {systems[0]}):
-        return sources
-    return [open_source(address, COMMON_CRS) for address in listed]
 
 
-def _expand(address: Address) -> Sequence[Address]:
-    if not isinstance(address, (str, Path)) or not Path(address).is_dir():
-        return [address]
-    files = [
-        str(file)
-        for file in sorted(Path(address).iterdir())
-        if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")
+def check_extent(info: RasterInfo) -> None:
+    """Raise `RasterError` unless a grid can be laid over the raster."""
+    name = short_name(info.address)
+    if info.shape and min(info.shape) < MIN_SIDE_PX:
+        raise RasterError(
+            f"{name} is only {info.shape[1]} by {info.shape[0]} pixels, too small to show a scene. "
+            f"Use a raster of at least {MIN_SIDE_PX} pixels a side."
+        )
+    if not (np.isfinite(info.bounds).all() and min(info.bounds.width, info.bounds.height) > 0):
+        raise RasterError(f"{name} has pixels of no size. Correct its georeferencing.")
+
+
+def _list(addresses: Sequence[Address]) -> dict[Address, bool]:
+    """Return each raster, and whether it was only found in a folder."""
+    in_folder: dict[Address, bool] = {}
+    for address in addresses:
+        address = str(address) if isinstance(address, Path) else address
+        files = list(islice(_walk(address), MAX_RASTERS + 1)) if isinstance(address, str) else []
+        for file in files:
+            in_folder.setdefault(file, True)
+        if not files:  # Even a folder may be a raster, such as an ArcInfo grid.
+            in_folder[address] = False
+        check_count(len(in_folder))
+    if not in_folder:
+        raise RasterError("There is no raster to caption. Give one or more.")
+    return in_folder
+
+
+def _walk(root: str) -> Iterator[str]:
+    """Yield the rasters in a folder and then in its subfolders, but no hidden ones."""
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        for name in sorted(names):
+            if name.lower().endswith(SUFFIXES) and not name.startswith("."):
+                file = str(Path(folder, name))
+                if folder == root or not _EXPORTED_CHIP.search(file):
+                    yield file
+
+
+def _open_all(
+    in_folder: dict[Address, bool], open_source: OpenSource, notices: list[str]
+) -> dict[Address, Source]:
+    """Open the rasters. A bad one in a folder is left out, unless all are bad."""
+    opened, faults, seen = {}, [], set()
+    for address, was_found in in_folder.items():
+        try:
+            source = open_source(address, "")
+            check_extent(source.info)
+        except RasterError as error:
+            if not was_found:
+                raise
+            faults.append(error)
+            continue
+        if not (was_found and source.info.address in seen):  # A link to another of the files.
+            opened[address] = source
+            seen.add(source.info.address)
+    if not opened:
+        raise faults[0]
+    notices += [f"Left out: {fault}" for fault in faults]
+    return opened
+
+
+def _stack_bands(
+    opened: dict[Address, Source],
+    open_source: OpenSource,
+    resumed_names: Collection[str],
+    notices: list[str],
+) -> dict[Address, Source]:
+    """Put one raster in the place of each scene's band files."""
+    files: dict[Address, Path] = {
+        address: Path(address)
+        for address, source in opened.items()
+        if isinstance(address, str) and _name(source) not in resumed_names
+    }
+    scene_of = {}
+    for scene in find_scenes({path: opened[address].info for address, path in files.items()}):
+        scene_of.update(dict.fromkeys(scene.files, scene.address))
+        notices.append(
+            f"{len(scene.files)} files are the bands of one image. Its red, green and blue are "
+            f"taken to be {short_name(scene.address)}."
+        )
+    stacked = {address: scene_of[path] for address, path in files.items() if path in scene_of}
+    addresses = dict.fromkeys(stacked.get(address, address) for address in opened)
+    return {address: opened.get(address) or open_source(address, "") for address in addresses}
+
+
+def _leave_out_unplaced(
+    opened: dict[Address, Source], in_folder: dict[Address, bool], notices: list[str]
+) -> None:
+    """Remove the images with no CRS, such as previews, from among a folder's sheets."""
+    unplaced = [address for address, source in opened.items() if not source.info.crs_wkt]
+    if len(opened) == 1 or not unplaced:
+        return
+    refused = [address for address in unplaced if not in_folder.get(address)]
+    if refused or len(unplaced) == len(opened):
+        raise RasterError(
+            f"{_name(opened[(refused or unplaced)[0]])} is not georeferenced, so it cannot share "
+            "a layer with other rasters. Caption it alone."
+        )
+    names = _named([opened.pop(address) for address in unplaced])
+    notices.append(f"Left out, as not georeferenced: {names}. Caption such an image alone.")
+
+
+def _without_repeats(
+    sources: list[Source], resumed_names: Collection[str], notices: list[str]
+) -> list[Source]:
+    """Leave out the sheets of a mosaic. Other rasters of one place may be other dates, and stay."""
+    repeated, by_extent = defaultdict(list), defaultdict(list)
+    mosaics, kept = find_mosaics(sources), []
+    for number, source in enumerate(sources):
+        if number in mosaics and _name(source) not in resumed_names:
+            repeated[mosaics[number]].append(source)
+        else:
+            kept.append(source)
+            by_extent[source.info.bounds].append(source)
+    notices += [
+        f"The mosaic {_name(sources[number])} is captioned in place of {_named(sheets)}."
+        for number, sheets in repeated.items()
     ]
-    return files or [address]  # With none, the folder may be a raster, such as an ArcInfo grid.
+    if alike := next((group for group in by_extent.values() if len(group) > 1), None):
+        notices.append(
+            f"{_named(alike)} cover the same ground, and each gets tiles of its own. If they are "
+            "the bands of one image, stack them in a VRT."
+        )
+    return kept
+
+
+def _name(source: Source) -> str:
+    return short_name(source.info.address)
+
+
+def _named(sources: Sequence[Source]) -> str:
+    more = len(sources) - MAX_NAMED
+    return ", ".join(map(_name, sources[:MAX_NAMED])) + (f" and {more:,} more" if more > 0 else "")

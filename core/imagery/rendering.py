@@ -2,62 +2,75 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from ..addresses import short_name
 from ..errors import RasterError, ReadError
-from ..geometry import Bounds
-from .image import MaskedImage
+from ..geometry import Bounds, Span
+from .bands import COLOURS, choose_bands
+from .exposure import (
+    JPEG_NOISE,
+    Exposure,
+    Stretch,
+    expose,
+    expose_bytes,
+    is_black_or_white,
+    may_be_dull,
+)
+from .image import MaskedImage, white_ground
+from .sample import Sample, read_overview, read_windows
 from .source import RasterInfo, Source
 
-COLOURS = ("red", "green", "blue")
-SAMPLE_WINDOWS, SAMPLE_WINDOW_PX, OVERVIEW_PX = 12, 64, 1024
-STRETCH_PERCENTILES = (0.5, 99.5)
-STRETCH_TARGET = (20, 230)  # Where those percentiles lie in ordinary aerial photographs.
-DARKEST_MEDIAN = 0.25  # As a share of that range.
+__all__ = ["COLOURS", "Rendering", "Stretch"]
+
 JPEG_SUFFIXES = (".jpg", ".jpeg")
-JPEG_NOISE = 3  # How far compression moves a black or white collar.
-
-
-class Stretch(NamedTuple):
-    """The values that go to `STRETCH_TARGET`, and the curve between them."""
-
-    low: float
-    high: float
-    gamma: float = 1.0
+GLANCES_ACROSS = 4  # Bytes are sampled in full only if so many windows a side all look dull.
 
 
 @dataclass(frozen=True)
 class Rendering:
-    """Bands, alpha and stretch."""
+    """Bands, alpha, fill and stretch."""
 
     bands: tuple[int, ...]  # Red, green and blue.
     alpha: int | None = None
     stretch: Stretch | None = None
+    fill: float | None = None  # The stored number that serves as NoData, though it is not declared.
+    doubts: tuple[str, ...] = field(default=(), compare=False)  # Notices of what had to be guessed.
 
     @classmethod
     def choose(cls, source: Source, bands: Sequence[int] = ()) -> Rendering:
         """Choose from a sample of the raster. `bands` is one grey band, or red, green and blue."""
+        return cls._choose(source, bands, source.info.shown_ranges)
+
+    @classmethod
+    def recorded(cls, source: Source, bands: Sequence[int], stretch: Stretch | None) -> Rendering:
+        """Return the colours that a layer was made with, unless they do not suit these values."""
+        measured = cls._choose(source, bands, {})
+        if not (stretch and stretch.is_the_users):
+            # Format 1 does not say whether its stretch is for packed values.
+            is_comparable = not source.info.packing
+            if not is_comparable or (measured.stretch and not measured.stretch.is_within(stretch)):
+                return measured
+        return replace(measured, stretch=stretch, doubts=())
+
+    @classmethod
+    def _choose(cls, source: Source, asked: Sequence[int], ranges: Mapping[int, Span]) -> Rendering:
         info = source.info
-        chosen = _choose_bands(info, tuple(bands))
-        alphas = [
-            band
-            for band, role in enumerate(info.roles, 1)
-            if role == "alpha" and band not in chosen
-        ]
-        if info.shape is None:
-            return cls(chosen, next(iter(alphas), None))
-        alpha = next((band for band in alphas if _is_transparency(source, band, info.shape)), None)
-        if info.dtype == np.uint8 or info.palette is not None:
-            return cls(chosen, alpha)
-        values, valid = _sample(source, cls(chosen, alpha), info.shape)
-        return cls(chosen, alpha, _choose_stretch(values[:, valid & ~_is_fill(values)]))
+        if info.dtype.kind == "c":
+            raise RasterError(
+                f"{short_name(info.address)} holds complex numbers, not colours. "
+                "Choose optical imagery."
+            )
+        alpha = _find_alpha(source, asked or info.shown_bands)
+        bands, band_doubt = choose_bands(info, asked, alpha)
+        rendering, (stretch, doubt) = cls(bands, None if alpha in bands else alpha)._expose(source)
+        if all(band in ranges for band in bands):
+            stretch, doubt = Stretch.between([ranges[band] for band in bands]), ""
+        return replace(rendering, stretch=stretch, doubts=tuple(filter(None, (band_doubt, doubt))))
 
     def read(
         self, source: Source, bounds: Bounds, shape: tuple[int, int]
@@ -68,11 +81,16 @@ class Rendering:
         if source.info.address.lower().endswith(JPEG_SUFFIXES) and (values[:, -8:] == 128).all():
             # libjpeg pads a file that ends early with this grey, and warns once at most.
             raise ReadError(f"{short_name(source.info.address)} is cut short. Fetch it again.")
+        colours = values[[distinct.index(band) for band in self.bands]]
         # One band that happens to equal the NoData value is a dark pixel, not a hole.
         valid = valid[: len(distinct)].any(0) & np.isfinite(values).all(0)
+        if 255 in source.info.no_data and source.info.palette is None and not valid.all():
+            valid |= white_ground(colours, valid)
+        if self.fill is not None:
+            valid &= (self._stored(source.info, colours) != self.fill).any(0)
         if self.alpha:
             valid &= values[-1] > 127
-        return values[[distinct.index(band) for band in self.bands]], valid
+        return colours, valid
 
     def render(self, source: Source, bounds: Bounds, shape: tuple[int, int]) -> MaskedImage:
         """Read a window as (rows, cols) pixels, and turn its values into colours."""
@@ -82,38 +100,54 @@ class Rendering:
             rgba = palette.take(values[0].astype(int), axis=0, mode="clip").transpose(2, 0, 1)
             values, valid = rgba[:3], valid & (rgba[3] > 0)
         if self.stretch is None:
-            fill = (values.max(0) <= JPEG_NOISE) | (values.min(0) >= 255 - JPEG_NOISE)
-            return MaskedImage(np.nan_to_num(values).clip(0, 255).astype(np.float32), valid, fill)
-        (low, high, gamma), (dark, bright) = self.stretch, STRETCH_TARGET
-        scaled = (np.where(valid, values, low).astype(float) - low) / (high - low)
-        if gamma != 1:
-            scaled = scaled.clip(0) ** gamma
-        rgb = (dark + scaled * (bright - dark)).clip(0, 255).astype(np.float32)
-        return MaskedImage(rgb, valid, _is_fill(values))
+            rgb = np.nan_to_num(values).clip(0, 255).astype(np.float32)
+            return MaskedImage(rgb, valid, is_black_or_white(values))
+        if source.info.dtype == np.uint8:  # The shadows of dark imagery are nearly black too.
+            fill = is_black_or_white(values, np.clip(np.min(self.stretch.low) / 2, 0, JPEG_NOISE))
+        else:
+            fill = _is_customary_fill(self._stored(source.info, values))
+        return MaskedImage(self.stretch.apply(values, valid), valid, fill)
+
+    def _expose(self, source: Source) -> tuple[Rendering, Exposure]:
+        """Find the undeclared fill, and then the stretch that suits the rest."""
+        info, read = source.info, partial(self.read, source)
+        if info.shape is None or info.palette is not None:
+            return self, Exposure()
+        if info.dtype == np.uint8:
+            if not may_be_dull(read_windows(read, info.bounds, info.shape, GLANCES_ACROSS)):
+                return self, Exposure()
+            return self, expose_bytes(Sample.take(read, info.bounds, info.shape), info.shape)
+        sample = Sample.take(read, info.bounds, info.shape)
+        stored = self._stored(info, sample.values)
+        fill = _find_fill(replace(sample, values=stored))
+        ground = sample.without(_is_customary_fill(stored) | (stored == fill).all(0))
+        return replace(self, fill=fill), expose(ground, info.shape)
+
+    def _stored(self, info: RasterInfo, values: np.ndarray) -> np.ndarray:
+        """Return the numbers that the file holds for (3, rows, cols) values."""
+        if not info.packing:
+            return values
+        scale, offset = np.array([info.packing[band - 1] for band in self.bands]).T[..., None, None]
+        return np.asarray((values - offset) / scale).round(1)
 
 
-def _choose_bands(info: RasterInfo, asked: tuple[int, ...]) -> tuple[int, ...]:
-    count = len(info.roles)
-    if len(asked) not in (0, 1, 3):
-        raise RasterError(
-            f"{len(asked)} bands were given. Give one grey band, or red, green, blue."
-        )
-    for band in asked:
-        if not 1 <= band <= count:
-            raise RasterError(
-                f"{short_name(info.address)} has {count} band{'s' * (count != 1)}, but band {band} "
-                f"was asked for. Choose bands from 1 to {count}."
-            )
-    bands = asked or info.shown_bands
-    if not bands and all(colour in info.roles for colour in COLOURS):
-        bands = tuple(info.roles.index(colour) + 1 for colour in COLOURS)
-    bands = bands or ((1, 2, 3) if count >= 3 and "alpha" not in info.roles[:3] else (1,))
-    return bands * 3 if len(bands) == 1 else bands
+def _find_alpha(source: Source, chosen: Sequence[int]) -> int | None:
+    info = source.info
+    tagged = [band for band, role in enumerate(info.roles, 1) if role == "alpha"]
+    alphas = (
+        band
+        for band in tagged
+        if band not in chosen and (info.shape is None or _is_transparency(source, band, info.shape))
+    )
+    return next(alphas, None)
 
 
 def _is_transparency(source: Source, band: int, shape: tuple[int, int]) -> bool:
     """Tell true alpha, which is nearly all clear or opaque, from near-infrared tagged as alpha."""
-    values = _sample(source, Rendering((band,)), shape)[0][0]
+    read, whole = partial(Rendering((band,)).read, source), source.info.bounds
+    values = np.array([window.values for window in read_windows(read, whole, shape)])
+    if not values.any():
+        values = read_overview(read, whole, shape).values
     if not values.any():
         return True
     top = 255 if values.max() <= 255 else 65535
@@ -121,46 +155,25 @@ def _is_transparency(source: Source, band: int, shape: tuple[int, int]) -> bool:
     return bool(shown.size and (shown > 0.95 * top).mean() > 0.9)
 
 
-def _choose_stretch(values: np.ndarray) -> Stretch | None:
-    """Choose one stretch for all bands, which keeps their balance, or None if they are bytes."""
-    if not values.size:
+def _is_customary_fill(values: np.ndarray) -> np.ndarray:
+    """Flag the pixels that hold a well-known filler in every band, though it is not declared."""
+    flags: np.ndarray = (values == 0) | (values <= -9999) | (values == 65535) | (values >= 1e30)
+    return np.asarray(flags.all(0))
+
+
+def _find_fill(sample: Sample) -> float | None:
+    """Return the number that fills whole cells at the raster's edge, in every band.
+
+    One that the ground's own brightest values reach is a saturated sensor.
+    """
+    firsts = sample.values[0, :, 0]
+    filled = (sample.values == firsts[:, None]).all((0, 2)) & sample.whole_cells & sample.on_border
+    if not filled.any():
         return None
-    if values.min() >= 0 and 64 <= values.max() <= 255:
+    numbers, counts = np.unique(firsts[filled], return_counts=True)
+    fill = float(numbers[counts.argmax()])
+    ground = sample.without((sample.values == fill).all(0)).pixels
+    if not ground.size:
         return None
-    low, high = (float(f"{value:.6g}") for value in np.percentile(values, STRETCH_PERCENTILES))
-    if high <= low:
-        return Stretch(low - 1, low + 1)
-    # A few bright roofs would leave all else nearly black, so lift a median that dark.
-    median = max(0.02, (float(np.median(values)) - low) / (high - low))
-    return Stretch(
-        low, high, round(min(1, math.log(DARKEST_MEDIAN) / math.log(min(median, 0.5))), 2)
-    )
-
-
-def _is_fill(values: np.ndarray) -> np.ndarray:
-    """Flag the pixels that hold a customary filler in every band, though it is not declared."""
-    flags: np.ndarray = ((values == 0) | (values <= -9999) | (values == 65535)).all(0)
-    return flags
-
-
-def _sample(
-    source: Source, rendering: Rendering, shape: tuple[int, int]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return (bands, count) values and their validity, from windows spread over the raster."""
-    whole, (rows, cols) = source.info.bounds, shape
-    width, height = whole.width / cols, whole.height / rows
-    side = min(rows, SAMPLE_WINDOW_PX), min(cols, SAMPLE_WINDOW_PX)
-    parts = []
-    for top in np.unique(np.linspace(0, rows - side[0], SAMPLE_WINDOWS).round()):
-        for left in np.unique(np.linspace(0, cols - side[1], SAMPLE_WINDOWS).round()):
-            west, north = whole.west + left * width, whole.north - top * height
-            window = Bounds(west, north - side[0] * height, west + side[1] * width, north)
-            with suppress(ReadError):  # The tiles there will be recorded as failed.
-                parts.append(rendering.read(source, window, side))
-    if not any((valid & ~_is_fill(values)).any() for values, valid in parts):
-        # The windows may have missed a small patch of imagery in a mostly empty raster.
-        parts = [rendering.read(source, whole, (min(rows, OVERVIEW_PX), min(cols, OVERVIEW_PX)))]
-    return (
-        np.concatenate([values.reshape(len(values), -1) for values, _ in parts], axis=1),
-        np.concatenate([valid.ravel() for _, valid in parts]),
-    )
+    low, high = np.percentile(ground, (0.1, 99.9))
+    return None if abs(fill - high) <= (high - low) / 20 else fill

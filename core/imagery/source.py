@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, Union
+from typing import NamedTuple, Protocol, Union
 
 import numpy as np
 
-from ..geometry import Bounds, Point
+from ..geometry import Bounds, Point, Span
+
+
+class BandLabel(NamedTuple):
+    """What a file says of a band."""
+
+    description: str
+    metadata: Mapping[str, str]
+
+
+class Packing(NamedTuple):
+    """A band's values are the numbers in the file times `scale`, plus `offset`."""
+
+    scale: float = 1
+    offset: float = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +37,12 @@ class RasterInfo:
     roles: tuple[str, ...]  # For each band: red, green, blue, alpha or other.
     dtype: np.dtype
     palette: np.ndarray | None = None  # (entries, 4) RGBA bytes, for band 1.
-    shown_bands: tuple[int, ...] = ()  # The user's standing choice, as in a layer's style.
+    labels: tuple[BandLabel, ...] = ()  # For each band, if the file was asked.
+    packing: tuple[Packing, ...] = ()  # For each band, if any has a scale or an offset.
+    no_data: tuple[float, ...] = ()  # The values that are declared to be holes.
+    # The user's standing choices, as in a layer's style: bands, and a band's black and white.
+    shown_bands: tuple[int, ...] = ()
+    shown_ranges: Mapping[int, Span] = field(default_factory=dict)
 
 
 class Source(Protocol):
@@ -38,11 +57,11 @@ class Source(Protocol):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return (bands, rows, cols) values, and flags that are False on NoData or under a mask.
 
-        Bands count from 1. An alpha band hides nothing here. Raises `ReadError`.
+        Bands count from 1, and come unpacked. An alpha band hides nothing. Raises `ReadError`.
         """
 
     def to_lon_lat(self, point: Point) -> Point | None:
-        """Return a point in degrees, on any datum, or None if its place on Earth is unknown."""
+        """Return a point in `OWN_DEGREES`, or None if its place on Earth is unknown."""
 
 
 Address = Union[str, Path, Source]  # A path, a URL, or a raster that is already open.

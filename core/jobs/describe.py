@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..addresses import redact
+from ..addresses import redact, short_name
 from ..backend import Backend
 from ..captioning.captioner import CHIP_SIZES, Hardware, Model
 from ..errors import RasterError
 from ..feedback import SILENT, Feedback
 from ..imagery.chips import read_image
+from ..imagery.rasters import check_count
 from ..imagery.rendering import Rendering
 from ..imagery.source import Address, Source
 from ..tags import TagSet, split_tags
@@ -39,6 +40,7 @@ def describe(
     feedback: Feedback = SILENT,
 ) -> Iterator[ImageCaption]:
     """Yield a caption for each image, whatever its size and however its colours are stored."""
+    check_count(len(images))
     tag_set = TagSet(model.info.tags)
     with backend.start_captioner(model, hardware) as captioner:
         for notice in captioner.notices:
@@ -49,7 +51,7 @@ def describe(
             chips, names = [], []
             for image in batch:
                 source = backend.open_source(image)
-                chips.append(_whole_image_chip(source))
+                chips.append(_whole_image_chip(source, feedback))
                 names.append(redact(image) if isinstance(image, str) else source.info.address)
             for name, said in zip(names, captioner.describe(np.stack(chips))):
                 tags, chances = split_tags(said.tags), tag_set.by_name(said.tag_chances)
@@ -59,9 +61,12 @@ def describe(
             feedback.progress(start + len(batch), len(images))
 
 
-def _whole_image_chip(source: Source) -> np.ndarray:
+def _whole_image_chip(source: Source, feedback: Feedback) -> np.ndarray:
     shape = CHIP_SIZES[0], CHIP_SIZES[0]
-    image = read_image(source, Rendering.choose(source), source.info.bounds, shape)
+    rendering = Rendering.choose(source)
+    for doubt in rendering.doubts:
+        feedback.notice(f"{short_name(source.info.address)}: {doubt}")
+    image = read_image(source, rendering, source.info.bounds, shape)
     if not image.valid.any():
         raise RasterError(
             f"{source.info.address} has only NoData. Give an image that shows ground."

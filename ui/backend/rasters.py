@@ -6,19 +6,25 @@ import os
 
 from qgis.core import QgsProject, QgsRasterLayer
 
-from ...core.addresses import short_name
+from ...core.addresses import redact, short_name
 from ...core.errors import RasterError
+from ...core.imagery.locations import locate
 from ...core.layer.settings import SourceSettings
 from ..coordinates import to_bounds
 from ..text import tr
-from .source import address_of
+from .datasets import open_layer, to_dataset
+from .source import BAND_FILES_PROPERTY, address_of
 
 
 def open_raster_layer(address: str) -> QgsRasterLayer:
     """Open a path or URL with GDAL, outside the project."""
-    options = QgsRasterLayer.LayerOptions()
-    options.skipCrsValidation = True  # QGIS might ask for a CRS in a dialog.
-    layer = QgsRasterLayer(address, address, "gdal", options)
+    if address != address.encode(errors="replace").decode():
+        message = tr("The name {path} is not in UTF-8, which GDAL needs. Rename the file.")
+        raise RasterError(message.format(path=redact(address).encode(errors="replace").decode()))
+    location = str(locate(address) or address)
+    layer = open_layer(dataset := to_dataset(location), address)
+    if dataset != location:
+        layer.setCustomProperty(BAND_FILES_PROPERTY, location)
     if not layer.isValid() and ":" not in address[2:] and not os.path.exists(address):  # noqa: PTH110
         raise RasterError(tr("There is no file {path}. Check the path.").format(path=address))
     return layer

@@ -3,24 +3,17 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from uuid import uuid4
 
 import numpy as np
-from osgeo import gdal
 from qgis.core import (
     Qgis,
     QgsCoordinateTransform,
+    QgsCoordinateTransformContext,
     QgsCsException,
     QgsFeedback,
-    QgsMultiBandColorRenderer,
-    QgsPalettedRasterRenderer,
     QgsPointXY,
-    QgsProject,
     QgsProviderRegistry,
     QgsRasterBlockFeedback,
     QgsRasterDataProvider,
@@ -32,11 +25,17 @@ from qgis.PyQt.QtCore import Qt
 from ...core.addresses import redact, short_name
 from ...core.errors import Cancelled, RasterError, ReadError
 from ...core.geometry import Bounds, Point
+from ...core.imagery.locations import locate
+from ...core.imagery.remote import Patience
+from ...core.imagery.scale import OWN_DEGREES
 from ...core.imagery.source import RasterInfo
-from ..coordinates import crs_wkt, in_degrees, to_bounds
+from ..coordinates import crs_wkt, parse_crs, to_bounds
 from ..text import tr
 from ..web import FailedRequests
+from .bands import band_labels, no_data_ranges, packing, palette, shown_bands, shown_ranges
+from .datasets import http_limits, open_layer, warp
 
+BAND_FILES_PROPERTY = "tilescribe/band_files"  # The address of a layer that stacks them.
 ATTEMPTS = 2  # On top of QGIS's own retries of each web tile.
 _DTYPES = {
     "Byte": "u1",
@@ -58,11 +57,12 @@ def is_web_layer(layer: QgsRasterLayer) -> bool:
 
 def address_of(layer: QgsRasterLayer) -> str:
     """Return where the layer's imagery is, without credentials."""
+    if stacked := layer.customProperty(BAND_FILES_PROPERTY):
+        return stacked
     parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-    path = parts.get("path") or ""
-    if os.path.isfile(path) and not parts.get("layerName"):  # noqa: PTH113 (never raises)
-        return str(Path(path).resolve())
-    return redact(parts.get("url") or layer.source())
+    if layer.providerType() == "gdal" and (location := locate(layer.source().split("|")[0])):
+        return str(location)
+    return str(locate(parts.get("path") or "") or redact(parts.get("url") or layer.source()))
 
 
 class LayerSource:
@@ -79,24 +79,27 @@ class LayerSource:
             )
             raise RasterError(message.format(name=redact(layer.name())))
         original = layer.dataProvider()
-        self._provider = original.clone()
+        with http_limits():
+            self._provider = original.clone()
+            labels = band_labels(layer)
+        self._patience = Patience()
         self._provider.enableProviderResampling(False)
         self._drawn = _type_name(original).startswith("ARGB")  # Colours, not bands.
         # QGIS keeps NoData flags where Python can only ask pixel by pixel, so we apply the rules.
         bands = range(1, layer.bandCount() + 1)
-        self._no_data = {band: _no_data_ranges(original, band) for band in bands}
+        self._no_data = {band: no_data_ranges(original, band) for band in bands}
         for band in bands:
             self._provider.setUserNoDataValue(band, [])
 
         bounds = to_bounds(original.extent())
         shape = None if is_web_layer(layer) else (layer.height(), layer.width())
         # QGIS may have lent the project's CRS to an image that has no place on Earth.
-        self._placed = layer.crs().isValid() and not (
-            shape and bounds == (0, -shape[0], shape[1], 0)
-        )
+        is_plain = shape and bounds == (0, -shape[0], shape[1], 0)
         self._to_degrees = QgsCoordinateTransform(
-            layer.crs(), in_degrees(layer.crs()), QgsProject.instance()
+            layer.crs(), parse_crs(OWN_DEGREES), QgsCoordinateTransformContext()
         )
+        self._to_degrees.setBallparkTransformsAreAppropriate(True)
+        self._placed = self._to_degrees.isValid() and not is_plain
         roles = (_ROLES.get(original.colorInterpretationName(band), "other") for band in bands)
         self.info = RasterInfo(
             address=address_of(layer),
@@ -105,21 +108,25 @@ class LayerSource:
             crs_wkt=crs_wkt(layer.crs()),
             roles=tuple(_ROLES.values() if self._drawn else roles),
             dtype=np.dtype("u1") if self._drawn else _dtype(layer),
-            palette=_palette(layer),
-            shown_bands=() if self._drawn else _shown_bands(layer),
+            palette=palette(layer),
+            labels=labels,
+            packing=packing(layer),
+            no_data=tuple(low for low, high in self._no_data[1] if low == high),
+            shown_bands=() if self._drawn else shown_bands(layer),
+            shown_ranges={} if self._drawn else shown_ranges(layer),
         )
         self._feedback = QgsRasterBlockFeedback()
 
     def warped(self, crs: str) -> LayerSource:
         """Return the raster warped into another CRS. Raises `RasterError` unless it is a file."""
-        if not os.path.isfile(self.info.address):  # noqa: PTH113 (never raises)
+        if not locate(self.info.address):
             message = tr("{name} is in another CRS, and only a file can be warped. Use it alone.")
             raise RasterError(message.format(name=short_name(self.info.address)))
-        virtual = f"/vsimem/{uuid4()}.vrt"
-        with suppress(RuntimeError):  # The layer will be invalid, and say so.
-            gdal.Warp(virtual, self.info.address, format="VRT", dstSRS=crs)
-        source = LayerSource(QgsRasterLayer(virtual, self.info.address, "gdal"))
-        source.info = replace(source.info, address=self.info.address)
+        layer = open_layer(warp(self.info.address, self.info.crs_wkt, crs), self.info.address)
+        source = LayerSource(layer)
+        source._no_data |= self._no_data
+        place = {key: getattr(source.info, key) for key in ("bounds", "shape", "crs_wkt", "roles")}
+        source.info = replace(self.info, **place)
         return source
 
     def cancel_with(self, feedback: QgsFeedback) -> None:
@@ -133,6 +140,12 @@ class LayerSource:
         self, bands: Sequence[int], bounds: Bounds, shape: tuple[int, int]
     ) -> tuple[np.ndarray, np.ndarray]:
         """See `Source.read`."""
+        with self._patience.reading(), http_limits():
+            return self._read(bands, bounds, shape)
+
+    def _read(
+        self, bands: Sequence[int], bounds: Bounds, shape: tuple[int, int]
+    ) -> tuple[np.ndarray, np.ndarray]:
         if self._drawn:
             argb = self._block(1, bounds, shape, "u4")
             shifts = [(16, 8, 0, 24)[band - 1] for band in bands]
@@ -180,36 +193,3 @@ def _dtype(layer: QgsRasterLayer) -> np.dtype:
         message = tr("{name} holds complex numbers, not colours. Choose optical imagery.")
         raise RasterError(message.format(name=redact(layer.name())))
     return np.dtype(_DTYPES[name])
-
-
-def _no_data_ranges(provider: QgsRasterDataProvider, band: int) -> list[tuple[float, float]]:
-    ranges = [(span.min(), span.max()) for span in provider.userNoDataValues(band)]
-    ranges = [
-        (-math.inf if math.isnan(low) else low, math.inf if math.isnan(high) else high)
-        for low, high in ranges
-    ]
-    if provider.sourceHasNoDataValue(band) and provider.useSourceNoDataValue(band):
-        ranges.append((provider.sourceNoDataValue(band),) * 2)
-    return ranges
-
-
-def _shown_bands(layer: QgsRasterLayer) -> tuple[int, ...]:
-    renderer = layer.renderer()
-    if isinstance(renderer, QgsMultiBandColorRenderer):
-        bands = renderer.redBand(), renderer.greenBand(), renderer.blueBand()
-        if bands == (1, 2, 3):  # QGIS's default for any file, even one that is tagged as BGR.
-            return ()
-    else:
-        bands = tuple(renderer.usesBands()[:1]) if renderer else ()
-    return bands if all(1 <= band <= layer.bandCount() for band in bands) else ()
-
-
-def _palette(layer: QgsRasterLayer) -> np.ndarray | None:
-    provider = layer.dataProvider()
-    if provider.colorInterpretationName(1) != "Palette":
-        return None
-    classes = QgsPalettedRasterRenderer.colorTableToClassData(provider.colorTable(1))
-    colours = {int(entry.value): entry.color.getRgb() for entry in classes}
-    if not colours:
-        return None
-    return np.array([colours.get(i, (0, 0, 0, 0)) for i in range(max(colours) + 1)], dtype=np.uint8)

@@ -30,6 +30,12 @@ class QgisToolkit:
     def reproject(self, points: Sequence[Point], from_crs: str, to_crs: str) -> list[Point]:
         """Return the points in another CRS, by the datum shifts that the project has chosen."""
         transform = QgsCoordinateTransform(parse_crs(from_crs), parse_crs(to_crs), self._context)
+        if not transform.isValid():  # QGIS would hand the points back as they are.
+            message = tr(
+                "The coordinates cannot be converted, since one CRS has no place on Earth. "
+                "Set the right CRS, or choose an area or a format that keeps the layer's own."
+            )
+            raise CrsError(message)
         try:
             moved = [transform.transform(x, y) for x, y in points]
         except QgsCsException as error:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tilescribe.core.geometry import Area, Bounds, Polygon
@@ -74,6 +75,37 @@ def test_an_area_picks_the_tiles_it_touches_and_changes_no_id(layout, shares):
     assert within.count() == len(set(within))
     flags = area.touches(np.array([tile.bounds for tile in every]))
     assert [tile for tile, flag in zip(every, flags) if flag] == touching
+
+
+@seeded
+@given(layouts(), st.integers(0, 2**32 - 1))
+def test_any_grid_covers_its_area_once(layout, seed):
+    _, arguments, options = layout
+    whole, rng = arguments[0], np.random.default_rng(seed)
+
+    def blob():
+        """Some land that reaches past the raster here and there, with a lake in it."""
+        corners = rng.uniform(whole.grown(20)[:2], whole.grown(20)[2:], (rng.integers(3, 7), 2))
+        land = shapely.MultiPoint(corners).convex_hull
+        return land.difference(land.centroid.buffer(rng.uniform(1, 150), 2))
+
+    parts = [part for part in shapely.get_parts([blob(), blob()]) if not part.is_empty]
+    area = Area.of(Polygon(part.__geo_interface__["coordinates"]) for part in parts)
+    grid = Grid.over(*arguments, **options | {"overlap": 0}, area=area.near(whole))
+    tiles = list(grid)
+    assert len(tiles) == len({(tile.row, tile.col) for tile in tiles}) == grid.count()
+
+    ground, boxes = shapely.union_all(parts), [shapely.box(*tile.bounds) for tile in tiles]
+    assert all(ground.distance(box) < 1e-6 for box in boxes)
+    last = grid.tile(len(grid.rows) - 1, len(grid.cols) - 1).bounds
+    wanted = ground.intersection(shapely.box(whole.west, last.south, last.east, whole.north))
+    assert wanted.difference(shapely.union_all(boxes).buffer(0.001)).area < 1e-6
+    inner = [  # Only the last row and column, which move inwards, may share ground.
+        box
+        for tile, box in zip(tiles, boxes)
+        if tile.row < len(grid.rows) - 1 and tile.col < len(grid.cols) - 1
+    ]
+    assert shapely.union_all(inner).area == pytest.approx(shapely.area(inner).sum())
 
 
 def test_a_hole_in_a_polygon_holds_no_tile():

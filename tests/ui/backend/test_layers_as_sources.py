@@ -9,11 +9,22 @@ import numpy as np
 import pytest
 from driving import serve
 from made import FakeCaptioner, column, ground, write_raster
-from qgis.core import QgsMultiBandColorRenderer, QgsRasterLayer, QgsRasterRange
+from qgis.core import (
+    QgsContrastEnhancement,
+    QgsCoordinateReferenceSystem,
+    QgsGeometry,
+    QgsMultiBandColorRenderer,
+    QgsRasterLayer,
+    QgsRasterMinMaxOrigin,
+    QgsRasterRange,
+)
 from tilescribe.core.captioning.output import IfExists
 from tilescribe.core.errors import RasterError
 from tilescribe.core.geometry import Area, Bounds
+from tilescribe.core.imagery.rendering import Rendering
+from tilescribe.core.layer.settings import read_settings
 from tilescribe.ui.backend.toolkit import QgisToolkit
+from tilescribe.ui.coordinates import area_of_file, to_area
 
 ORANGE = (200, 120, 40)
 AREA = Area.of([Bounds(10, 10, 700, 200).polygon])  # Just north-east of the world's centre.
@@ -53,6 +64,63 @@ def test_the_layers_no_data_settings_are_the_default(caption, tmp_path):
     for band in (1, 2, 3):
         layer.dataProvider().setUseSourceNoDataValue(band, False)
     assert caption(layer).summary.blank == 1
+
+
+def stretched(layer, ranges):
+    renderer = layer.renderer()
+    for colour, (black, white) in zip(("Red", "Green", "Blue"), ranges):
+        contrast = QgsContrastEnhancement(layer.dataProvider().dataType(1))
+        contrast.setContrastEnhancementAlgorithm(
+            QgsContrastEnhancement.ContrastEnhancementAlgorithm.StretchToMinimumMaximum
+        )
+        contrast.setMinimumValue(black)
+        contrast.setMaximumValue(white)
+        getattr(renderer, f"set{colour}ContrastEnhancement")(contrast)
+    renderer.setMinMaxOrigin(QgsRasterMinMaxOrigin())  # As when the values are typed.
+    return layer
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_the_users_stretch_reaches_the_chips_and_is_recorded(
+    backend, caption, store, tmp_path, dtype
+):
+    pixels = (ground(224, 224) // 5).astype(dtype)
+    path = write_raster(tmp_path / "dim.tif", pixels)
+    (chip,) = caption(stretched(QgsRasterLayer(str(path)), [(0, 51), (0, 85), (0, 255)])).chips
+    assert np.array_equal(chip, pixels.transpose(1, 2, 0) * [5, 3, 1])
+    (saved,), plain = read_settings(store).sources, backend.open_source(path)
+    again = Rendering.recorded(plain, saved.bands, saved.stretch)
+    assert np.array_equal(again.render(plain, saved.extent, (224, 224)).on_white((224, 224)), chip)
+
+
+def test_a_corrected_crs_holds_when_the_layer_is_warped(backend, tmp_path):
+    layer = QgsRasterLayer(str(write_raster(tmp_path / "zone.tif", ground(), "EPSG:32632")))
+    layer.setCrs(QgsCoordinateReferenceSystem("EPSG:32633"))
+    warped = backend.open_source(layer, "EPSG:3857")
+    assert warped.to_lon_lat(warped.info.bounds.centre) == pytest.approx((15, 45.15), abs=0.01)
+
+
+def test_polygons_count_however_deep_in_a_collection():
+    square = "(({0} 0, {0} 1, {1} 1, {1} 0, {0} 0))".format
+    shape = QgsGeometry.fromWkt(
+        f"GeometryCollection (Point (9 9), Polygon {square(0, 1)}, MultiPolygon ({square(4, 5)}))"
+    )
+    assert to_area([shape], QgsCoordinateReferenceSystem()).bounds == (0, 0, 5, 1)
+
+
+def test_every_folder_of_a_kml_counts(tmp_path):
+    folder = (
+        "<Folder><name>{0}</name><Placemark><Polygon><outerBoundaryIs><LinearRing><coordinates>"
+        "{0},0 {0}.5,0 {0},1 {0},0</coordinates></LinearRing></outerBoundaryIs></Polygon>"
+        "</Placemark></Folder>"
+    ).format
+    (path := tmp_path / "plots.kml").write_text(
+        f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{folder(1)}{folder(7)}'
+        "</Document></kml>"
+    )
+    assert area_of_file(str(path)).bounds == (1, 0, 7.5, 1)
+    with pytest.raises(RasterError, match="cannot be read as an area"):
+        area_of_file(str(tmp_path / "absent.kml"))
 
 
 @pytest.mark.parametrize("status", [404, 503])
