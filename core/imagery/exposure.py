@@ -19,6 +19,8 @@ JPEG_NOISE = 3  # How far compression moves a black or white collar.
 # Cloud is smooth and white, and far brighter than the ground that has texture.
 MIN_CLOUD_EVENNESS = 0.6  # A cell's darkest values, as a share of its brightest.
 MIN_CLOUD_GAIN = 2.5
+MIN_CORE_SHARE = 0.4  # Of the cells that are so bright, those that must be even.
+CLOUD_FRINGE_PX = 48
 
 # Badly exposed bytes keep to a narrow range, which is dark or else lies under a veil.
 MIN_DULL_RANGE, MAX_DULL_RANGE = 12, 90
@@ -95,7 +97,7 @@ def is_black_or_white(values: np.ndarray, black: float = JPEG_NOISE) -> np.ndarr
 def may_be_dull(windows: Iterable[Window]) -> bool:
     """Tell whether bytes keep to a narrow range. Ordinary imagery soon shows that it does not."""
     low, high = math.inf, -math.inf
-    for values, valid, _ in windows:
+    for values, valid, *_ in windows:
         ground = values[:, valid & ~is_black_or_white(values)]
         if ground.size > values.size / 2:
             darkest, brightest = np.percentile(ground, (2, 98))
@@ -135,7 +137,7 @@ def expose(sample: Sample, shape: tuple[int, int]) -> Exposure:
         return Exposure()
     if pixels.min() >= 0 and 64 <= pixels.max() <= 255:
         return expose_bytes(sample, shape)
-    return Exposure(Stretch.over(sample.without(_cloud(sample)).pixels))
+    return Exposure(Stretch.over(sample.without(_cloud(sample)[:, None]).pixels))
 
 
 def _is_dull(low: float, high: float) -> bool:
@@ -144,25 +146,25 @@ def _is_dull(low: float, high: float) -> bool:
 
 
 def _cloud(sample: Sample) -> np.ndarray:
-    """Flag the sample's (cells, pixels) that show cloud."""
-    clear = np.zeros_like(sample.valid)
+    """Flag the sample's cells that show cloud, or its thin fringe."""
     floor = np.percentile(sample.pixels, PERCENTILES[0])
-    darkest, brightest = sample.values.min(0) - floor, sample.values.max(0) - floor
-    level = np.median(darkest, axis=1)
-    even = np.percentile(darkest, 5, axis=1) > MIN_CLOUD_EVENNESS * np.percentile(brightest, 95, 1)
-    textured = sample.whole_cells & ~even
-    if not textured.any():
-        return clear
-    ceiling = MIN_CLOUD_GAIN * np.percentile(np.median(brightest[textured], axis=1), 90)
-    bright = sample.whole_cells & (level > ceiling)
-    if not bright.any() or even[bright].mean() < 0.5:
-        return clear
-    cloud = brightest > ceiling
-    lit = brightest[textured & ~cloud.any(1)]
-    top = np.percentile(lit, PERCENTILES[1]) if lit.size else 0
+    darkest = np.percentile(sample.values.min(0), 5, axis=1) - floor
+    level, brightest = np.percentile(sample.values.max(0), (50, 95), axis=1) - floor
+    is_whole, is_even = sample.whole_cells, darkest > MIN_CLOUD_EVENNESS * brightest
+    none = np.zeros_like(is_whole)
+    if not (textured := is_whole & ~is_even).any():
+        return none
+    bright = is_whole & (level > MIN_CLOUD_GAIN * max(0, np.percentile(level[textured], 80)))
+    cores = bright & is_even
+    if not cores.any() or cores.sum() < MIN_CORE_SHARE * bright.sum():
+        return none
+    cloud = sample.around(cores, CLOUD_FRINGE_PX)
+    if not (textured & ~cloud).any():
+        cloud = bright
+    top = np.percentile(brightest[textured & ~cloud], 95)
     if top < abs(floor) / 2:  # What is left is as plain as water, so the bright part is land.
-        return clear
-    return np.asarray(cloud | (even & (level > top))[:, None])  # With its thin edges.
+        return none
+    return np.asarray(cloud | (darkest > top) | (level > MIN_CLOUD_GAIN * top))
 
 
 def _rounded(value: float) -> float:

@@ -22,6 +22,7 @@ class Window(NamedTuple):
 
     values: np.ndarray  # (bands, rows, cols)
     valid: np.ndarray  # (rows, cols)
+    corner: tuple[float, float]  # The first one's row and column.
     on_border: bool
 
 
@@ -40,13 +41,13 @@ def read_windows(
         bounds = Bounds(west, north - side[0] * height, west + side[1] * width, north)
         on_border = top in tops[[0, -1]] or left in lefts[[0, -1]]
         with suppress(ReadError):  # The tiles there will be recorded as failed.
-            yield Window(*read(bounds, side), on_border)
+            yield Window(*read(bounds, side), (top, left), on_border)
 
 
 def read_overview(read: Read, whole: Bounds, shape: tuple[int, int]) -> Window:
     """Read a whole raster thinly, which finds a small patch of imagery that the windows miss."""
     thinned = min(shape[0], OVERVIEW_PX), min(shape[1], OVERVIEW_PX)
-    return Window(*read(whole, thinned), on_border=True)
+    return Window(*read(whole, thinned), (0, 0), on_border=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,20 +56,26 @@ class Sample:
 
     values: np.ndarray  # (bands, cells, pixels), and 0 where they are not valid.
     valid: np.ndarray  # (cells, pixels)
+    corners: np.ndarray  # (cells, 2): the row and column at which each begins.
     on_border: np.ndarray  # (cells,): whether each lies near the raster's edge.
 
     @classmethod
     def of(cls, windows: Sequence[Window]) -> Sample:
         """Cut windows of one size into cells."""
-        values, valid, on_border = map(np.array, zip(*windows))
-        cells = _cells(np.where(valid, values.swapaxes(0, 1), 0))
-        return cls(cells, _cells(valid), on_border.repeat(cells.shape[1] // len(windows)))
+        values, valid, corners, on_border = map(np.array, zip(*windows))
+        steps = np.array([*product(*(range(0, side, CELL_PX) for side in valid.shape[1:]))])
+        return cls(
+            _cells(np.where(valid, values.swapaxes(0, 1), 0)),
+            _cells(valid),
+            (corners[:, None] + steps).reshape(-1, 2),
+            on_border.repeat(len(steps)),
+        )
 
     @classmethod
     def take(cls, read: Read, whole: Bounds, shape: tuple[int, int]) -> Sample:
         """Sample a raster. Raises `ReadError` if none of it can be read."""
         windows = list(read_windows(read, whole, shape))
-        if not any((valid & (values != values[:, :1, :1])).any() for values, valid, _ in windows):
+        if not any((valid & (values != values[:, :1, :1])).any() for values, valid, *_ in windows):
             windows = [read_overview(read, whole, shape)]
         return cls.of(windows)
 
@@ -82,6 +89,11 @@ class Sample:
     def whole_cells(self) -> np.ndarray:
         """Flags for the cells that have no gap."""
         return np.asarray(self.valid.all(1))
+
+    def around(self, cells: np.ndarray, reach_px: int) -> np.ndarray:
+        """Flag the cells that are within reach of the flagged ones."""
+        rows, cols = (abs(axis[:, None] - axis[cells]) <= reach_px for axis in self.corners.T)
+        return np.asarray((rows & cols).any(1))
 
     def without(self, flags: np.ndarray) -> Sample:
         """Return the sample with some more of its (cells, pixels) masked."""

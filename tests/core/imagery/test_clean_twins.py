@@ -76,13 +76,13 @@ def test_each_band_is_unpacked_by_its_own_scale(caption, clean, file):
     assert np.array_equal(caption(annotate(write_raster(file, packed), notes)).chips, clean(values))
 
 
-@pytest.mark.parametrize("cover", [0.1, 0.6])
+@pytest.mark.parametrize("cover", [0.15, 0.6])
 @pytest.mark.parametrize("noise", [0, 300])
 def test_cloud_does_not_set_the_stretch(caption, clean, file, cover, noise):
     clear = town(896, 448).astype(np.uint16) * 5 + 200
-    cloudy, rows = clear.copy(), int(896 * cover)
-    billows = 7000 + 2000 * np.sin(np.arange(448) / 60)
-    cloudy[:, :rows] = np.random.default_rng(0).normal(billows, noise, (3, rows, 448))
+    cloud = np.random.default_rng(0).normal(7000 + 2000 * np.sin(COLS[0] / 60), noise, clear.shape)
+    opacity = ((896 * cover - np.arange(896)[:, None]) / 40).clip(0, 1)  # It thins at its edge.
+    cloudy = (clear + opacity * (cloud - clear)).astype(np.uint16)
     assert difference(caption(write_raster(file, cloudy)).chips[-2:], clean(clear)[-2:]) <= 4
 
 
