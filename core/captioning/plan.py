@@ -189,10 +189,9 @@ def _choose_rendering(
     if not recorded or (fresh.bands, fresh.stretch) == (recorded.bands, recorded.stretch):
         return fresh, fresh.doubts
     bands = request.bands or source.info.shown_bands or recorded.bands
-    notice = (
-        "The run keeps the bands and the stretch that it began with. Overwrite it for new ones."
-    )
-    return Rendering.recorded(source, bands, recorded.stretch), [notice]
+    kept = Rendering.recorded(source, bands, recorded.stretch)
+    notice = "The run keeps the bands and stretch that it began with. Overwrite it for new ones."
+    return kept, fresh.doubts if kept == fresh else [notice]
 
 
 def _check(request: Request) -> None:
