@@ -26,28 +26,27 @@ class Location(NamedTuple):
     def __str__(self) -> str:
         return f"{self.before}{self.path}{self.after}"
 
-    @property
-    def files(self) -> list[Path]:
-        """The files that hold the raster."""
-        return band_files(str(self.path)) or [self.path]
+    def exists(self) -> bool:
+        """Tell whether its file, or each band's, is there."""
+        return os.path.isfile(self.path) or bool(band_files(str(self.path)))  # noqa: PTH113
 
 
-def locate(address: str, folder: Path | None = None) -> Location | None:
-    """Find a raster's file, or else one of that name in `folder`. A URL has no location."""
+def possible_locations(address: str) -> list[Location]:
+    """List the ways to read an address, since only the disk shows where a container's name ends."""
     if archive := _ARCHIVE_URL.fullmatch(address):
         address = f"/vsi{archive[1]}/{archive[2]}/{archive[3] or ''}".rstrip("/")
-    before = readers[0] if (readers := _READERS.match(address)) else ""
-    rest = address[len(before) :]
-    splits = [("", address, "")]
-    if before:
+    locations = [Location("", Path(address), "")]
+    if readers := _READERS.match(address):
+        rest = address[readers.end() :]
         ends = (end.start() for end in re.finditer(r'[/\\:"}]|$', rest))
-        splits += [(before, rest[:end], rest[end:]) for end in ends]
-    if folder:
-        splits += [(start, str(folder / Path(path).name), end) for start, path, end in splits]
-    for start, path, end in splits:
-        if os.path.isfile(path) or band_files(path):  # noqa: PTH113 (never raises)
-            return Location(start, Path(path).resolve(), end)
-    return None
+        locations += [Location(readers[0], Path(rest[:end]), rest[end:]) for end in ends]
+    return locations
+
+
+def locate(address: str) -> Location | None:
+    """Find the file that holds a raster. A URL has none."""
+    found = next(filter(Location.exists, possible_locations(address)), None)
+    return found and found._replace(path=found.path.resolve())
 
 
 def stored_address(address: str) -> str:

@@ -134,17 +134,18 @@ def test_a_raster_in_a_zip_keeps_its_whole_address(backend, caption, store, fold
 @pytest.mark.parametrize(
     ("address", "located"),
     [
-        ("GPKG:/gone/box:ortho", "GPKG:{}:ortho"),
-        ('NETCDF:"C:/gone/box":rgb', 'NETCDF:"{}":rgb'),
+        ("GPKG:box:ortho", "GPKG:{}:ortho"),
+        ('NETCDF:"./box":rgb', 'NETCDF:"{}":rgb'),
         ("GTIFF_DIR:2:box", "GTIFF_DIR:2:{}"),
-        ("zip:///gone/box!in/a.tif", "/vsizip/{}/in/a.tif"),
-        ("/vsizip//vsicurl/https://example.org/a.zip/a.tif", "None"),
+        ("zip://box!in/a.tif", "/vsizip/{}/in/a.tif"),
+        ("/vsizip//vsicurl/https://example.org/box/a.tif", "None"),
         ("PG:box", "None"),
     ],
 )
-def test_a_container_is_found_again_in_another_folder(tmp_path, address, located):
+def test_a_containers_address_is_made_absolute(tmp_path, monkeypatch, address, located):
     (box := tmp_path.resolve() / "box").touch()
-    assert str(locate(address, tmp_path)) == located.format(box)
+    monkeypatch.chdir(tmp_path)
+    assert str(locate(address)) == located.format(box)
 
 
 def test_lists_past_their_limits_are_refused(caption, folder, monkeypatch):
