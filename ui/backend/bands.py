@@ -83,7 +83,7 @@ def band_labels(layer: QgsRasterLayer) -> tuple[BandLabel, ...]:
     """Return the bands' descriptions and metadata, which QGIS 3.22 does not hand on."""
     if layer.providerType() == "gdal":
         with suppress(RuntimeError):
-            if dataset := gdal.Open(layer.source().split("|")[0]):
+            if dataset := gdal.Open(layer.dataProvider().dataSourceUri(True).split("|")[0]):
                 bands = map(dataset.GetRasterBand, range(1, dataset.RasterCount + 1))
                 return tuple(
                     BandLabel(
