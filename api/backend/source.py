@@ -60,7 +60,6 @@ class RasterioSource:
     def __init__(self, dataset: DatasetReader, original: DatasetReader, address: str) -> None:
         self._dataset, self._address = dataset, address
         self._row_bytes, self._patience = _block_row_bytes(original), Patience()
-        self._attempts = 1 if locate(address) else 2  # GDAL does not retry a stalled request.
         # GDAL would derive a mask from a band tagged as alpha, which may be near-infrared.
         self._masked = not {MaskFlags.alpha, MaskFlags.all_valid} & {*dataset.mask_flag_enums[0]}
         plain = dataset.transform.is_identity  # QGIS hangs such an image from the origin.
@@ -108,19 +107,17 @@ class RasterioSource:
         cache_bytes = np.clip(
             1.5 * window.height * self._row_bytes, MIN_CACHE_BYTES, MAX_CACHE_BYTES
         )
-        for _ in range(self._attempts):
-            try:
-                with _environment(GDAL_CACHEMAX=int(cache_bytes)):
-                    values = np.stack([dataset.read(band, **how) for band in bands])
-                    if not self._masked:
-                        return values, np.ones(values.shape, dtype=bool)
+        try:
+            with _environment(GDAL_CACHEMAX=int(cache_bytes)):
+                values = np.stack([dataset.read(band, **how) for band in bands])
+                if self._masked:
                     return values, np.stack([dataset.read_masks(band, **how) > 0 for band in bands])
-            except _FAULTS as error:
-                fault = error.__cause__ or error
-        raise ReadError(
-            f"{short_name(self.info.address)} is damaged or out of reach "
-            f"({_cause(fault, self._address)}). Fetch it again."
-        ) from fault
+        except _FAULTS as error:
+            raise ReadError(
+                f"{short_name(self.info.address)} is damaged or out of reach "
+                f"({_cause(error.__cause__ or error, self._address)}). Fetch it again."
+            ) from error
+        return values, np.ones(values.shape, dtype=bool)
 
     def to_lon_lat(self, point: Point) -> Point | None:
         """See `Source.to_lon_lat`."""

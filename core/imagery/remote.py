@@ -11,18 +11,18 @@ from ..errors import ReadError
 # GDAL's options, for those that the user has not set. It doubles the delay with each retry.
 HTTP_OPTIONS = {
     "GDAL_HTTP_CONNECTTIMEOUT": "15",
-    "GDAL_HTTP_LOW_SPEED_TIME": "20",  # A request ends after so many seconds
+    "GDAL_HTTP_LOW_SPEED_TIME": "10",  # A request ends after so many seconds
     "GDAL_HTTP_LOW_SPEED_LIMIT": "500",  # with fewer bytes a second than this.
     "GDAL_HTTP_MAX_RETRY": "2",
     "GDAL_HTTP_RETRY_DELAY": "1",
 }
-PATIENCE_SECONDS = 60.0
+PATIENCE_SECONDS = 55.0  # Two reads of a GeoTIFF, for each of which GDAL asks three times.
 
 
 class Patience:
     """Keeps a dead server from costing a time-out for each of a run's tiles.
 
-    Once reads have done nothing but fail for a minute, those of the next minute fail at once.
+    Once reads have done nothing but fail for about a minute, those of the next fail at once.
     """
 
     def __init__(self) -> None:

@@ -56,7 +56,7 @@ def test_a_stalled_request_is_tried_again(caption, tmp_path, monkeypatch):
     assert np.array_equal(done.chips, tiles_of(pixels))
 
 
-def test_a_dead_server_is_tried_once_a_minute(monkeypatch):
+def test_a_dead_server_is_tried_only_now_and_then(monkeypatch):
     clock, patience, tried = SimpleNamespace(now=0), remote.Patience(), []
     monkeypatch.setattr(remote, "time", SimpleNamespace(monotonic=lambda: clock.now))
     while clock.now < 300:
@@ -65,4 +65,4 @@ def test_a_dead_server_is_tried_once_a_minute(monkeypatch):
             clock.now += 39
             raise ReadError("timed out")
         clock.now += 1
-    assert tried == [0, 40, 139, 238]
+    assert tried == [0, 40, 134, 228]
