@@ -52,7 +52,7 @@ def white_ground(values: np.ndarray, valid: np.ndarray) -> np.ndarray:
 
     The imagery's real edge cuts off a corner of the window, and does so abruptly.
     """
-    white = ~valid & (values == 255).all(0)
+    white: np.ndarray = ~valid & (values == 255).all(0)
     if not white[[0, 0, -1, -1], [0, -1, 0, -1]].any():
         return white
     outer = _reaching_an_edge(white)
