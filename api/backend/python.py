@@ -45,8 +45,8 @@ class PythonBackend:
         return TileLayer(store, lambda space: find_query_table(space, model))
 
     def read_area(self, path: str | Path) -> Area:
-        """Read the polygons of a file's first layer."""
-        return read_area(Path(path))
+        """Read the polygons in all layers of a file."""
+        return read_area(Path(path), self.toolkit.reproject)
 
     def find_rasters(
         self, sources: Sequence[SourceSettings], chosen: Address | None = None

@@ -9,7 +9,6 @@ from typing import Protocol
 
 import numpy as np
 
-from ..addresses import short_name
 from ..errors import ReadError
 from ..imagery.chips import cut_chip
 from ..imagery.grid import Grid, Tile
@@ -34,15 +33,14 @@ class Block:
 
     def tile_id(self, tile: Tile) -> str:
         """Return the id by which a tile is known between runs."""
-        name = short_name(self.source.info.address)
-        return f"{name}/{self.grid.resolution_m:g}m/{tile.row}/{tile.col}"
+        return f"{self.source.info.name}/{self.grid.resolution_m:g}m/{tile.row}/{tile.col}"
 
     def record(self, tile: Tile, status: str) -> Record:
         """Return a tile's record, with no caption yet."""
         return Record(
             tile.bounds,
             tile_id=self.tile_id(tile),
-            source=short_name(self.source.info.address),
+            source=self.source.info.name,
             resolution_m=self.grid.resolution_m,
             row=tile.row,
             col=tile.col,

@@ -10,7 +10,6 @@ from enum import Enum
 
 import numpy as np
 
-from ..addresses import short_name
 from ..errors import CrsError, StoreError
 from ..feedback import Feedback
 from ..files import has_content
@@ -91,7 +90,7 @@ class Output:
             saved = read_settings(self.store)
             self._in_place = _is_in_crs(plans[0].source.info, self.store.crs_wkt(), toolkit)
             if self._resuming:
-                self._check_same_run(saved)
+                self._check_same_run(saved, plans)
         if not self._in_place:
             destination.check()
 
@@ -184,7 +183,7 @@ class Output:
                 if changes := _changes_to_drawn(old, position, settings):
                     file.update(old.table.fids[position], changes)
 
-    def _check_same_run(self, saved: RunSettings) -> None:
+    def _check_same_run(self, saved: RunSettings, plans: Sequence[Plan]) -> None:
         now = self._settings
         if saved.model_name in (now.model_name, *RETIRED_MODELS):  # Its successor takes over.
             saved = replace(saved, model=now.model)
@@ -192,7 +191,9 @@ class Output:
         sources = list(zip(saved.sources, now.sources)) if names[0] == names[1] else []
         pairs = [("raster", names[0], names[1])]
         pairs += [(key, getattr(saved, key), getattr(now, key)) for key in _SAME_RUN]
-        for old, new in sources:
+        for (old, new), plan in zip(sources, plans):
+            if saved.format == 1 and plan.source.info.packing:  # Its stretch may be of raw values.
+                old = replace(old, stretch=new.stretch)
             pairs += [(key, getattr(old, key), getattr(new, key)) for key in _SAME_SOURCE]
         differences = [
             f"{key} was {_shown(before)} and is now {_shown(after)}"
@@ -266,7 +267,7 @@ def _settings(plans: Sequence[Plan]) -> RunSettings:
 def _source_settings(plan: Plan) -> SourceSettings:
     info = plan.source.info
     return SourceSettings(
-        name=short_name(info.address),
+        name=info.name,
         address=info.address,
         extent=Bounds(*(float(f"{edge:.9g}") for edge in info.bounds)),
         unit_m=plan.unit_m,

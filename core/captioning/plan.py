@@ -63,7 +63,7 @@ class EarlierRun:
 
     def find(self, info: RasterInfo) -> SourceSettings | None:
         """Return what it recorded of a raster."""
-        recorded = self.sources.get(short_name(info.address))
+        recorded = self.sources.get(info.name)
         return recorded if recorded and recorded.covers(info.bounds) else None
 
     def unit_m(self, info: RasterInfo, measured: Point) -> Point:

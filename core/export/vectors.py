@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..addresses import redact
 from ..errors import StoreError
-from ..geometry import WGS84, Point
+from ..geometry import WGS84, Point, wrap_longitudes
 from ..layer.attributes import Attributes, cut_to_bytes, unique_name
 from ..toolkit import Feature, Value, VectorFile
 from .batch import ExportBatch
@@ -100,8 +100,10 @@ def write_csv(batch: ExportBatch, path: Path) -> None:
         table = csv.writer(file)
         table.writerow([*map(_inert, fields), *place_columns])
         for footprint, values in features:
-            centre = [round(coordinate, 7) for coordinate in next(places)]
-            outline = _wkt([list(islice(places, len(ring))) for ring in footprint.rings])
+            own = list(islice(places, 1 + sum(map(len, footprint.rings))))
+            corners = iter(wrap_longitudes(own) if crs_wkt else own)
+            centre = [round(coordinate, 7) for coordinate in next(corners)]
+            outline = _wkt([list(islice(corners, len(ring))) for ring in footprint.rings])
             table.writerow([*map(_inert, values.values()), *centre, outline])
 
 

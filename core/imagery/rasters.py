@@ -6,7 +6,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from ..addresses import short_name
 from ..errors import RasterError
 from ..toolkit import Toolkit
 from .duplicates import find_mosaics, find_scenes
+from .locations import locate
 from .source import Address, OpenSource, RasterInfo, Source
 
 SUFFIXES = (
@@ -43,6 +44,14 @@ class Rasters(Sequence[Source]):
         return self.sources[index]
 
 
+class _Renamed:
+    """A `Source` under an alias."""
+
+    def __init__(self, source: Source, alias: str) -> None:
+        self.info = replace(source.info, alias=alias)
+        self.read, self.to_lon_lat = source.read, source.to_lon_lat
+
+
 def open_rasters(
     addresses: Sequence[Address],
     open_source: OpenSource,
@@ -57,6 +66,8 @@ def open_rasters(
     in_folder = _list(addresses)
     opened = _open_all(in_folder, open_source, notices)
     opened = _stack_bands(opened, open_source, resumed_names, notices)
+    aliases = _aliases(opened, addresses, resumed_names)
+    opened |= {address: _Renamed(opened[address], alias) for address, alias in aliases.items()}
     if any(_name(source) in resumed_names for source in opened.values()):
         new = [
             address
@@ -70,6 +81,7 @@ def open_rasters(
     first, *others = dict.fromkeys(source.info.crs_wkt for source in opened.values())
     if not all(toolkit.is_same_crs(first, other) for other in others):
         opened = {address: open_source(address, COMMON_CRS) for address in opened}
+        opened |= {key: _Renamed(opened[key], aliases[key]) for key in opened.keys() & aliases}
     sources = _without_repeats(list(opened.values()), resumed_names, notices)
     ((name, count),) = Counter(map(_name, sources)).most_common(1)
     if count > 1:
@@ -173,6 +185,25 @@ def _stack_bands(
     return {address: opened.get(address) or open_source(address, "") for address in addresses}
 
 
+def _aliases(
+    opened: dict[Address, Source], given: Sequence[Address], resumed_names: Collection[str]
+) -> dict[Address, str]:
+    """Name the namesakes within a folder by their paths from it.
+
+    A resumed layer of format 1 may know a raster by the name of its container.
+    """
+    counts, aliases = Counter(map(_name, opened.values())), {}
+    folders = {Path(address) for address in given if isinstance(address, (str, Path))}
+    for address, source in opened.items():
+        location = locate(source.info.address) if resumed_names else None
+        if location and location.before and location.path.name in resumed_names:
+            aliases[address] = location.path.name
+        elif isinstance(address, str) and counts[_name(source)] > 1:
+            for folder in folders.intersection(Path(address).parents):
+                aliases[address] = Path(address).relative_to(folder).as_posix()
+    return aliases
+
+
 def _leave_out_unplaced(
     opened: dict[Address, Source], in_folder: dict[Address, bool], notices: list[str]
 ) -> None:
@@ -215,7 +246,7 @@ def _without_repeats(
 
 
 def _name(source: Source) -> str:
-    return short_name(source.info.address)
+    return source.info.name
 
 
 def _named(sources: Sequence[Source]) -> str:

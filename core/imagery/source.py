@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol, Union
 
 import numpy as np
 
+from ..addresses import short_name
 from ..geometry import Bounds, Point, Span
 
 
@@ -43,6 +44,12 @@ class RasterInfo:
     # The user's standing choices, as in a layer's style: bands, and a band's black and white.
     shown_bands: tuple[int, ...] = ()
     shown_ranges: Mapping[int, Span] = field(default_factory=dict)
+    alias: str = ""
+
+    @property
+    def name(self) -> str:
+        """What its tiles call it: its file's name, unless the run needs another."""
+        return self.alias or short_name(self.address)
 
 
 class Source(Protocol):

@@ -13,14 +13,15 @@ from ..backend import Backend
 from ..captioning.captioner import Hardware, Model
 from ..captioning.output import IfExists, Output
 from ..captioning.pipeline import CaptionSummary, run_pipeline
-from ..captioning.plan import Plan, Request, make_plans
-from ..errors import ReadError
+from ..captioning.plan import NO_EARLIER_RUN, EarlierRun, Plan, Request, make_plans
+from ..errors import ReadError, StoreError
 from ..feedback import SILENT, Feedback
 from ..imagery.chips import cut_chip
 from ..imagery.rasters import open_rasters
 from ..imagery.source import Address
 from ..layer.record import Record
 from ..layer.replacement import Destination
+from ..layer.settings import read_settings
 
 
 @dataclass(frozen=True)
@@ -32,14 +33,15 @@ class CaptionRun:
     request: Request = field(default_factory=Request)
     hardware: Hardware = field(default_factory=Hardware)
 
-    def plan(self, backend: Backend) -> list[Plan]:
+    def plan(self, backend: Backend, earlier: EarlierRun = NO_EARLIER_RUN) -> list[Plan]:
         """Open the rasters and lay a grid over each. Raises `RasterError`."""
-        sources = open_rasters(self.rasters, backend.open_source, backend.toolkit)
+        resumed = earlier.sources if earlier.is_resumed else ()
+        sources = open_rasters(self.rasters, backend.open_source, backend.toolkit, resumed)
         request = self.request
         if request.area:
             area = request.area.in_crs(sources[0].info.crs_wkt, backend.toolkit.reproject)
             request = replace(request, area=area)
-        return make_plans(sources, self.model.info, request)
+        return make_plans(sources, self.model.info, request, earlier)
 
 
 def caption(
@@ -51,7 +53,7 @@ def caption(
     on_records: Callable[[Sequence[Record]], None] = lambda _: None,
 ) -> CaptionSummary:
     """Caption a run's tiles into the GeoPackage `output`, and show `on_records` each block."""
-    plans = run.plan(backend)
+    plans = run.plan(backend, _earlier_run(backend, output, if_exists))
     destination = Destination(
         output,
         overwrite=if_exists is IfExists.OVERWRITE,
@@ -87,3 +89,12 @@ def preview(backend: Backend, run: CaptionRun, count: int) -> tuple[Plan, list[n
                 chip = cut_chip(plan.source, plan.rendering, grid, tile, plan.request.chip_px)
                 chips += [] if chip is None else [chip]
     return plan, chips
+
+
+def _earlier_run(backend: Backend, output: Path, if_exists: IfExists) -> EarlierRun:
+    with suppress(StoreError):  # If that matters, `Output` says why.
+        if if_exists is not IfExists.STOP:
+            sources = read_settings(backend.open_store(output)).sources
+            by_name = {source.name: source for source in sources}
+            return EarlierRun(by_name, is_resumed=if_exists is IfExists.RESUME)
+    return NO_EARLIER_RUN

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from ..geometry import Area, Span
+from ..geometry import Area, Bounds, Span
 from ..layer.hits import Hits
 from ..layer.tile_layer import TileLayer
 
@@ -63,7 +63,10 @@ def _unshared(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
 
 def _sizes_within(cells: np.ndarray, area: Area) -> np.ndarray:
     """Return how much of each of the (count, 4) bounds lies in `area`, in square map units."""
-    sizes, around = np.zeros(len(cells)), area.bounds
+    sizes, placed = np.zeros(len(cells)), cells[cells.any(1)]
+    if not (placed.size and (area := area.near(Bounds.around(placed))).edges.size):
+        return sizes
+    around = area.bounds
     bands, band_of = np.unique(cells[:, 1::2], axis=0, return_inverse=True)
     for number, (bottom, top) in enumerate(bands.tolist()):
         south, members = max(bottom, around.south), np.flatnonzero(band_of == number)

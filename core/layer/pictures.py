@@ -14,6 +14,7 @@ from ..errors import RasterError
 from ..geometry import Bounds
 from ..imagery.chips import read_image
 from ..imagery.image import MaskedImage
+from ..imagery.locations import locate, possible_locations
 from ..imagery.rendering import Rendering
 from ..imagery.source import Address, OpenSource, Source
 from .fingerprint import Imagery, fingerprint_of
@@ -104,7 +105,7 @@ class Pictures:
                 f"{name} is another image than the {recorded.name} that was captioned, such as one "
                 "of another date. Use that raster, or caption this one."
             )
-        return _Found(address, crs, Rendering.choose(source, recorded.bands))
+        return _Found(address, crs, Rendering.recorded(source, recorded.bands, recorded.stretch))
 
     def _candidates(self, recorded: SourceSettings) -> Iterator[Address]:
         """Yield the rasters that may be the recorded one. A URL in a layer is never fetched."""
@@ -118,8 +119,8 @@ class Pictures:
         if isinstance(chosen, (str, Path)):  # One sheet shows where the others are.
             yield from _files_like(recorded.address, [Path(chosen).parent])
         yield from self._whereabouts.on_map.get(recorded.name, ())
-        if os.path.isfile(recorded.address):  # noqa: PTH113 (never raises)
-            yield Path(recorded.address)
+        if location := locate(recorded.address):
+            yield str(location)
         yield from _files_like(recorded.address, [near, *near.parents])
         if chosen is not None:
             yield chosen
@@ -131,14 +132,17 @@ def has_imagery(recorded: SourceSettings, bounds: Bounds) -> bool:
     return within is not None and within.width * within.height > size / 2
 
 
-def _files_like(address: str, bases: Sequence[Path]) -> Iterator[Path]:
+def _files_like(address: str, bases: Sequence[Path]) -> Iterator[str]:
     """Yield the files under `bases` whose paths end as `address` does, the closest match first.
 
     So a project's folder can be moved whole, even to another system.
     """
-    *folders, name = re.split(r"[/\\]", address)
-    folders = [folder for folder in folders if folder not in ("", "..")]
-    for start in range(len(folders) + 1):
-        for base in bases:
-            if os.path.isfile(file := base.joinpath(*folders[start:], name)):  # noqa: PTH113
-                yield file
+    for location in possible_locations(address):
+        *folders, name = re.split(r"[/\\]", str(location.path))
+        folders = [folder for folder in folders if folder not in ("", "..")]
+        for start in range(len(folders) + 1):
+            for base in bases:
+                if (
+                    moved := location._replace(path=base.joinpath(*folders[start:], name))
+                ).exists():
+                    yield str(moved)

@@ -18,6 +18,7 @@ from ..files import (
     is_same_file,
     stamp_of,
 )
+from ..imagery.locations import locate
 from . import geopackage
 from .claim import claim, hidden_beside
 from .inventory import Inventory
@@ -144,7 +145,8 @@ class Destination:
                 yield file
 
     def _check_inputs(self, path: Path) -> None:
-        if any(is_same_file(path, file) for file in self.inputs):
+        locations = filter(None, (locate(str(address)) for address in self.inputs))
+        if any(is_same_file(path, location.path) for location in locations):
             raise StoreError(f"{path} is what the output is made from. Choose another name.")
 
     def _check_loss(self, path: Path) -> None:

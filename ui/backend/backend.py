@@ -20,7 +20,7 @@ from ...core.layer.settings import SourceSettings
 from ...core.layer.store import Store, open_table
 from ...core.layer.tile_layer import TileLayer
 from ...models.folder import find_query_table
-from ..coordinates import area_of_layer, to_bounds
+from ..coordinates import area_of_file, area_of_layer, to_bounds
 from ..project.layers import file_of, tile_layers
 from ..text import tr
 from ..worker.client import WorkerCaptioner
@@ -85,11 +85,9 @@ class QgisBackend:
 
     def read_area(self, path: str | Path | QgsVectorLayer) -> Area:
         """Read the polygons of a file, or of a layer: its selected ones, if it has any."""
-        layer = QgsVectorLayer(str(path)) if isinstance(path, (str, Path)) else path
-        if not (isinstance(layer, QgsVectorLayer) and layer.isValid()):
-            message = tr("{path} cannot be read as an area. Give a vector file of polygons.")
-            raise RasterError(message.format(path=path))
-        return area_of_layer(layer)
+        if isinstance(path, QgsVectorLayer) and path.isValid():
+            return area_of_layer(path)
+        return area_of_file(str(path))
 
     def find_rasters(
         self, sources: Sequence[SourceSettings], chosen: Address | QgsMapLayer | None = None
