@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Union
 
+from ..core.addresses import redact
 from ..core.backend import Backend
 from ..core.captioning.captioner import Hardware
 from ..core.captioning.plan import Number, parse_numbers
@@ -23,7 +24,7 @@ class Logged(Silent):
 
     def notice(self, text: str) -> None:
         """Log the notice."""
-        logging.getLogger("tilescribe").warning("%s", text)
+        logging.getLogger("tilescribe").warning("%s", redact(text))
 
 
 LOGGED = Logged()

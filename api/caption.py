@@ -14,8 +14,10 @@ from ..core.jobs import caption as job
 from ..models.folder import DEFAULT_MODEL, ModelFolder
 from .arguments import LOGGED, PathLike, choose_area, choose_hardware, numbers, one_or_more
 from .context import current_backend
+from .errors import plain_errors
 
 
+@plain_errors()
 def caption(  # noqa: PLR0913
     rasters: PathLike | Iterable[PathLike],
     output: PathLike,

@@ -9,8 +9,10 @@ from ..core.jobs import describe as job
 from ..models.folder import DEFAULT_MODEL, ModelFolder
 from .arguments import LOGGED, PathLike, choose_hardware, one_or_more
 from .context import current_backend
+from .errors import plain_errors
 
 
+@plain_errors()
 def describe(
     images: PathLike | Iterable[PathLike],
     *,

@@ -9,9 +9,11 @@ from ..core.jobs import export as job
 from ..core.layer.hits import Hits
 from .arguments import LOGGED, PathLike
 from .context import current_backend
+from .errors import plain_errors
 from .search import search
 
 
+@plain_errors()
 def export(
     tiles: Hits | PathLike,
     output: PathLike,

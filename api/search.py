@@ -12,8 +12,10 @@ from ..core.layer.selection import Example, Selection
 from ..core.search.index import CUT
 from .arguments import LOGGED, PathLike, choose_area, one_or_more
 from .context import current_backend
+from .errors import plain_errors
 
 
+@plain_errors()
 def search(  # noqa: PLR0913
     layers: PathLike | Iterable[PathLike],
     query: str | None = None,

@@ -7,7 +7,7 @@ import threading
 import weakref
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from uuid import uuid4
 
 import numpy as np
@@ -45,7 +45,7 @@ class LazySource:
     """A `Source` that holds no handle, so it can also be sent to another machine."""
 
     key: str  # The same in a copy that has travelled.
-    location: str  # Unlike `info.address`, this may hold credentials.
+    location: str = field(repr=False)  # Unlike `info.address`, this may hold credentials.
     crs: str
     info: RasterInfo
 

@@ -46,7 +46,7 @@ def cut_tiles(listing: Path, clones: Path, output: Path) -> int:
     if missing := [name for name in repositories if not (clones / name).is_dir()]:
         raise TrainingError(
             f"{clones} has no clone of {', '.join(missing)}. "
-            "In that folder, run: git clone --bare https://github.com/OWNER/NAME OWNER/NAME"
+            "In that folder, clone each from GitHub with git clone --bare, into OWNER/NAME."
         )
     (output / "images").mkdir(parents=True, exist_ok=True)
     for tile in tqdm(tiles, "cutting", mininterval=2):

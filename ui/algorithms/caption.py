@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from qgis.core import (
+    QgsApplication,
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingLayerPostProcessorInterface,
@@ -21,6 +22,7 @@ from qgis.core import (
 
 from ...core.captioning.captioner import CHIP_SIZES, Hardware
 from ...core.captioning.plan import MAX_OVERLAP, Request, parse_numbers
+from ...core.errors import RasterError
 from ...models.devices import DEVICES
 from ...models.folder import DEFAULT_MODEL, ModelFolder
 from ..project.layers import refresh_tiles
@@ -123,6 +125,8 @@ class Caption(Algorithm):
         summary = caption(
             self.backend, self._run, Path(self._output), self._if_exists, job_feedback
         )
+        if summary.failed and QgsApplication.platform() == "qgis_process":
+            raise RasterError(str(summary))  # A script goes by the exit status.
         feedback.pushInfo(str(summary))
         if context.willLoadLayerOnCompletion(self._output):
             _Styler.alive.append(_Styler())

@@ -9,6 +9,7 @@ from pathlib import Path
 from qgis.core import QgsFeedback, QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt
 
+from ...core.addresses import redact
 from ...core.captioning.blocks import Engine, LocalEngine
 from ...core.captioning.captioner import Hardware, Model
 from ...core.errors import Cancelled, RasterError, WorkerError
@@ -135,4 +136,4 @@ class _TaskFeedback:
             self._feedback.setProgress(percent)
 
     def notice(self, text: str) -> None:
-        self._say(text)
+        self._say(redact(text))

@@ -31,7 +31,7 @@ from ...core.imagery.scale import OWN_DEGREES
 from ...core.imagery.source import RasterInfo
 from ..coordinates import crs_wkt, parse_crs, to_bounds
 from ..text import tr
-from ..web import FailedRequests
+from ..web import read_block
 from .bands import band_labels, no_data_ranges, packing, palette, shown_bands, shown_ranges
 from .datasets import http_limits, open_layer, warp
 
@@ -169,10 +169,8 @@ class LayerSource:
 
     def _block(self, band: int, bounds: Bounds, shape: tuple[int, int], dtype: str) -> np.ndarray:
         for _ in range(ATTEMPTS):
-            with FailedRequests() as failures:
-                block = self._provider.block(
-                    band, QgsRectangle(*bounds), *shape[::-1], self._feedback
-                )
+            extent = QgsRectangle(*bounds)
+            block, failures = read_block(self._provider, band, extent, shape, self._feedback)
             if self._feedback.isCanceled():
                 raise Cancelled
             if block.isValid() and not block.isEmpty() and not failures:
