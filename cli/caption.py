@@ -42,5 +42,5 @@ def caption(**arguments: Any) -> None:
     with ProgressBar() as bar:
         summary = api.caption(**arguments, feedback=bar)
     print_result(summary)
-    if summary.failed:
+    if not summary.is_complete:
         raise click.exceptions.Exit(1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -99,6 +100,7 @@ class ModelSpec:
     calibration: list[float] = field(default_factory=lambda: [1.0, 0.0])  # Slope and intercept.
     embedding_space: str = ""
     weights_hash: str = ""
+    checksums: dict[str, str] = field(default_factory=dict)  # Of the files that have no other.
     graph_weights: dict[str, list[str]] = field(default_factory=dict)  # What each graph takes.
 
     def save(self, folder: Path) -> None:
@@ -142,10 +144,17 @@ class ModelFolder:
         )
 
     def file(self, name: str) -> Path:
-        """Return the path of one of the folder's files, which must exist."""
-        if not (self.path / name).is_file():
+        """Return the path of one of the folder's files, which must exist and be unchanged."""
+        if not (path := self.path / name).is_file():
             raise damaged(self.path, f"{name} is missing")
-        return self.path / name
+        wanted = self.spec.weights_hash if name == WEIGHTS_FILE else self.spec.checksums.get(name)
+        if wanted and checksum(path) != wanted:  # A file with a hole in it may still parse.
+            raise damaged(self.path, f"{name} does not match its checksum")
+        return path
+
+    def has(self, name: str) -> bool:
+        """Tell whether the model was made with an optional file."""
+        return name in self.spec.checksums or (self.path / name).is_file()
 
     def query_table(self) -> QueryTable:
         """Load the folder's own query table, or else the bundled one of its space."""
@@ -191,6 +200,11 @@ def _bundled_table(space: str) -> Path | None:
 def shared_query_table() -> QueryTable:
     """Load the query table of the space that all models with tags share."""
     return QueryTable.load(SPACES / f"{SHARED_SPACE}.npz")
+
+
+def checksum(path: Path) -> str:
+    """Return the start of a file's SHA-256."""
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
 def damaged(folder: Path, cause: str) -> ModelError:

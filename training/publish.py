@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -13,11 +12,13 @@ from safetensors.numpy import save
 from ..core.search.query_table import QueryTable
 from ..models.folder import (
     FAMILIARITY_FILE,
+    MEMORY_FILE,
     QUERY_FILE,
     SHARED_SPACE,
     WEIGHTS_FILE,
     ModelFolder,
     ModelSpec,
+    checksum,
 )
 from ..models.hub import FROZEN_BACKBONES
 from ..models.inference.weights import BACKBONE_PREFIX, quantize
@@ -39,19 +40,21 @@ def write_model(
     for name, value in network.state_dict().items():
         if not (frozen and name.startswith(BACKBONE_PREFIX)):
             tensors |= quantize(name, value.contiguous().numpy())
-    weights = save(tensors)
-    (folder / WEIGHTS_FILE).write_bytes(weights)
+    (folder / WEIGHTS_FILE).write_bytes(save(tensors))
     for optional in (FAMILIARITY_FILE, QUERY_FILE):
         (folder / optional).unlink(missing_ok=True)
     if probes:
         (folder / FAMILIARITY_FILE).write_bytes(save(dict(probes)))
     if table:
         table.save(folder / QUERY_FILE)
+    graph_weights = export_graphs(network, folder)
+    others = (*graph_weights, FAMILIARITY_FILE, MEMORY_FILE)
     spec = replace(
         spec,
         embedding_space=table.space if table else SHARED_SPACE,
-        weights_hash=hashlib.sha256(weights).hexdigest()[:16],
-        graph_weights=export_graphs(network, folder),
+        weights_hash=checksum(folder / WEIGHTS_FILE),
+        checksums={name: checksum(folder / name) for name in others if (folder / name).exists()},
+        graph_weights=graph_weights,
     )
     spec.save(folder)
     return ModelFolder.find(folder.resolve())

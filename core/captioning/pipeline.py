@@ -31,6 +31,7 @@ class CaptionSummary:
     failed: int = 0
     earlier: int = 0  # Tiles that a resumed layer already had.
     unfamiliar: int = 0  # Captioned tiles that are unlike the model's training images.
+    left_out: int = 0  # Rasters that could not be read at all.
     read_error: str = ""
     seconds: float = 0.0  # From the first tile to the last, without loading the model.
 
@@ -38,6 +39,11 @@ class CaptionSummary:
     def done(self) -> int:
         """The tiles dealt with so far."""
         return self.captioned + self.blank + self.failed + self.earlier
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every raster and every tile could be read."""
+        return not (self.failed or self.left_out)
 
     def add(self, block: BlockResult) -> None:
         """Count a block."""
@@ -59,6 +65,8 @@ class CaptionSummary:
                 f"Flagged {self.unfamiliar:,} as unfamiliar: the model learnt from nothing like "
                 "them, so do not trust their captions."
             )
+        if self.left_out:
+            parts.append(f"Left out {self.left_out:,} of the rasters as unreadable.")
         if self.failed:
             parts.append(f"Recorded {self.failed:,} as failed: {self.read_error}")
         return " ".join(parts)
@@ -75,6 +83,7 @@ def run_pipeline(
     """Caption every tile that `store` lacks. However the run stops, finished tiles are saved."""
     total = sum(plan.tile_count for plan in plans)
     summary = CaptionSummary(total, engine.device, earlier=len(earlier.tile_ids))
+    summary.left_out = sum(plan.left_out for plan in plans)
     blocks = _blocks(plans, engine.block_size, earlier.tile_ids)
     tag_set = TagSet(plans[0].model.tags)
     pending: list[Record] = []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 from ..addresses import short_name
@@ -52,6 +52,7 @@ class Plan:
     tile_count: int
     unit_m: Point  # Ground metres in a map unit, along x and along y.
     notices: list[str]
+    left_out: int = 0  # The run's rasters that cannot be read. Its first plan counts them.
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def make_plans(
         sum(layout.tile_count for layout in layouts), request.max_tiles or MAX_TILES, request
     )
 
-    plans, faults = [], []
+    plans, faults = [], [*rasters.faults]
     for source, grids, count, unit_m, own_m, notices in layouts:
         try:
             rendering, doubts = _choose_rendering(source, request, earlier)
@@ -124,9 +125,9 @@ def make_plans(
         notices = [*notices, *doubts, *_warnings(source.info, rendering, model, own_m, used_m)]
         plans.append(Plan(source, model, request, rendering, grids, count, unit_m, notices))
     if not plans:
-        raise faults[0]
-    plans[0].notices[:0] = [*rasters.notices, *(f"Left out: {fault}" for fault in faults)]
-    return plans
+        raise faults[-1]
+    notices = [*(f"Left out: {fault}" for fault in faults), *rasters.notices, *plans[0].notices]
+    return [replace(plans[0], notices=notices, left_out=len(faults)), *plans[1:]]
 
 
 def _lay_out(

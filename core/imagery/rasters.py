@@ -36,6 +36,7 @@ class Rasters(Sequence[Source]):
 
     sources: list[Source]
     notices: list[str] = field(default_factory=list)
+    faults: list[RasterError] = field(default_factory=list)  # Of those that cannot be read.
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -64,7 +65,7 @@ def open_rasters(
     """
     notices: list[str] = []
     in_folder = _list(addresses)
-    opened = _open_all(in_folder, open_source, notices)
+    opened, faults = _open_all(in_folder, open_source)
     opened = _stack_bands(opened, open_source, resumed_names, notices)
     aliases = _aliases(opened, addresses, resumed_names)
     opened |= {address: _Renamed(opened[address], alias) for address, alias in aliases.items()}
@@ -88,7 +89,7 @@ def open_rasters(
         raise RasterError(
             f"Two rasters are called {name}, so their tile ids would clash. Rename one."
         )
-    return Rasters(sources, notices)
+    return Rasters(sources, notices, faults)
 
 
 def check_count(count: int) -> None:
@@ -139,8 +140,8 @@ def _walk(root: str) -> Iterator[str]:
 
 
 def _open_all(
-    in_folder: dict[Address, bool], open_source: OpenSource, notices: list[str]
-) -> dict[Address, Source]:
+    in_folder: dict[Address, bool], open_source: OpenSource
+) -> tuple[dict[Address, Source], list[RasterError]]:
     """Open the rasters. A bad one in a folder is left out, unless all are bad."""
     opened, faults, seen = {}, [], set()
     for address, was_found in in_folder.items():
@@ -157,8 +158,7 @@ def _open_all(
             seen.add(source.info.address)
     if not opened:
         raise faults[0]
-    notices += [f"Left out: {fault}" for fault in faults]
-    return opened
+    return opened, faults
 
 
 def _stack_bands(

@@ -50,8 +50,8 @@ class LocalCaptioner:
         self.style = model.spec.default_style
         self.notices: list[str] = []
         options, self._weights = candidates(runtime, device), load_weights(model)
-        probe = model.path / FAMILIARITY_FILE
-        self._probes = read_tensors(probe) if probe.exists() else None
+        has_probes = model.has(FAMILIARITY_FILE)
+        self._probes = read_tensors(model.file(FAMILIARITY_FILE)) if has_probes else None
         if device == "auto" and options[0].device == "cpu" and likely_gpu():
             self.notices.append(
                 "This machine seems to have a GPU. Install the GPU build to use it."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -20,14 +19,8 @@ SCALES_SUFFIX = ":scales"  # Beside an int8 matrix: the factor for each of its r
 
 
 def load_weights(model: ModelFolder) -> dict[str, np.ndarray]:
-    """Load every tensor of the network by its PyTorch name, in single precision.
-
-    Raises `ModelError` unless the weights match their checksums: a file with a hole still parses.
-    """
-    file = model.file(WEIGHTS_FILE)
-    weights = read_tensors(file)
-    if not hashlib.sha256(file.read_bytes()).hexdigest().startswith(model.spec.weights_hash):
-        raise damaged(model.path, f"{WEIGHTS_FILE} does not match its checksum")
+    """Load every tensor of the network by its PyTorch name, in single precision."""
+    weights = read_tensors(model.file(WEIGHTS_FILE))
     if published := FROZEN_BACKBONES.get(model.spec.architecture.backbone):
         weights |= _map_backbone(published)
     return weights

@@ -26,12 +26,13 @@ def refit_probes(
     model: ModelFolder, base: BaseModel, new: CaptionedTiles, examples: Sequence[Example]
 ) -> dict[str, np.ndarray]:
     """Return the model's probes, refitted to accept the taught images, if it has any."""
-    if not (file := model.path / FAMILIARITY_FILE).exists():
+    if not model.has(FAMILIARITY_FILE):
         return {}
     images = new.images.repeat(4)[torch.randperm(4 * len(new.images))[:MAX_VIEWS]]
     encoded = base.network.from_features(new.views.draw(images), torch.zeros_like(images))
     chips = load_pixels(examples[:: 1 + len(examples) // MAX_CHIPS], IMAGE_PX)
-    probes, features = read_tensors(file), encoded.projected_features.cpu().numpy()
+    probes = read_tensors(model.file(FAMILIARITY_FILE))
+    features = encoded.projected_features.cpu().numpy()
     for prefix, inputs in probe_inputs(probes, chips, features).items():
         with torch.enable_grad():
             weight = refit_as_familiar(layer(probes, prefix), torch.from_numpy(inputs))

@@ -125,7 +125,7 @@ class Caption(Algorithm):
         summary = caption(
             self.backend, self._run, Path(self._output), self._if_exists, job_feedback
         )
-        if summary.failed and QgsApplication.platform() == "qgis_process":
+        if not summary.is_complete and QgsApplication.platform() == "qgis_process":
             raise RasterError(str(summary))  # A script goes by the exit status.
         feedback.pushInfo(str(summary))
         if context.willLoadLayerOnCompletion(self._output):

@@ -46,8 +46,10 @@ def test_bad_sheets_are_named_and_left_out(caption, store, folder):
     write_raster(folder / "preview.tif", RGB, None, None)
     cut = write_raster(folder / "cut.tif", RGB.astype(np.uint16), transform=east_by(900))
     cut.write_bytes(cut.read_bytes()[:2000])
-    notices = " ".join(caption(folder).notices)
+    run = caption(folder)
+    notices = " ".join(run.notices)
     assert sources(store) == ["a.tif", "b.tif"]
+    assert (run.summary.left_out, run.summary.is_complete) == (3, False)
     assert all(f"{name}.tif" in notices for name in ("empty", "speck", "preview", "cut"))
     with pytest.raises(RasterError, match=r"empty\.tif cannot be opened"):
         caption([folder / "a.tif", folder / "empty.tif"])

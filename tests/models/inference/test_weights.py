@@ -10,7 +10,14 @@ import pytest
 from safetensors.numpy import save
 from tilescribe.core.errors import ModelError
 from tilescribe.models import hub
-from tilescribe.models.folder import WEIGHTS_FILE, ModelFolder
+from tilescribe.models.folder import (
+    ENCODER_GRAPH,
+    FAMILIARITY_FILE,
+    MEMORY_FILE,
+    STEP_GRAPH,
+    WEIGHTS_FILE,
+    ModelFolder,
+)
 from tilescribe.models.inference.weights import BACKBONE_PREFIX, load_weights
 
 RELEASED = Path(__file__).parents[2] / "release" / "models" / "trained-efficientnet.tar.xz"
@@ -35,6 +42,14 @@ def test_a_released_folder_with_a_hole_is_refused(model):
     punch_hole(model.file(WEIGHTS_FILE))
     with pytest.raises(ModelError, match=r"weights\.safetensors does not match its checksum"):
         load_weights(model)
+
+
+@pytest.mark.parametrize("name", [FAMILIARITY_FILE, MEMORY_FILE, ENCODER_GRAPH, STEP_GRAPH])
+def test_a_hole_in_any_other_file_is_noticed(tmp_path, name):
+    model = ModelFolder.find(shutil.copytree(ModelFolder.find("siglip2").path, tmp_path / "copy"))
+    punch_hole(model.file(name))
+    with pytest.raises(ModelError, match=f"{name} does not match its checksum"):
+        model.file(name)
 
 
 @pytest.mark.parametrize("tensors", [TOWER, BOTH_TOWERS], ids=["download", "whole file"])

@@ -75,6 +75,7 @@ def base(tmp_path):
     memory = ReplayMemory.load(folder / MEMORY_FILE)
     parts = [replace(part, codes=part.codes[:8]) for part in (memory.regions, memory.pooled)]
     ReplayMemory(*parts).save(folder / MEMORY_FILE)
+    replace(ModelFolder.find().spec, checksums={}).save(folder)
     return folder
 
 
