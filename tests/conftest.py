@@ -32,6 +32,17 @@ def data():
     return DATA
 
 
+@pytest.fixture(autouse=True)
+def deliver_events():
+    """Events that pile up over hundreds of tests take QGIS minutes to deliver."""
+    yield
+    if IN_QGIS:
+        from qgis.PyQt.QtCore import QCoreApplication, QEvent
+
+        QCoreApplication.processEvents()
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
 @pytest.fixture
 def stack():
     with ExitStack() as stack:
