@@ -20,7 +20,7 @@ from ..optim.padding import PAD, pad_rows
 from .projection import Projection
 from .text_tower import embed_texts
 
-MOST_WORDS = 21_000
+MOST_WORDS = 15_000
 MIN_COUNT = 10  # A word in fewer captions is left to the text tower.
 STEPS, BATCH, LEARNING_RATE, TEMPERATURE = 500, 768, 0.02, 0.06
 CHANGE_PENALTY, WEIGHT_PENALTY, RIDGE = 1e-3, 1e-4, 0.1

@@ -39,8 +39,8 @@ class TagLesson(Lesson):
         super().__init__(network, base, new, unreviewed)
         self.heads, self._known = heads, len(base.spec.tags)
         self._added = len(new.spec.tags) - self._known
-        heads.search.requires_grad_(False)
-        heads.region_trunk.requires_grad_(False)
+        for shared in (heads.search, heads.trunk, heads.region_trunk):  # Other tags rest on these.
+            shared.requires_grad_(False)
         with torch.no_grad():
             added = slice(QUESTIONS * self._known, None)
             heads.whole.weight[added] = heads.region.weight[added] = heads.region.bias[added] = 0
