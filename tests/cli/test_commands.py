@@ -35,7 +35,9 @@ def test_caption_search_and_export(tilescribe, tmp_path):
     status, out, _ = tilescribe("caption", "scene.tif", "-o", "t.gpkg", "--device", "cpu")
     assert (status, out[:48]) == (0, "Captioned 4 of 4 tiles with ONNX Runtime on the ")
     hits = lines(tilescribe("search", "t.gpkg", "river", "--top", 3, "--json")[1])
-    assert [list(hit) for hit in hits] == [["tile_id", "score", "caption"]] * 3
+    assert [list(hit) for hit in hits] == [
+        ["tile_id", "score", "caption", "tags", "tag_chances"]
+    ] * 3
     alike = lines(tilescribe("search", "t.gpkg", "--like", hits[2]["tile_id"], "--json")[1])
     assert (alike[0]["tile_id"], alike[0]["score"]) == (hits[2]["tile_id"], 1)
     assert tilescribe("search", "t.gpkg", "-harbor")[0] == 0
@@ -47,10 +49,10 @@ def test_caption_search_and_export(tilescribe, tmp_path):
 def test_describe_says_of_an_image_what_caption_says_of_that_tile(tilescribe, tmp_path):
     write_raster(tmp_path / "tile.tif", ground(224, 224))
     tilescribe("caption", "tile.tif", "-o", "t.gpkg")
-    tile = PyogrioStore(tmp_path / "t.gpkg").read(["caption", "confidence"]).record(0)
-    assert lines(tilescribe("describe", "tile.tif")[1]) == [
-        {"image": "tile.tif", "caption": tile.caption, "confidence": tile.confidence}
-    ]
+    tile = PyogrioStore(tmp_path / "t.gpkg").read(["caption", "confidence", "tags"]).record(0)
+    (said,) = lines(tilescribe("describe", "tile.tif")[1])
+    assert ",".join(said.pop("tag_chances")) == said.pop("tags") == tile.tags
+    assert said == {"image": "tile.tif", "caption": tile.caption, "confidence": tile.confidence}
 
 
 def test_an_area_in_another_crs(tilescribe, tmp_path):

@@ -1,5 +1,7 @@
 """The bundled model on real scenes. These need the data folder, and skip without it."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from made import column, word_overlap, write_raster
@@ -49,8 +51,13 @@ def test_every_awkward_file_is_captioned_or_explained(data, caption):
     assert refused - {"rotated.tif"} == {"float_nan.tif"}  # A few pixels each.
 
 
-def test_river_finds_the_river(data, backend, caption, store, model):
+def test_a_tag_finds_the_river_and_meaning_the_stadium(data, backend, caption, store, model):
     caption(data / "scenes" / "us_autzen_stadium_feet.jpg", captioner=model)
-    hits = select(backend, [backend.open_layer(store.path)], Selection("river", top=5))
-    places = [(hit.record.row, hit.record.col) for hit in hits]
-    assert sum(col in RIVER.get(row, ()) for row, col in places) >= 3
+
+    def places(*query, **options):
+        hits = select(backend, [backend.open_layer(store.path)], Selection(*query, **options))
+        return {(hit.record.row, hit.record.col) for hit in hits}
+
+    river = {(row, col) for row, cols in RIVER.items() for col in cols}
+    assert len(places("water") & river) > 0.6 * len(river)
+    assert places("stadium", top=3) <= {*product(range(5, 9), range(6, 11))}

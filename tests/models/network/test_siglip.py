@@ -62,7 +62,8 @@ def test_both_runtimes_run_it_alike_from_a_file_with_both_towers(monkeypatch, tm
     save_file(heads, tmp_path / "weights.safetensors")
     monkeypatch.setattr("tilescribe.models.inference.weights.is_intact", lambda *_: True)
     graph_weights = export_graphs(network, tmp_path)
-    model = ModelFolder(tmp_path, replace(spec, graph_weights=graph_weights, weights_hash=""))
+    spec = replace(spec, graph_weights=graph_weights, weights_hash="", checksums={})
+    model = ModelFolder(tmp_path, spec)
 
     assert load_weights(model).keys() == network.state_dict().keys()
     chips = np.stack([ground(224, 224, seed).transpose(1, 2, 0) for seed in range(3)])

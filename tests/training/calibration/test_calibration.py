@@ -1,6 +1,7 @@
 """Chances, confidence and the flag for unfamiliar imagery, fitted afresh to the bundled model."""
 
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -51,13 +52,19 @@ def test_the_probes_flag_noise_and_not_ground(network, frozen, held_out):
 
 
 @pytest.mark.slow
-def test_a_model_that_is_always_wrong_loses_its_confidence(network, frozen, held_out):
+def test_a_model_that_always_misses_the_main_thing_loses_its_confidence(network, frozen, held_out):
+    unseen = cycle(["quarry", "golf", "turbine", "cemetery", "airport", "snow", "tanks", "pier"])
+    mislabelled = [replace(e, tags=(next(unseen), *e.tags)) for e in held_out[::7]]
+    assert confidence(1, calibrate(network, MODEL.spec, frozen, mislabelled).calibration) < 0.2
+
+
+@pytest.mark.slow
+def test_only_a_tag_that_was_seen_is_offered_as_calibrated(network, frozen, held_out):
     mislabelled = [replace(e, tags=("quarry",), maybe=()) for e in held_out[::7]]
     spec = calibrate(network, MODEL.spec, frozen, mislabelled)
-    assert confidence(0, spec.calibration) < 0.2
     assert [tag.name for tag in spec.tags if tag.calibrated] == ["quarry"]
     intercepts = dict(zip((tag.name for tag in spec.tags), network.heads.intercept))
-    assert intercepts["quarry"] > intercepts["trees"] + 1
+    assert max(intercepts, key=intercepts.get) == "quarry"
 
 
 def test_with_too_few_images_no_tag_is_offered_as_calibrated(network, frozen, held_out):
