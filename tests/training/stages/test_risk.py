@@ -29,8 +29,9 @@ def test_the_costs_that_learn_are_those_that_the_search_paid():
     model = replace(model, spec=replace(model.spec, decoding=Decoding(image_weight=0)))
     network = load_network(model, load_weights(model)).eval()
     torch.manual_seed(0)
-    features = network.encoder(255 * torch.rand(3, 3, 1, 1) * torch.rand(3, 3, 128, 128))
-    prompt = Prompt(torch.arange(3), torch.arange(3))
+    features = network.encoder(255 * torch.rand(3, 3, 1, 1) * torch.rand(3, 3, 160, 160))
+    style = torch.tensor([*map(model.spec.styles.index, ("rsicd", "rsicd", "ucm"))])
+    prompt = Prompt(style, network.heads.perceive(features, style).hint)
     beams = search_beams(network, features, prompt)
     state, step = network.first_state(features, prompt), network.beam_step()
     for _ in range(max(len(beam) for of_chip in beams for beam in of_chip)):
