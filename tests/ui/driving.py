@@ -46,15 +46,15 @@ def worker_pids():
 
 @contextmanager
 def serve(answer):
-    """Yields a server's URL. `answer` turns a path into a status, a content type and bytes."""
+    """Yields a server's URL. `answer` turns a path into a status, headers and bytes."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            status, kind, body = answer(self.path)
+            status, headers, body = answer(self.path)
             self.send_response(status)
-            self.send_header("Content-Type", kind)
-            self.send_header("Content-Length", str(len(body)))
-            self.send_header("Cache-Control", "no-store")
+            defaults = {"Content-Length": len(body), "Cache-Control": "no-store"}
+            for name, value in (defaults | headers).items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(body)
 

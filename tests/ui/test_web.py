@@ -1,12 +1,10 @@
 """What a web service sends in place of imagery never passes for blank ground."""
 
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from uuid import uuid4
 
 import numpy as np
 import pytest
-from driving import wait_until
+from driving import serve, wait_until
 from made import ground
 from qgis.core import QgsRasterBlockFeedback, QgsRasterLayer, QgsRectangle
 from tilescribe.core.errors import Cancelled, TileScribeError
@@ -30,23 +28,13 @@ def replies():
 def read(request, replies):
     """Draws a part of one web tile. Returns the share of it that is opaque, and the failures."""
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, headers, body = replies[0]
-            self.send_response(status)
-            caching = "max-age=600" if status == 200 else "no-store"
-            defaults = {"Content-Length": len(body), "Cache-Control": caching}
-            for name, value in (defaults | headers).items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(body)
+    def answer(_path):
+        status, headers, body = replies[0]
+        caching = {"Cache-Control": "max-age=600"} if status == 200 else {}
+        return status, caching | headers, body
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/{uuid4()}/%7Bz%7D/%7Bx%7D/%7By%7D"
+    with serve(answer) as server:
+        url = f"{server}/{uuid4()}/%7Bz%7D/%7Bx%7D/%7By%7D"
         layer = QgsRasterLayer(f"type=xyz&url={url}&zmin=18&zmax=18", "tiles", "wms")
 
         def read(feedback=None):
@@ -66,7 +54,6 @@ def read(request, replies):
             return task.result
 
         yield read
-        server.shutdown()
 
 
 @pytest.fixture

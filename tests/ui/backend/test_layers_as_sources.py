@@ -131,7 +131,11 @@ def test_a_dropped_web_tile_is_retried_and_then_recorded_as_failed(caption, stor
         asked[path] += 1
         x = int(path.split("/")[3])
         flaky = x == 2**17 + 1 and asked[path] == 1
-        return (status, "text/plain", b"") if flaky or x in broken else (200, "image/png", png())
+        return (
+            (status, {"Content-Type": "text/plain"}, b"")
+            if flaky or x in broken
+            else (200, {"Content-Type": "image/png"}, png())
+        )
 
     with serve(answer) as url:
         layer = xyz(url, "&username=SECRET3&password=SECRET4")
@@ -147,7 +151,7 @@ def test_a_dropped_web_tile_is_retried_and_then_recorded_as_failed(caption, stor
 
 
 def test_a_web_layer_needs_an_area_and_has_a_lower_limit(caption):
-    with serve(lambda _: (200, "image/png", png())) as url:
+    with serve(lambda _: (200, {"Content-Type": "image/png"}, png())) as url:
         with pytest.raises(RasterError, match="Choose an area and a resolution"):
             caption(xyz(url))
         county = Area.of([Bounds(0, 0, 20_000, 20_000).polygon])
@@ -159,10 +163,14 @@ def test_wms(caption):
     def answer(path):
         asked = {key.upper(): value[0] for key, value in parse_qs(urlparse(path).query).items()}
         if asked["REQUEST"] == "GetCapabilities":
-            return 200, "application/vnd.ogc.wms_xml", CAPABILITIES.format(url=url).encode()
+            return (
+                200,
+                {"Content-Type": "application/vnd.ogc.wms_xml"},
+                CAPABILITIES.format(url=url).encode(),
+            )
         if float(asked["BBOX"].split(",")[0]) > 600:
-            return 200, "application/vnd.ogc.se_xml", b"<ServiceExceptionReport/>"
-        return 200, "image/png", png(int(asked["HEIGHT"]), int(asked["WIDTH"]))
+            return 200, {"Content-Type": "application/vnd.ogc.se_xml"}, b"<ServiceExceptionReport/>"
+        return 200, {"Content-Type": "image/png"}, png(int(asked["HEIGHT"]), int(asked["WIDTH"]))
 
     with serve(answer) as url:
         uri = f"crs=EPSG:3857&format=image/png&layers=ortho&styles=&url={url}/wms"

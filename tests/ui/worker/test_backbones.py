@@ -21,7 +21,10 @@ WEIGHTS = FROZEN_BACKBONES[SIGLIP2]
 @pytest.fixture(autouse=True)
 def hub_cache(monkeypatch, stack, tmp_path):
     """An empty cache, and a hub that is down."""
-    monkeypatch.setenv("HF_ENDPOINT", stack.enter_context(serve(lambda _: (503, "text/html", b""))))
+    monkeypatch.setenv(
+        "HF_ENDPOINT",
+        stack.enter_context(serve(lambda _: (503, {"Content-Type": "text/html"}, b""))),
+    )
     monkeypatch.setenv("HF_HOME", str(tmp_path / "cache é 地"))
     for name in ("HF_HUB_CACHE", "HF_ASSETS_CACHE", "HF_TOKEN", *model_variables()):
         monkeypatch.delenv(name, raising=False)

@@ -128,7 +128,13 @@ def release(monkeypatch, stack):
             tar.addfile(tarfile.TarInfo(member))
         sums = f"{hashlib.sha256(archive.getvalue()).hexdigest()}  {pythons.archive_name()}\n"
         body = archive.getvalue() + b"!" * corrupt
-        server = serve(lambda path: (200, "text/plain", sums.encode() if "SUMS" in path else body))
+        server = serve(
+            lambda path: (
+                200,
+                {"Content-Type": "text/plain"},
+                sums.encode() if "SUMS" in path else body,
+            )
+        )
         monkeypatch.setattr(pythons, "RELEASE_URL", stack.enter_context(server))
 
     return publish
