@@ -197,11 +197,6 @@ def _bundled_table(space: str) -> Path | None:
     return next((path for path in SPACES.glob("*.npz") if path.stem == space), None)
 
 
-def shared_query_table() -> QueryTable:
-    """Load the query table of the space that all models with tags share."""
-    return QueryTable.load(SPACES / f"{SHARED_SPACE}.npz")
-
-
 def checksum(path: Path) -> str:
     """Return the start of a file's SHA-256."""
     return hashlib.sha256(path.read_bytes()).hexdigest()[:16]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from tilescribe.models.folder import SHARED_SPACE, ModelFolder, bundled_names, shared_query_table
+from tilescribe.models.folder import SHARED_SPACE, ModelFolder, bundled_names, find_query_table
 from tilescribe.training.data.examples import Example
 from tilescribe.training.space import query_rows
 from tilescribe.training.space.projection import PROJECTION_FILE
@@ -23,7 +23,8 @@ def test_the_space_is_the_one_that_stored_layers_hold():
     [("arena", "stadium", "forest"), ("wind farm", "turbine", "farmland"), ("dam", "lake", "cars")],
 )
 def test_any_word_or_phrase_has_a_meaning(query, near, far):
-    query, near, far = (shared_query_table().meaning(text.split()) for text in (query, near, far))
+    table = find_query_table(SHARED_SPACE)
+    query, near, far = (table.meaning(text.split()) for text in (query, near, far))
     assert query @ near > query @ far + 0.2
 
 
