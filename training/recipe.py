@@ -103,7 +103,7 @@ class Recipe:
     imagenet: bool = False  # Start the backbone from its ImageNet weights.
     encoder_from: str = ""  # Or start the encoder from a finished model's, to train it further.
     live_teacher: bool = False  # SigLIP 2 looks at each altered image. That needs a GPU.
-    teacher_images: int = 0  # Above 0, SigLIP 2 looks at only so many images, tagged ones first.
+    teacher_images: int = 0  # Above 0, SigLIP 2 looks at only so many images, to save time.
     min_word_count: int = 5
     min_pair_count: int = 1  # A caption may use only pairs of words seen this often.
     views: int = 4  # Encodings of each image for the decoder and the heads; one is unaltered.
@@ -134,8 +134,6 @@ class Recipe:
             stage.paper_augment and stage.teacher_weight for stage in (self.distil, self.finetune)
         ):
             raise TrainingError("The teacher cannot follow paper_augment. Set teacher_weight to 0.")
-        if self.teacher_images and self.teacher_heads.runs:
-            raise TrainingError("teacher_heads guesses every image's tags. Drop teacher_images.")
         if softmax and self.decoder.gradnorm:
             raise TrainingError(
                 "A softmax decoder has one loss to weigh. Drop gradnorm or softmax."

@@ -28,7 +28,6 @@ def test_each_recipe_trains_something(path):
         ('extends = "papr"', "extends papr. Choose from"),
         ("scst.steps = 5", "Set softmax"),
         ("risk.steps = 5\narchitecture.softmax = true", "Drop softmax"),
-        ('extends = "efficientnet"\nteacher_images = 9', "Drop teacher_images"),
         ("distil.tag_weight = 1", "tag_weight needs tags"),
     ],
 )

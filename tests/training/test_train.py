@@ -36,7 +36,7 @@ decoder = { steps = 120, batch = 8, learning_rate = 0.02, dropout = 0.0 }
 risk = { steps = 3, batch = 4 }
 """
 GUESSING_TEACHER = "teacher_heads = { steps = 10, batch = 8 }"
-SAMPLING_TEACHER = "teacher_heads = { steps = 0 }\nteacher_images = 7"
+SAMPLING_TEACHER = GUESSING_TEACHER + "\nteacher_images = 7"
 
 
 @pytest.mark.slow

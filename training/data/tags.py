@@ -73,10 +73,18 @@ class TagTargets:
         """A checksum, which goes into the names of checkpoints."""
         return zlib.crc32((self.values - self.known).cpu().numpy().tobytes())
 
-    def completed_by(self, guesses: Tensor) -> TagTargets:
-        """Return these targets with a teacher's `guesses` for all that the labels leave open."""
-        values = guesses.lerp(self.values, (1 - TEACHER_SHARE) * self.known)
-        return replace(self, values=values, known=torch.ones_like(values))
+    def take(self, images: Tensor) -> TagTargets:
+        """Return the targets of some images."""
+        return TagTargets(self.values[images], self.known[images], self.is_labelled[images])
+
+    def completed_by(self, images: Tensor, guesses: Tensor) -> TagTargets:
+        """Return these targets with a teacher's `guesses` for what is left open in `images`."""
+        values = guesses.lerp(self.values[images], (1 - TEACHER_SHARE) * self.known[images])
+        return replace(
+            self,
+            values=self.values.index_copy(0, images, values),
+            known=self.known.index_fill(0, images, 1),
+        )
 
     def sampling_weights(self, labelled_share: float) -> Tensor:
         """Return how often to draw each image. Those with a rare tag are drawn more often."""

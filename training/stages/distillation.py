@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from pathlib import Path
 
 import torch
@@ -16,6 +15,7 @@ from ..data.corpus import Corpus
 from ..data.examples import IMAGE_PX
 from ..data.views import FrozenEncoder
 from ..optim.precision import mixed_precision
+from .selection import teacher_sample
 
 TEACHER = Architecture(SIGLIP2, IMAGE_PX, tags=True)
 
@@ -26,12 +26,6 @@ def frozen_teacher(checkpoints: Path, device: str) -> FrozenEncoder:
         encoder = Encoder(TEACHER)
     encoder.backbone.load_pretrained()
     return FrozenEncoder(encoder.to(device), checkpoints / f"{SIGLIP2}-{IMAGE_PX}")
-
-
-def teacher_sample(corpus: Corpus, count: int) -> list[int]:
-    """Return the numbers of `count` images, or of all for 0: tagged ones first, then at random."""
-    ranks = [(not example.tags, zlib.crc32(example.key.encode())) for example in corpus.examples]
-    return sorted(sorted(range(len(ranks)), key=ranks.__getitem__)[: count or None])
 
 
 class LiveTeacher:
@@ -56,7 +50,7 @@ class CachedTeacher:
     """Encodes a sample's images once, unaugmented, and then crops and rotates their grids."""
 
     def __init__(self, corpus: Corpus, checkpoints: Path, count: int) -> None:
-        sample = teacher_sample(corpus, count)
+        sample = teacher_sample(corpus.examples, count)
         self.images = torch.tensor(sample, device=corpus.device)
         examples = [corpus.examples[image] for image in sample]
         features = frozen_teacher(checkpoints, corpus.device).grids(examples)

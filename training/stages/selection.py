@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Sequence
 
 from ...core.errors import TrainingError
@@ -12,7 +13,7 @@ from ..recipe import Recipe
 
 
 def select_examples(recipe: Recipe, examples: Sequence[Example]) -> list[Example]:
-    """Return the examples that the recipe may use. Where none has tags, captions supply them."""
+    """Return the examples that the recipe can learn from. If none has tags, captions give them."""
     chosen = [
         example
         for example in examples
@@ -30,4 +31,15 @@ def select_examples(recipe: Recipe, examples: Sequence[Example]) -> list[Example
             "No training image has tags, or a caption that names one. "
             'Add some, or set architecture.tags to false and default_style to "mixed".'
         )
-    return chosen
+    training = [example for example in chosen if example.split == "train"]
+    seen = {training[image].key for image in teacher_sample(training, recipe.teacher_images)}
+    return [e for e in chosen if e.split != "train" or e.captions or e.tags or e.key in seen]
+
+
+def teacher_sample(examples: Sequence[Example], count: int) -> list[int]:
+    """Return the numbers of `count` examples at random, or of all for 0.
+
+    Those with captions and no tags come last: they are a benchmark's, and unlike users' tiles.
+    """
+    ranks = [(bool(e.captions and not e.tags), zlib.crc32(e.key.encode())) for e in examples]
+    return sorted(sorted(range(len(ranks)), key=ranks.__getitem__)[: count or None])

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from torch import Tensor
 
 from ...models.folder import ModelSpec
 from ...models.network.heads import TagHeads
@@ -16,7 +15,8 @@ from ..data.tags import TagTargets
 from ..optim.loop import Stage
 from ..recipe import HeadsTraining
 from ..space.projection import Projection
-from .distillation import TEACHER, frozen_teacher, teacher_sample
+from .distillation import TEACHER, frozen_teacher
+from .selection import teacher_sample
 from .tag_heads import KnownEmbeddings, predict_tags, train_tag_heads
 
 
@@ -24,7 +24,7 @@ class Teacher:
     """SigLIP 2's features of `count` images of a corpus, or of all for 0."""
 
     def __init__(self, corpus: Corpus, checkpoints: Path, count: int) -> None:
-        sample = teacher_sample(corpus, count)
+        sample = teacher_sample(corpus.examples, count)
         examples = [corpus.examples[image] for image in sample]
         self._views = frozen_teacher(checkpoints, corpus.device).views(examples)
         pooled = torch.cat([self._views.pooled(images) for images in self._views.batches()])
@@ -33,13 +33,15 @@ class Teacher:
             Projection.load().of_images(pooled).to(corpus.device),
         )
 
-    def guess_tags(
+    def complete(
         self, spec: ModelSpec, labels: TagTargets, settings: HeadsTraining, stage: Stage
-    ) -> Tensor:
-        """Train tag heads on the features, and return their answers for every image."""
+    ) -> TagTargets:
+        """Train tag heads on the features, and add their answers to the `labels`."""
+        images, vectors = self.embeddings
         torch.manual_seed(stage.seed)
         channels = Siglip2.grid_channels, Siglip2.pooled_channels
         heads = TagHeads(replace(spec, architecture=TEACHER), *channels).to(labels.values.device)
         if not stage.restore(heads):
-            train_tag_heads(heads, labels, self.embeddings, self._views, settings, stage)
-        return predict_tags(heads, self._views).tag_answers
+            embeddings = KnownEmbeddings(torch.arange(len(images), device=images.device), vectors)
+            train_tag_heads(heads, labels.take(images), embeddings, self._views, settings, stage)
+        return labels.completed_by(images, predict_tags(heads, self._views).tag_answers)

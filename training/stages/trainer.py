@@ -127,10 +127,11 @@ class Trainer:
         """The labels, and the teacher's guesses if the recipe trains heads for it."""
         corpus, settings = self.corpus, self.recipe.teacher_heads
         labels = TagTargets.of(corpus.examples, corpus.tags, corpus.device)
-        stage = self._stage("teacher_heads", settings, corpus.digest, labels.digest)
+        inputs = corpus.digest, labels.digest, self.recipe.teacher_images
+        stage = self._stage("teacher_heads", settings, *inputs)
         if not settings.runs:
             return labels
-        return labels.completed_by(self._teacher.guess_tags(self.spec, labels, settings, stage))
+        return self._teacher.complete(self.spec, labels, settings, stage)
 
     def _train_encoder(self) -> None:
         recipe, corpus, encoder = self.recipe, self.corpus, self.network.encoder

@@ -35,11 +35,11 @@ def test_labels_say_what_is_there_what_is_main_and_what_the_full_caption_names()
 
 
 def test_the_teacher_fills_in_what_the_labels_leave_open():
-    labels = TagTargets.of([TAGGED, example()], TAGS)
-    targets = labels.completed_by(torch.full_like(labels.values, 0.4))
-    present = targets.values[:, 0, [TAGS.numbers[name] for name in ("pond", "cars", "snow")]]
+    labels = TagTargets.of([TAGGED, example(), example()], TAGS)
+    targets = labels.completed_by(torch.arange(2), torch.full_like(labels.values[:2], 0.4))
+    present = targets.values[:2, 0, [TAGS.numbers[name] for name in ("pond", "cars", "snow")]]
     assert present.flatten().tolist() == pytest.approx([0.91, 0.4, 0.06, 0.4, 0.4, 0.4])
-    assert targets.sampling_weights(0.75).tolist() == pytest.approx([0.75, 0.25])
+    assert targets.sampling_weights(0.75).tolist() == pytest.approx([0.75, 0.25, 0])
 
 
 def test_an_unknown_tag_is_explained():
