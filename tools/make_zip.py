@@ -23,7 +23,7 @@ CONTENTS = (
     *(
         f"{package}/**/*.{suffix}"
         for package in ("api", "cli", "core", "models", "training", "ui")
-        for suffix in ("py", "toml", "html", "svg")
+        for suffix in ("py", "toml", "html", "svg", "txt")
     ),
 )
 
