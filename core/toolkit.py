@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol, Union
 
 import numpy as np
 
+from .errors import StoreError
 from .geometry import Point, Polygon
+from .shapes import POLYGON, Shape
 
 Value = Union[str, int, float, bytes, None]  # What a field of a vector file can hold.
 ImageFormat = Literal["PNG", "JPEG"]
@@ -19,13 +21,30 @@ JPEG_QUALITY = 85
 class Feature(NamedTuple):
     """One row of a vector file. A field that `values` lacks is null."""
 
-    footprint: Polygon
+    footprint: Polygon | Shape | None
+    values: Mapping[str, Value]
+
+
+class UserFeature(NamedTuple):
+    """One row of a user's vector layer, with a value or None for each of its fields."""
+
+    shape: Shape | None
     values: Mapping[str, Value]
 
 
 @dataclass(frozen=True)
+class Vectors:
+    """A user's vector layer in memory. Dates, times and lists count as text."""
+
+    crs_wkt: str  # Empty where it has none.
+    fields: Mapping[str, type]
+    features: Sequence[UserFeature]
+    path: Path | None = None  # The file that it came from, which no output may replace.
+
+
+@dataclass(frozen=True)
 class VectorFile:
-    """A file with one polygon layer, in the terms of GDAL's drivers."""
+    """A file with one layer, in the terms of GDAL's drivers."""
 
     path: Path
     driver: str
@@ -33,11 +52,36 @@ class VectorFile:
     fields: Mapping[str, type]
     metadata: str | None = None
     layer_options: Mapping[str, str] = field(default_factory=dict)
+    geometry_type: str = POLYGON  # As GeoJSON names it, or "Unknown" for a mixture.
 
     @property
     def dataset_options(self) -> dict[str, str]:
         """GDAL's creation options. QGIS 3.22 warns of any GeoPackage version after 1.2."""
         return {"VERSION": "1.2"} if self.driver == "GPKG" else {}
+
+    def fitted(self, features: Sequence[Feature]) -> tuple[VectorFile, Sequence[Feature]]:
+        """Return the file with the type that holds all `features`, and them in that type."""
+        types = {
+            (shape.kind, shape.is_multi) if isinstance(shape, Shape) else (POLYGON, False)
+            for shape, _ in features
+            if shape
+        }
+        kinds = {kind for kind, _ in types} or {POLYGON}
+        if len(kinds) > 1:
+            if self.driver == "ESRI Shapefile":
+                raise StoreError(
+                    "A Shapefile cannot mix points, lines and polygons. Choose GeoPackage."
+                )
+            return replace(self, geometry_type="Unknown"), features
+        if len(types) > 1 and self.driver in ("GPKG", "ESRI Shapefile"):
+            features = [
+                Feature(shape and replace(Shape.of(shape), is_multi=True), values)
+                for shape, values in features
+            ]
+        elif len(types) > 1:
+            return replace(self, geometry_type="Unknown"), features
+        prefix = "Multi" * any(is_multi for _, is_multi in types)
+        return replace(self, geometry_type=prefix + kinds.pop()), features
 
 
 class Toolkit(Protocol):
@@ -49,8 +93,30 @@ class Toolkit(Protocol):
     def is_same_crs(self, first: str, second: str) -> bool:
         """Tell whether two texts describe one CRS."""
 
+    def vector_layers(self, path: Path) -> list[str]:
+        """List a file's layers that have geometry. Raises `StoreError`."""
+
+    def read_vectors(self, path: Path, layer: str) -> Vectors:
+        """Read one layer, with curves straightened and heights dropped. Raises `StoreError`."""
+
     def write_vectors(self, file: VectorFile, features: Sequence[Feature]) -> None:
-        """Create the file. Raises `StoreError`."""
+        """Create the file, with the geometry type that its features need. Raises `StoreError`."""
 
     def encode(self, pixels: np.ndarray, image_format: ImageFormat) -> bytes:
         """Return an image file of (rows, cols, 3) RGB bytes, or (rows, cols, 4) RGBA ones."""
+
+
+def not_vectors(path: Path, cause: str) -> StoreError:
+    """Return the error for a user's vector file that does not open."""
+    return StoreError(
+        f"{path.name} cannot be read as a vector file ({cause}). "
+        "Give a GeoPackage, Shapefile, GeoJSON or KML file."
+    )
+
+
+def decode_text(stored: bytes) -> str:
+    """Read text that states no encoding, as in an old Shapefile: UTF-8, or else Windows-1252."""
+    try:
+        return stored.decode()
+    except UnicodeDecodeError:
+        return stored.decode("cp1252", errors="replace")

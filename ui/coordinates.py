@@ -19,6 +19,7 @@ from qgis.core import (
 from ..core.addresses import redact
 from ..core.errors import CrsError, RasterError
 from ..core.geometry import Area, Bounds, Polygon
+from ..core.shapes import Shape
 from .text import tr
 
 
@@ -27,11 +28,21 @@ def to_bounds(box: QgsRectangle) -> Bounds:
     return Bounds(box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum())
 
 
-def to_geometry(polygon: Polygon) -> QgsGeometry:
-    """Convert a polygon of ours."""
+def to_geometry(polygon: Polygon | Shape) -> QgsGeometry:
+    """Convert a polygon or another shape of ours."""
     geometry = QgsGeometry()
     geometry.fromWkb(polygon.wkb)
     return geometry
+
+
+def to_shape(geometry: QgsGeometry) -> Shape | None:
+    """Convert any geometry of QGIS's, with its curves straightened and its heights dropped."""
+    if geometry.isEmpty():
+        return None
+    flat = geometry.constGet().segmentize()
+    flat.dropZValue()
+    flat.dropMValue()
+    return Shape.from_wkb(bytes(flat.asWkb()))
 
 
 def to_area(shapes: Iterable[QgsGeometry], crs: QgsCoordinateReferenceSystem) -> Area:

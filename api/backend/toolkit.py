@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -13,7 +14,8 @@ from rasterio.errors import CRSError
 
 from ...core.errors import CrsError, first_line
 from ...core.geometry import Point
-from ...core.toolkit import JPEG_QUALITY, Feature, ImageFormat, VectorFile
+from ...core.toolkit import JPEG_QUALITY, Feature, ImageFormat, VectorFile, Vectors
+from . import vectors
 from .store import write_vectors
 
 
@@ -34,9 +36,17 @@ class RasterioToolkit:
         """Tell whether two texts describe one CRS."""
         return bool(CRS.from_user_input(first) == CRS.from_user_input(second))
 
+    def vector_layers(self, path: Path) -> list[str]:
+        """List a file's layers that have geometry."""
+        return vectors.layer_names(path)
+
+    def read_vectors(self, path: Path, layer: str) -> Vectors:
+        """Read one layer of a file."""
+        return vectors.read_layer(path, layer)
+
     def write_vectors(self, file: VectorFile, features: Sequence[Feature]) -> None:
         """Create a file of any of GDAL's formats."""
-        write_vectors(file, features)
+        write_vectors(*file.fitted(features))
 
     def encode(self, pixels: np.ndarray, image_format: ImageFormat) -> bytes:
         """Return an image file's bytes."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from qgis.core import (
@@ -14,10 +15,11 @@ from qgis.PyQt.QtCore import QBuffer, QIODevice
 
 from ...core.errors import CrsError
 from ...core.geometry import Point
-from ...core.toolkit import JPEG_QUALITY, Feature, ImageFormat, VectorFile
+from ...core.toolkit import JPEG_QUALITY, Feature, ImageFormat, VectorFile, Vectors
 from ..coordinates import parse_crs
 from ..text import tr
 from ..widgets import to_image
+from . import vectors
 from .store import write_vectors
 
 
@@ -50,9 +52,17 @@ class QgisToolkit:
         """Tell whether two texts describe one CRS."""
         return parse_crs(first) == parse_crs(second)
 
+    def vector_layers(self, path: Path) -> list[str]:
+        """List a file's layers that have geometry."""
+        return vectors.layer_names(path)
+
+    def read_vectors(self, path: Path, layer: str) -> Vectors:
+        """Read one layer of a file."""
+        return vectors.read_layer(path, layer)
+
     def write_vectors(self, file: VectorFile, features: Sequence[Feature]) -> None:
         """Create a file of any of GDAL's formats."""
-        write_vectors(file, features)
+        write_vectors(*file.fitted(features))
 
     def encode(self, pixels: np.ndarray, image_format: ImageFormat) -> bytes:
         """Return an image file's bytes."""

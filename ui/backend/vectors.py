@@ -1,0 +1,136 @@
+"""Reads a user's vectors: a file through QGIS's OGR, or the features of a map layer."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from osgeo import gdal, ogr
+from qgis.core import QgsCoordinateReferenceSystem, QgsFeature, QgsFields, QgsVectorLayer
+from qgis.PyQt.QtCore import QByteArray, QDate, QDateTime, Qt, QTime, QVariant
+
+from ...core.errors import first_line
+from ...core.layer.store import is_undefined
+from ...core.shapes import Shape
+from ...core.toolkit import UserFeature, Value, Vectors, decode_text, not_vectors
+from ..coordinates import crs_wkt, to_shape
+from ..project.layers import file_of
+
+_OGR_KINDS = {ogr.OFTInteger: int, ogr.OFTInteger64: int, ogr.OFTReal: float, ogr.OFTBinary: bytes}
+_QT_KINDS = {
+    QVariant.Bool: bool,
+    QVariant.Int: int,
+    QVariant.UInt: int,
+    QVariant.LongLong: int,
+    QVariant.Double: float,
+    QVariant.ByteArray: bytes,
+}
+
+
+def layer_names(path: Path) -> list[str]:
+    """List a file's layers that have geometry."""
+    with _opening(path) as file:
+        layers = map(file.GetLayer, range(file.GetLayerCount()))
+        return [layer.GetName() for layer in layers if layer.GetGeomType() != ogr.wkbNone]
+
+
+def read_layer(path: Path, name: str) -> Vectors:
+    """Read the shapes and fields of one of a file's layers."""
+    with _opening(path) as file:
+        layer = file.GetLayerByName(name)
+        fields = {_text(field.GetName()): _ogr_kind(field) for field in layer.schema}
+        features = [
+            UserFeature(
+                _ogr_shape(row.GetGeometryRef()),
+                {field: _ogr_value(row, number) for number, field in enumerate(fields)},
+            )
+            for row in layer
+        ]
+        if gdal.GetLastErrorType() >= gdal.CE_Failure:
+            raise RuntimeError(gdal.GetLastErrorMsg())
+        crs = layer.GetSpatialRef()
+        wkt = crs.ExportToWkt(["FORMAT=WKT2"]) if crs else ""
+    return Vectors("" if is_undefined(wkt) else wkt, fields, features, path)
+
+
+def vectors_of_layer(layer: QgsVectorLayer, *, selected_only: bool = False) -> Vectors:
+    """Read a map layer as it is shown, with its filter and unsaved edits, in the main thread."""
+    features = layer.getSelectedFeatures() if selected_only else layer.getFeatures()
+    return to_vectors(features, layer.fields(), layer.crs(), file_of(layer))
+
+
+def to_vectors(
+    features: Iterable[QgsFeature],
+    fields: QgsFields,
+    crs: QgsCoordinateReferenceSystem,
+    path: Path | None = None,
+) -> Vectors:
+    """Convert features of QGIS's, such as those of a Processing source."""
+    kinds = {field.name(): _QT_KINDS.get(field.type(), str) for field in fields}
+    rows = [
+        UserFeature(to_shape(row.geometry()), dict(zip(kinds, map(_qt_value, row.attributes()))))
+        for row in features
+    ]
+    return Vectors(crs_wkt(crs), kinds, rows, path)
+
+
+def _qt_value(value: Any) -> Value:
+    if isinstance(value, (QDate, QDateTime, QTime)):
+        return value.toString(Qt.DateFormat.ISODate) or None
+    if isinstance(value, QByteArray):
+        return bytes(value)
+    if isinstance(value, (list, dict)):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return value if isinstance(value, (str, int, float)) else None
+
+
+def _ogr_kind(field: ogr.FieldDefn) -> type:
+    is_boolean = (field.GetType(), field.GetSubType()) == (ogr.OFTInteger, ogr.OFSTBoolean)
+    return bool if is_boolean else _OGR_KINDS.get(field.GetType(), str)
+
+
+def _ogr_value(row: ogr.Feature, number: int) -> Value:
+    if not row.IsFieldSetAndNotNull(number):
+        return None
+    field = row.GetFieldDefnRef(number)
+    if field.GetType() == ogr.OFTBinary:
+        return bytes(row.GetFieldAsBinary(number))
+    if field.GetType() in (ogr.OFTDate, ogr.OFTDateTime):
+        return row.GetFieldAsString(number).replace("/", "-").replace(" ", "T")
+    if field.GetType() == ogr.OFTString:
+        return _text(row.GetFieldAsString(number))
+    value = row.GetField(number)
+    return _qt_value(value) if isinstance(value, list) else _ogr_kind(field)(value)
+
+
+def _text(text: str) -> str:
+    """Mend text that is not UTF-8, whose bytes GDAL lets through."""
+    return decode_text(text.encode(errors="surrogateescape"))
+
+
+def _ogr_shape(geometry: ogr.Geometry | None) -> Shape | None:
+    if geometry is None:
+        return None
+    flat = geometry.GetLinearGeometry()
+    flat.FlattenTo2D()
+    return Shape.from_wkb(bytes(flat.ExportToIsoWkb()))
+
+
+@contextmanager
+def _opening(path: Path) -> Iterator[gdal.Dataset]:
+    is_archive = path.suffix.lower() == ".zip"
+    gdal.PushErrorHandler("CPLQuietErrorHandler")
+    gdal.ErrorReset()
+    try:
+        if (
+            file := gdal.OpenEx(f"/vsizip/{path}" if is_archive else str(path), gdal.OF_VECTOR)
+        ) is None:
+            raise RuntimeError(gdal.GetLastErrorMsg() or "its format is unknown")
+        yield file
+    except RuntimeError as error:
+        raise not_vectors(path, first_line(error)) from None
+    finally:
+        gdal.PopErrorHandler()
