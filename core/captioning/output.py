@@ -88,6 +88,11 @@ class Output:
         if self._is_layer:
             destination.check_revision()
             saved = read_settings(self.store)
+            if saved.before:
+                raise StoreError(
+                    f"{path.name} compares two dates, and cannot be captioned into. Choose another "
+                    "output."
+                )
             self._in_place = _is_in_crs(plans[0].source.info, self.store.crs_wkt(), toolkit)
             if self._resuming:
                 self._check_same_run(saved, plans)

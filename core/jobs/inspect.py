@@ -13,6 +13,7 @@ from ..geometry import Area, Bounds, Point
 from ..imagery.chips import cut_chip
 from ..layer.hits import Hit
 from ..layer.pictures import Pictures, Whereabouts
+from ..layer.settings import check_one_date
 from ..tags import TagSet, split_tags
 from .caption import CaptionRun
 
@@ -53,6 +54,7 @@ def inspect_tile(
     backend: Backend, hit: Hit, model: Model, rasters: Whereabouts | None = None
 ) -> Inspection:
     """Follow the decoder through the caption that `model` once gave a tile."""
+    check_one_date(hit.layer.settings, hit.layer.path)
     tile, shape = hit.record, (hit.layer.settings.chip, hit.layer.settings.chip)
     image = Pictures(hit.layer, backend.open_source, rasters).read(tile.source, tile.bounds, shape)
     chip = image.without_collar().mirrored(shape)

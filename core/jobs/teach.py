@@ -15,6 +15,7 @@ from ..feedback import SILENT, Feedback
 from ..layer.hits import Hits
 from ..layer.pictures import Whereabouts
 from ..layer.reviews import BACKGROUND_TILES
+from ..layer.settings import check_one_date
 from .export import export
 
 Result = TypeVar("Result")
@@ -32,6 +33,8 @@ def teach(
 
     `train` is given the chips' list. It needs PyTorch, so it runs wherever the front end has that.
     """
+    for layer in hits.by_layer():
+        check_one_date(layer.settings, layer.path)
     reviewed: list[int] = []
     unreviewed: list[int] = []
     for rank, hit in enumerate(hits):

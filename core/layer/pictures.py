@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
+from typing import Protocol
 
 from ..addresses import redact, short_name
 from ..errors import RasterError
@@ -18,8 +19,7 @@ from ..imagery.locations import locate, possible_locations
 from ..imagery.rendering import Rendering
 from ..imagery.source import Address, OpenSource, Source
 from .fingerprint import Imagery, fingerprint_of
-from .settings import SourceSettings
-from .tile_layer import TileLayer
+from .settings import RunSettings, SourceSettings
 
 MAX_OPEN = 8  # A layer may have more rasters than a process may have files open.
 
@@ -38,6 +38,14 @@ class Whereabouts:
         return [item if isinstance(item, (str, Path)) else item.info.address for item in rasters]
 
 
+class Captioned(Protocol):
+    """What `Pictures` needs of a tile layer."""
+
+    path: Path
+    crs_wkt: str
+    settings: RunSettings
+
+
 @dataclass(frozen=True)
 class _Found:
     address: Address
@@ -52,7 +60,7 @@ class Pictures:
     """
 
     def __init__(
-        self, layer: TileLayer, open_source: OpenSource, rasters: Whereabouts | None = None
+        self, layer: Captioned, open_source: OpenSource, rasters: Whereabouts | None = None
     ) -> None:
         self._layer, self._open_source = layer, open_source
         self._whereabouts = rasters or Whereabouts()

@@ -7,6 +7,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from ..errors import StoreError
@@ -60,6 +61,21 @@ class SourceSettings:
 
 
 @dataclass(frozen=True)
+class EarlierDate:
+    """The first of the two dates that a change layer compares. Its own rasters are the second."""
+
+    crs_wkt: str
+    sources: tuple[SourceSettings, ...]
+    pixel_share: float  # The share of the tiles that were compared by their pixels too.
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> EarlierDate:
+        """Read the item `before`."""
+        sources = tuple(map(SourceSettings.from_json, _filled(saved["sources"])))
+        return cls(str(saved["crs_wkt"]), sources, float(saved["pixel_share"]))
+
+
+@dataclass(frozen=True)
 class RunSettings:
     """The model, the grid and the rasters of a run."""
 
@@ -77,6 +93,7 @@ class RunSettings:
     earlier_images: Mapping[str, Imagery] = field(default_factory=dict)
     tags: tuple[Tag, ...] = ()  # The model's, in the order of `tag_chances`.
     format: int = FORMAT_VERSION
+    before: EarlierDate | None = None  # Only in a layer that compares two dates.
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> RunSettings:
@@ -101,11 +118,15 @@ class RunSettings:
             },
             tags=tuple(Tag(**tag) for tag in saved.get("tags", ())),
             format=saved["format"],
+            before=EarlierDate.from_json(saved["before"]) if saved.get("before") else None,
         )
 
     def to_json(self) -> str:
         """Return the text to keep in the layer's metadata."""
         saved = asdict(self)
+        for key in ("before",):
+            if saved[key] is None:
+                del saved[key]
         for part in (saved, *saved["sources"]) if self.format == 1 else ():
             for key in ("earlier_values", "earlier_images", "tags", "fingerprint"):
                 if not part.get(key):
@@ -145,6 +166,15 @@ def read_settings(store: Store) -> RunSettings:
         f"{store.path.name} has format {saved['format']}, and this TileScribe reads up to "
         f"{FORMAT_VERSION}. Upgrade TileScribe."
     )
+
+
+def check_one_date(settings: RunSettings, path: Path) -> None:
+    """Raise `StoreError` if a layer's sentences tell of change, and so are no captions."""
+    if settings.before:
+        raise StoreError(
+            f"{path.name} compares two dates, so no model wrote its sentences. Use the layer of "
+            "one date."
+        )
 
 
 def _fingerprint(saved: dict[str, Any]) -> Fingerprint:
