@@ -74,7 +74,7 @@ class Inventory:
         for position in filter(self._is_annotated, positions):
             if (name := self.table.columns["source"][position]) not in labels:
                 image = settled.source(name, self._bounds(position)).imagery
-                labels[name] = f"{image.name} {zlib.crc32(ascii(image.fingerprint).encode()):08x}"
+                labels[name] = f"{image.name} {zlib.crc32(ascii(image).encode()):08x}"
                 images[labels[name]] = image
             key = ground_key(labels[name], self._bounds(position))
             if verdict := self.verdict(position):
