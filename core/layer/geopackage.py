@@ -6,12 +6,12 @@ import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, fromstring, tostring  # nosec B405
 
-from ..errors import first_line
+from ..errors import StoreError, first_line
 from ..geometry import Bounds
 from ..toolkit import Value
 from .schema import METADATA_KEY, TABLE
@@ -21,24 +21,43 @@ WAIT_SECONDS = 60  # How long a write waits for other programs, such as a search
 READ_WAIT_SECONDS = 5  # As long as GDAL's readers wait.
 TRY_SECONDS = 2  # A writer that waits keeps new readers out, so it must let go sooner than that.
 GDAL_WAIT_OPTION = "SQLITE_BUSY_TIMEOUT"  # In milliseconds.
-CHECKSUM_KEY = "TILESCRIBE_EXPORT"
+CHECKSUM_KEY, COLLECTIONS_KEY = "TILESCRIBE_EXPORT", "TILESCRIBE_COLLECTIONS"
 _GDAL = "http://gdal.org"
 _PLUMBING = ("gpkg_", "rtree_", "sqlite_", "ogr_empty_table")
 _SQL_TYPES = {str: "TEXT", float: "REAL", int: "MEDIUMINT", bytes: "BLOB"}
+_STYLES, _STYLE_NAME = "layer_styles", "TileScribe"
+_STYLE_COLUMNS = {  # As QGIS makes them.
+    "id": "INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL",
+    "f_table_catalog": "TEXT(256)",
+    "f_table_schema": "TEXT(256)",
+    "f_table_name": "TEXT(256)",
+    "f_geometry_column": "TEXT(256)",
+    "styleName": "TEXT(30)",
+    "styleQML": "TEXT",
+    "styleSLD": "TEXT",
+    "useAsDefault": "BOOLEAN",
+    "description": "TEXT",
+    "owner": "TEXT(30)",
+    "ui": "TEXT(30)",
+    "update_time": "DATETIME DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ', 'now'))",
+}
 
 
 class GeoPackage:
-    """An open file. It reads any table, and changes only the tile layer's."""
+    """An open file. It reads any table, and changes only a tile layer and our own styles."""
 
     def __init__(self, path: Path, database: sqlite3.Connection) -> None:
         self._path, self._database = path, database
 
     def tables(self) -> list[str]:
-        """List all that holds data: layers, raster tables, views, styles and saved projects."""
+        """List all that holds data: layers, raster tables, views, projects and users' styles."""
         rows = self._database.execute(
             "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
         )
-        return [name for (name,) in rows if not name.startswith(_PLUMBING)]
+        names = [name for (name,) in rows if not name.startswith(_PLUMBING)]
+        if self._has_style_table() and all(self._styles().values()):
+            return [name for name in names if name != _STYLES]
+        return names
 
     def columns(self, table: str) -> list[str]:
         """List a table's columns. One that does not exist has none."""
@@ -61,17 +80,44 @@ class GeoPackage:
 
     def is_sealed(self) -> bool:
         """Tell whether the tiles are as they were when `seal` was called."""
-        item = self._metadata()[1].find(f"MDI[@key='{CHECKSUM_KEY}']")
-        return item is not None and item.text == self._checksum()
+        checksum = self.metadata(CHECKSUM_KEY)
+        return bool(checksum) and checksum == self._checksum()
 
-    def set_metadata(self, text: str, key: str = METADATA_KEY) -> None:
-        """Set one of the items that GDAL reads as the layer's metadata."""
-        row_id, items, document = self._metadata()
-        if (item := items.find(f"MDI[@key='{key}']")) is None:
-            item = SubElement(items, "MDI", key=key)
-        item.text = text
+    def metadata(self, key: str, table: str = TABLE) -> str:
+        """Return one of the items that GDAL reads as a tile layer's metadata, or else ""."""
+        return self._metadata(table)[1].findtext(f"MDI[@key='{key}']", "")
+
+    def set_metadata(self, text: str, key: str = METADATA_KEY, table: str = TABLE) -> None:
+        """Set an item of `metadata`. Empty text removes it."""
+        row_id, items, document = self._metadata(table)
+        items[:] = [item for item in items if item.get("key") != key]
+        if text:
+            SubElement(items, "MDI", key=key).text = text
         update = "UPDATE gpkg_metadata SET metadata = ? WHERE id = ?"
         self._database.execute(update, [tostring(document, "unicode"), row_id])
+
+    def save_style(self, qml: str, table: str = TABLE) -> None:
+        """Have QGIS open a layer with the style `qml`, unless the user has saved one of their own.
+
+        Ours is known by the checksum in its description, so one that was edited is the user's.
+        """
+        if not self.columns(_STYLES):
+            self._create_style_table()
+        if not self._has_style_table():  # Another program has taken the name.
+            return
+        styles = self._styles(table)
+        self._database.executemany(
+            "UPDATE layer_styles SET styleQML = ?, description = ? WHERE rowid = ?",
+            [(qml, _signature(qml), row_id) for row_id, is_ours in styles.items() if is_ours],
+        )
+        if not styles:
+            self._database.execute(
+                "INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name,"
+                " f_geometry_column, styleName, styleQML, styleSLD, useAsDefault, description)"
+                " SELECT '', '', table_name, column_name, ?, ?, '', 1, ?"
+                " FROM gpkg_geometry_columns WHERE table_name = ?",
+                [_STYLE_NAME, qml, _signature(qml), table],
+            )
 
     def rename_field(self, old: str, new: str) -> None:
         """Give a field another name."""
@@ -110,13 +156,35 @@ class GeoPackage:
             checksum = zlib.crc32(ascii(row).encode(), checksum)
         return f"{checksum:08x}"
 
-    def _metadata(self) -> tuple[int, Element, Element]:
+    def _has_style_table(self) -> bool:
+        return set(self.columns(_STYLES)) >= set(_STYLE_COLUMNS)
+
+    def _create_style_table(self) -> None:
+        columns = ", ".join(f"{name} {kind}" for name, kind in _STYLE_COLUMNS.items())
+        self._database.execute(f"CREATE TABLE layer_styles ({columns})")
+        self._database.execute(
+            "INSERT OR REPLACE INTO gpkg_contents (table_name, data_type, identifier, srs_id)"
+            " VALUES ('layer_styles', 'attributes', 'layer_styles', 0)"
+        )
+
+    def _styles(self, table: str | None = None) -> dict[int, bool]:
+        """Tell for each style of a layer, or of the file, by its row, whether it is still ours."""
+        rows = self._database.execute(
+            "SELECT rowid, f_table_name, styleQML, description FROM layer_styles"
+        )
+        return {
+            row_id: description == _signature(str(qml))
+            for row_id, name, qml, description in rows
+            if table in (None, name)
+        }
+
+    def _metadata(self, table: str) -> tuple[int, Element, Element]:
         """Return the row that holds the layer's metadata, its list of items, and all its XML."""
         rows = self._database.execute(
             "SELECT id, metadata FROM gpkg_metadata JOIN gpkg_metadata_reference ON md_file_id = id"
-            " WHERE table_name = 'tiles' AND md_standard_uri = ?"
+            " WHERE table_name = ? COLLATE NOCASE AND md_standard_uri = ?"
             " AND metadata NOT LIKE '%<!ENTITY%'",
-            [_GDAL],
+            [table, _GDAL],
         )
         for row_id, text in rows.fetchall():
             # The query has left out any XML that declares an entity.
@@ -145,20 +213,24 @@ def reading(path: Path) -> Iterator[GeoPackage]:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[GeoPackage]:
+def writing(
+    path: Path,
+    wait_seconds: float | None = None,
+    explain: Callable[[Path, str], StoreError] = cannot_write,
+) -> Iterator[GeoPackage]:
     """Change a file in one transaction, once no other program is using it. Raises `StoreError`."""
     if not path.is_file():
-        raise cannot_write(path, "it has gone")
+        raise explain(path, "it has gone")
     try:
         with _connect(path, TRY_SECONDS) as database:
             # The spatial index's triggers name these, but call them only if a geometry changes.
             for name in ("IsEmpty", "MinX", "MaxX", "MinY", "MaxY"):
                 database.create_function(f"ST_{name}", 1, lambda _: None)
-            _begin(database)
+            _begin(database, WAIT_SECONDS if wait_seconds is None else wait_seconds)
             yield GeoPackage(path, database)
             database.execute("COMMIT")
     except (sqlite3.Error, SyntaxError) as error:
-        raise cannot_write(path, first_line(error)) from error
+        raise explain(path, first_line(error)) from error
 
 
 def wait_for_turn(path: Path) -> None:
@@ -181,8 +253,8 @@ def _connect(path: Path, wait_seconds: float) -> closing[sqlite3.Connection]:
     return closing(sqlite3.connect(path, wait_seconds, isolation_level=None))
 
 
-def _begin(database: sqlite3.Connection) -> None:
-    deadline = time.monotonic() + WAIT_SECONDS
+def _begin(database: sqlite3.Connection, wait_seconds: float) -> None:
+    deadline = time.monotonic() + wait_seconds
     while True:
         try:
             database.execute("BEGIN EXCLUSIVE")
@@ -191,6 +263,10 @@ def _begin(database: sqlite3.Connection) -> None:
             if not is_locked(str(error)) or time.monotonic() > deadline:
                 raise
         time.sleep(TRY_SECONDS / 10)
+
+
+def _signature(qml: str) -> str:
+    return f"Made by TileScribe ({zlib.crc32(qml.encode()):08x})"
 
 
 def _quoted(name: str) -> str:
