@@ -118,7 +118,7 @@ class PyogrioStore:
         kinds = FIELDS | _kinds(info, {"OFTBinary": bytes, "OFTDate": date})
         given = {name: kinds[name] for _, values in features for name in values}
         with _opening(self.path, cannot_write) as path, _waiting_for_readers():
-            _write(path, "GPKG", given, features, append=True)
+            _write(path, "GPKG", given, features, append=True, geometry_type="Polygon")
 
     def _info(self) -> dict[str, Any]:
         with _opening(self.path, cannot_read) as path:
@@ -137,6 +137,7 @@ def write_vectors(file: VectorFile, features: Sequence[Feature]) -> None:
             layer_metadata={METADATA_KEY: file.metadata} if file.metadata else None,
             dataset_options=file.dataset_options,
             layer_options=dict(file.layer_options),
+            geometry_type=file.geometry_type,
         )
 
 
@@ -190,7 +191,8 @@ def _write(
         for name, kind in fields.items()
     }
     geometry_name = unique_name(GEOMETRY, fields)
-    columns[geometry_name] = na.c_array([shape.wkb for shape, _ in features], na.binary())
+    wkbs = [shape.wkb if shape else None for shape, _ in features]
+    columns[geometry_name] = na.c_array(wkbs, na.binary())
     schema = na.struct({name: column.schema for name, column in columns.items()})
     table = na.c_array_from_buffers(schema, len(features), [None], children=columns.values())
     pyogrio.write_arrow(
@@ -199,7 +201,6 @@ def _write(
         layer=TABLE,
         driver=driver,
         geometry_name=geometry_name,
-        geometry_type="Polygon",
         **options,
     )
 

@@ -153,7 +153,8 @@ def write_vectors(target: VectorFile, features: Sequence[Feature]) -> None:
             crs.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
             crs = crs if target.crs_wkt or target.driver == "GPKG" else None
             options = _options(target.layer_options)
-            layer = _checked(file.CreateLayer(TABLE, crs, ogr.wkbPolygon, options))
+            geometry_type = getattr(ogr, f"wkb{target.geometry_type}")
+            layer = _checked(file.CreateLayer(TABLE, crs, geometry_type, options))
             for name, kind in target.fields.items():
                 if layer.GetLayerDefn().GetFieldIndex(name) < 0:  # KML has two of its own.
                     _check(layer.CreateField(_field_definition(name, kind)))
@@ -200,7 +201,8 @@ def footprint_of(geometry: ogr.Geometry | None) -> tuple[Sequence[float], Polygo
 def _add(layer: ogr.Layer, features: Sequence[Feature]) -> None:
     for footprint, values in features:
         feature = ogr.Feature(layer.GetLayerDefn())
-        feature.SetGeometry(ogr.CreateGeometryFromWkb(footprint.wkb))
+        if footprint:
+            feature.SetGeometry(ogr.CreateGeometryFromWkb(footprint.wkb))
         for name, value in values.items():
             if isinstance(value, bytes):
                 feature.SetFieldBinaryFromHexString(name, value.hex())
