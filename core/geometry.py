@@ -17,6 +17,10 @@ from .edges import clamp, densify
 from .errors import CrsError, RasterError
 
 WGS84 = "EPSG:4326"
+WGS84_WKT = (
+    'GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",6378137,298.257223563]],'
+    'PRIMEM["Greenwich",0],UNIT["degree",0.0174532925199433],AUTHORITY["EPSG","4326"]]'
+)
 WGS84_RADIUS_M = 6_378_137.0
 MAX_AREA_VERTICES = 2_000_000
 WORLD_WIDTHS = (360, 2 * math.pi * WGS84_RADIUS_M)  # In degrees, and in Mercator's metres.

@@ -67,6 +67,12 @@ class Shape:
         parts = self.parts if self.kind == POLYGON else ()
         return [Polygon([list(map(tuple, ring.tolist())) for ring in part]) for part in parts]
 
+    @property
+    def solid_parts(self) -> list[Shape]:
+        """Each polygon on its own, less the rings that have too few points to enclose anything."""
+        parts = (part for part in self.parts if self.kind == POLYGON and len(part[0]) > 3)
+        return [Shape(POLYGON, [[ring for ring in part if len(ring) > 3]]) for part in parts]
+
     def with_points(self, points: np.ndarray) -> Shape:
         """Return the shape with other places for its `points`."""
         lengths = [len(path) for part in self.parts for path in part]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol, Union
@@ -10,12 +10,19 @@ from typing import Literal, NamedTuple, Protocol, Union
 import numpy as np
 
 from .errors import StoreError
-from .geometry import Point, Polygon
+from .geometry import Bounds, Point, Polygon
 from .shapes import POLYGON, Shape
 
 Value = Union[str, int, float, bytes, None]  # What a field of a vector file can hold.
 ImageFormat = Literal["PNG", "JPEG"]
 JPEG_QUALITY = 85
+BUFFER_SEGMENTS = 4  # In a quarter circle.
+LONGITUDE_NAMES, LATITUDE_NAMES = ("lon", "long", "lng", "longitude"), ("lat", "latitude")
+CSV_OPTIONS = {  # GDAL's, by which it finds a table's points. It finds a column WKT by itself.
+    "X_POSSIBLE_NAMES": ",".join([*LONGITUDE_NAMES, "x", "easting"]),
+    "Y_POSSIBLE_NAMES": ",".join([*LATITUDE_NAMES, "y", "northing"]),
+}
+PLAIN_KEYS = ("", "fid", "ogc_fid")  # A key column of any other name is a field of the user's.
 
 
 class Feature(NamedTuple):
@@ -40,6 +47,28 @@ class Vectors:
     fields: Mapping[str, type]
     features: Sequence[UserFeature]
     path: Path | None = None  # The file that it came from, which no output may replace.
+    name: str = ""  # The layer's.
+    fids: Sequence[int] = ()  # The ids by which GDAL or QGIS knows the features.
+
+
+class Region(Protocol):
+    """Valid polygons in a plane, which may be none at all."""
+
+    area: float  # In square map units.
+
+    @property
+    def bounds(self) -> Bounds:
+        """The rectangle around it, if it has any area."""
+
+    @property
+    def shape(self) -> Shape | None:
+        """Its polygons, if it has any."""
+
+    def within(self, other: Region | Bounds) -> Region:
+        """Return the part that `other` covers."""
+
+    def without(self, other: Region) -> Region:
+        """Return the part that `other` leaves."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +82,7 @@ class VectorFile:
     metadata: str | None = None
     layer_options: Mapping[str, str] = field(default_factory=dict)
     geometry_type: str = POLYGON  # As GeoJSON names it, or "Unknown" for a mixture.
+    layer: str = "tiles"
 
     @property
     def dataset_options(self) -> dict[str, str]:
@@ -85,13 +115,19 @@ class VectorFile:
 
 
 class Toolkit(Protocol):
-    """Reprojection, vector files and image encoding. A CRS is WKT, or a code like EPSG:4326."""
+    """Reprojection, overlay, vector files and images. A CRS is WKT, or a code like EPSG:4326."""
 
     def reproject(self, points: Sequence[Point], from_crs: str, to_crs: str) -> list[Point]:
         """Return the points in another CRS. Raises `CrsError`."""
 
     def is_same_crs(self, first: str, second: str) -> bool:
         """Tell whether two texts describe one CRS."""
+
+    def region(self, shapes: Iterable[Polygon | Shape]) -> Region:
+        """Join the polygons among `shapes`, and mend any that cross themselves."""
+
+    def buffer(self, shape: Shape, distance: float) -> Shape | None:
+        """Return the ground within `distance` map units of a shape, with square ends."""
 
     def vector_layers(self, path: Path) -> list[str]:
         """List a file's layers that have geometry. Raises `StoreError`."""

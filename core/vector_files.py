@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from .errors import StoreError
+from .geometry import WGS84_WKT
 from .shapes import POLYGON
-from .toolkit import Toolkit, Vectors
+from .toolkit import LATITUDE_NAMES, Toolkit, Vectors
 
 LAYER_MARK = "|layername="
 _FOLDER_FORMATS = (".kml", ".kmz")  # GDAL makes a layer of each of their folders.
@@ -29,17 +31,23 @@ def read_vectors(toolkit: Toolkit, address: str | Path, *, polygons: bool = Fals
     if not layers:
         kind = "polygons" if polygons else "points, lines or polygons"
         raise StoreError(f"{path.name} holds no {kind}. Choose a vector file that does.")
-    if len(layers) > 1 and path.suffix.lower() not in _FOLDER_FORMATS:
+    first, *others = layers.values()
+    if not others:
+        return _with_crs(first) if path.suffix.lower() == ".csv" else first
+    if path.suffix.lower() not in _FOLDER_FORMATS:
         raise StoreError(
             f"{path.name} holds the layers {', '.join(layers)}. "
-            f'Name one, as in "{path}{LAYER_MARK}{next(iter(layers))}".'
+            f'Name one, as in "{path}{LAYER_MARK}{first.name}".'
         )
-    return Vectors(
-        next(iter(layers.values())).crs_wkt,
-        {name: kind for layer in layers.values() for name, kind in layer.fields.items()},
-        [feature for layer in layers.values() for feature in layer.features],
-        path,
-    )
+    fields = {name: kind for layer in layers.values() for name, kind in layer.fields.items()}
+    features = [feature for layer in layers.values() for feature in layer.features]
+    return Vectors(first.crs_wkt, fields, features, path, path.stem, range(1, len(features) + 1))
+
+
+def _with_crs(table: Vectors) -> Vectors:
+    """Take a table that has a column of latitudes to be in WGS 84, unless it says otherwise."""
+    has_latitudes = any(name.lower() in LATITUDE_NAMES for name in table.fields)
+    return replace(table, crs_wkt=WGS84_WKT) if has_latitudes and not table.crs_wkt else table
 
 
 def _has_shapes(layer: Vectors, polygons: bool) -> bool:

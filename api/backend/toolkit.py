@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from io import BytesIO
 from pathlib import Path
 
@@ -13,9 +13,10 @@ from rasterio._err import CPLE_BaseError
 from rasterio.errors import CRSError
 
 from ...core.errors import CrsError, first_line
-from ...core.geometry import Point
-from ...core.toolkit import JPEG_QUALITY, Feature, ImageFormat, VectorFile, Vectors
-from . import vectors
+from ...core.geometry import Point, Polygon
+from ...core.shapes import Shape
+from ...core.toolkit import JPEG_QUALITY, Feature, ImageFormat, Region, VectorFile, Vectors
+from . import regions, vectors
 from .store import write_vectors
 
 
@@ -35,6 +36,14 @@ class RasterioToolkit:
     def is_same_crs(self, first: str, second: str) -> bool:
         """Tell whether two texts describe one CRS."""
         return bool(CRS.from_user_input(first) == CRS.from_user_input(second))
+
+    def region(self, shapes: Iterable[Polygon | Shape]) -> Region:
+        """Join the polygons among `shapes`."""
+        return regions.ShapelyRegion.of(shapes)
+
+    def buffer(self, shape: Shape, distance: float) -> Shape | None:
+        """Return the ground within `distance` map units of a shape."""
+        return regions.buffer(shape, distance)
 
     def vector_layers(self, path: Path) -> list[str]:
         """List a file's layers that have geometry."""

@@ -11,14 +11,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pyogrio import list_layers, raw
+from pyogrio import list_layers, raw, read_info
 from pyogrio.errors import DataLayerError, DataSourceError
 from rasterio import CRS
 
 from ...core.errors import first_line
 from ...core.layer.store import is_undefined
 from ...core.shapes import Shape
-from ...core.toolkit import UserFeature, Value, Vectors, decode_text, not_vectors
+from ...core.toolkit import (
+    CSV_OPTIONS,
+    PLAIN_KEYS,
+    UserFeature,
+    Value,
+    Vectors,
+    decode_text,
+    not_vectors,
+)
 from .paths import literal
 
 _KINDS: dict[str, type] = {
@@ -32,17 +40,19 @@ _KINDS: dict[str, type] = {
 def layer_names(path: Path) -> list[str]:
     """List the layers that have geometry."""
     with _opening(path) as alias:
-        return [name for name, geometry_type in list_layers(alias) if geometry_type]
+        return [name for name, kind in list_layers(alias) if kind or _options(path)]
 
 
 def read_layer(path: Path, name: str) -> Vectors:
     """Read a layer's shapes and fields."""
     with _opening(path) as alias:
+        options = {"force_2d": True, "return_fids": True, "datetime_as_string": True}
         try:
-            read = raw.read(alias, name, force_2d=True, datetime_as_string=True)
+            read = raw.read(alias, name, **options, **_options(path))
         except UnicodeDecodeError:
-            read = raw.read(alias, name, "cp1252", force_2d=True, datetime_as_string=True)
-    about, _, wkbs, arrays = read
+            read = raw.read(alias, name, "cp1252", **options, **_options(path))
+        key = read_info(alias, name, read[0]["encoding"])["fid_column"]
+    about, fids, wkbs, arrays = read
     names = about["fields"].tolist()
     kinds = [
         bool if dtype == "bool" else _KINDS.get(ogr_type, str)
@@ -53,13 +63,19 @@ def read_layer(path: Path, name: str) -> Vectors:
     ]
     if about["encoding"] == "ISO-8859-1":  # What pyogrio assumes where a file states none.
         names, *columns = ([_recoded(cell) for cell in cells] for cells in (names, *columns))
+    if key.lower() not in PLAIN_KEYS and key not in names:
+        names, kinds, columns = [key, *names], [int, *kinds], [fids.tolist(), *columns]
     features = [
         UserFeature(Shape.from_wkb(wkb), dict(zip(names, values)))
-        for wkb, *values in zip(wkbs, *columns)
+        for wkb, *values in zip(() if wkbs is None else wkbs, *columns)
     ]
     crs = about["crs"]
     crs_wkt = CRS.from_user_input(crs).to_wkt() if crs and not is_undefined(crs) else ""
-    return Vectors(crs_wkt, dict(zip(names, kinds)), features, path)
+    return Vectors(crs_wkt, dict(zip(names, kinds)), features, path, name, fids.tolist())
+
+
+def _options(path: Path) -> dict[str, str]:
+    return CSV_OPTIONS if path.suffix.lower() == ".csv" else {}
 
 
 def _value(cell: Any, kind: type) -> Value:

@@ -14,7 +14,7 @@ NO_CAPTION, NO_THEME = "no caption", "no theme"
 SCAN_LINES = 32  # Across each row of tiles, to measure its part within an area.
 
 
-def summarize(hits: Hits) -> dict[TileLayer, dict[str, float]]:
+def area_by_theme(hits: Hits) -> dict[TileLayer, dict[str, float]]:
     """Return for each layer the square metres of each theme among `hits`, largest first.
 
     Only a raster's finest grid counts, and only ground within the selection's area. What two tiles
@@ -35,6 +35,9 @@ def summarize(hits: Hits) -> dict[TileLayer, dict[str, float]]:
                 areas_m2[(themes[at] or NO_THEME) if captions[at] else NO_CAPTION] += area_m2
         summaries[layer] = dict(sorted(areas_m2.items(), key=lambda theme: -theme[1]))
     return summaries
+
+
+summarize = area_by_theme
 
 
 def _own_ground(layer: TileLayer) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +14,13 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QBuffer, QIODevice
 
 from ...core.errors import CrsError
-from ...core.geometry import Point
-from ...core.toolkit import JPEG_QUALITY, Feature, ImageFormat, VectorFile, Vectors
+from ...core.geometry import Point, Polygon
+from ...core.shapes import Shape
+from ...core.toolkit import JPEG_QUALITY, Feature, ImageFormat, Region, VectorFile, Vectors
 from ..coordinates import parse_crs
 from ..text import tr
 from ..widgets import to_image
-from . import vectors
+from . import regions, vectors
 from .store import write_vectors
 
 
@@ -51,6 +52,14 @@ class QgisToolkit:
     def is_same_crs(self, first: str, second: str) -> bool:
         """Tell whether two texts describe one CRS."""
         return parse_crs(first) == parse_crs(second)
+
+    def region(self, shapes: Iterable[Polygon | Shape]) -> Region:
+        """Join the polygons among `shapes`."""
+        return regions.QgisRegion.of(shapes)
+
+    def buffer(self, shape: Shape, distance: float) -> Shape | None:
+        """Return the ground within `distance` map units of a shape."""
+        return regions.buffer(shape, distance)
 
     def vector_layers(self, path: Path) -> list[str]:
         """List a file's layers that have geometry."""

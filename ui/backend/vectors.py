@@ -15,7 +15,15 @@ from qgis.PyQt.QtCore import QByteArray, QDate, QDateTime, Qt, QTime, QVariant
 from ...core.errors import first_line
 from ...core.layer.store import is_undefined
 from ...core.shapes import Shape
-from ...core.toolkit import UserFeature, Value, Vectors, decode_text, not_vectors
+from ...core.toolkit import (
+    CSV_OPTIONS,
+    PLAIN_KEYS,
+    UserFeature,
+    Value,
+    Vectors,
+    decode_text,
+    not_vectors,
+)
 from ..coordinates import crs_wkt, to_shape
 from ..project.layers import file_of
 
@@ -42,24 +50,25 @@ def read_layer(path: Path, name: str) -> Vectors:
     with _opening(path) as file:
         layer = file.GetLayerByName(name)
         fields = {_text(field.GetName()): _ogr_kind(field) for field in layer.schema}
-        features = [
-            UserFeature(
-                _ogr_shape(row.GetGeometryRef()),
-                {field: _ogr_value(row, number) for number, field in enumerate(fields)},
-            )
-            for row in layer
-        ]
+        key = layer.GetFIDColumn()
+        keys = {} if key.lower() in PLAIN_KEYS or key in fields else {key: int}
+        features, fids = [], []
+        for row in layer:
+            values = {field: _ogr_value(row, number) for number, field in enumerate(fields)}
+            fids.append(row.GetFID())
+            shape = _ogr_shape(row.GetGeometryRef())
+            features.append(UserFeature(shape, dict.fromkeys(keys, fids[-1]) | values))
         if gdal.GetLastErrorType() >= gdal.CE_Failure:
             raise RuntimeError(gdal.GetLastErrorMsg())
         crs = layer.GetSpatialRef()
         wkt = crs.ExportToWkt(["FORMAT=WKT2"]) if crs else ""
-    return Vectors("" if is_undefined(wkt) else wkt, fields, features, path)
+    return Vectors("" if is_undefined(wkt) else wkt, keys | fields, features, path, name, fids)
 
 
 def vectors_of_layer(layer: QgsVectorLayer, *, selected_only: bool = False) -> Vectors:
     """Read a map layer as it is shown, with its filter and unsaved edits, in the main thread."""
     features = layer.getSelectedFeatures() if selected_only else layer.getFeatures()
-    return to_vectors(features, layer.fields(), layer.crs(), file_of(layer))
+    return to_vectors(features, layer.fields(), layer.crs(), file_of(layer), layer.name())
 
 
 def to_vectors(
@@ -67,14 +76,16 @@ def to_vectors(
     fields: QgsFields,
     crs: QgsCoordinateReferenceSystem,
     path: Path | None = None,
+    name: str = "",
 ) -> Vectors:
     """Convert features of QGIS's, such as those of a Processing source."""
     kinds = {field.name(): _QT_KINDS.get(field.type(), str) for field in fields}
-    rows = [
-        UserFeature(to_shape(row.geometry()), dict(zip(kinds, map(_qt_value, row.attributes()))))
-        for row in features
-    ]
-    return Vectors(crs_wkt(crs), kinds, rows, path)
+    rows, fids = [], []
+    for feature in features:
+        values = dict(zip(kinds, map(_qt_value, feature.attributes())))
+        rows.append(UserFeature(to_shape(feature.geometry()), values))
+        fids.append(feature.id())
+    return Vectors(crs_wkt(crs), kinds, rows, path, name, fids)
 
 
 def _qt_value(value: Any) -> Value:
@@ -121,13 +132,13 @@ def _ogr_shape(geometry: ogr.Geometry | None) -> Shape | None:
 
 @contextmanager
 def _opening(path: Path) -> Iterator[gdal.Dataset]:
-    is_archive = path.suffix.lower() == ".zip"
+    suffix = path.suffix.lower()
+    address = f"/vsizip/{path}" if suffix == ".zip" else str(path)
+    options = [f"{key}={value}" for key, value in CSV_OPTIONS.items() if suffix == ".csv"]
     gdal.PushErrorHandler("CPLQuietErrorHandler")
     gdal.ErrorReset()
     try:
-        if (
-            file := gdal.OpenEx(f"/vsizip/{path}" if is_archive else str(path), gdal.OF_VECTOR)
-        ) is None:
+        if (file := gdal.OpenEx(address, gdal.OF_VECTOR, open_options=options)) is None:
             raise RuntimeError(gdal.GetLastErrorMsg() or "its format is unknown")
         yield file
     except RuntimeError as error:
