@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element, SubElement, fromstring, tostring  # nosec B405
 
 from ..errors import StoreError, first_line
@@ -69,19 +70,23 @@ class GeoPackage:
         query = f"SELECT rowid, {_quoted(name)} FROM {_quoted(table)}"  # nosec B608
         return dict(self._database.execute(query))
 
+    def execute(self, statement: str, *values: Value) -> list[tuple[Any, ...]]:
+        """Run a statement on a table that the caller keeps, and return its rows."""
+        return self._database.execute(statement, values).fetchall()
+
     def has_other_metadata(self) -> bool:
         """Tell whether a program other than GDAL, such as QGIS, keeps a description here."""
         query = "SELECT 1 FROM gpkg_metadata WHERE md_standard_uri != ?"
         return bool(self._database.execute(query, [_GDAL]).fetchall())
 
-    def seal(self) -> None:
+    def seal(self, table: str = TABLE) -> None:
         """Record the tiles' checksum, by which `is_sealed` knows that nobody has edited them."""
-        self.set_metadata(self._checksum(), CHECKSUM_KEY)
+        self.set_metadata(self._checksum(table), CHECKSUM_KEY, table)
 
-    def is_sealed(self) -> bool:
+    def is_sealed(self, table: str = TABLE) -> bool:
         """Tell whether the tiles are as they were when `seal` was called."""
-        checksum = self.metadata(CHECKSUM_KEY)
-        return bool(checksum) and checksum == self._checksum()
+        checksum = self.metadata(CHECKSUM_KEY, table)
+        return bool(checksum) and checksum == self._checksum(table)
 
     def metadata(self, key: str, table: str = TABLE) -> str:
         """Return one of the items that GDAL reads as a tile layer's metadata, or else ""."""
@@ -150,9 +155,10 @@ class GeoPackage:
             extent or [None] * 4,
         )
 
-    def _checksum(self) -> str:
-        checksum = zlib.crc32(ascii(self.columns(TABLE)).encode())
-        for row in self._database.execute("SELECT * FROM tiles ORDER BY rowid"):
+    def _checksum(self, table: str) -> str:
+        checksum = zlib.crc32(ascii(self.columns(table)).encode())
+        query = f"SELECT * FROM {_quoted(table)} ORDER BY rowid"  # nosec B608
+        for row in self._database.execute(query):
             checksum = zlib.crc32(ascii(row).encode(), checksum)
         return f"{checksum:08x}"
 

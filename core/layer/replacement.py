@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,7 +25,7 @@ from .inventory import Inventory
 from .schema import TABLE
 from .store import Store
 
-CHIP_LIST = "dataset.json"
+CHIP_LIST, ZONES_TABLE = "dataset.json", "zones"
 _CHIP_EXPORT_FILES = ("tile_*.png", "tile_*.pgw", "tile_*.png.aux.xml", CHIP_LIST)
 _SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
 _SHAPEFILE_SIDE_FILES = (".prj", ".qix", ".sbn", ".sbx")
@@ -46,9 +46,8 @@ class Destination:
     inputs: Collection[str | Path] = ()
     files_in_use: Collection[Path] = ()
     files_in_edit: Collection[Path] = ()
-    carries_annotations: bool = (
-        False  # Whether the new file gets the old one's verdicts and fields.
-    )
+    # Whether the job gives the new file the old one's verdicts and fields. Collections then follow.
+    carries_annotations: bool = False
     claimed: bool = False
 
     @property
@@ -114,6 +113,8 @@ class Destination:
                 }
                 for draft, target in moves.items():
                     self._check_loss(target)
+                    if self.carries_annotations:
+                        _copy_collections(target, draft)
                     _finish(draft, target)
                 for stale in _side_files(path):
                     stale.unlink(missing_ok=True)
@@ -164,12 +165,16 @@ class Destination:
             self._check_database(path, tables)
 
     def _check_database(self, path: Path, tables: list[str]) -> None:
+        if tables == [ZONES_TABLE] and _is_unedited_summary(path):
+            return
         store = self.open_store(path)
         if tables != [TABLE] or store.metadata() is None:
             raise _other_data(path, [name for name in tables if name != TABLE] or tables)
         with geopackage.reading(path) as file:
             if file.has_other_metadata():
                 raise _other_data(path, ["a description of the layer"])
+            if file.metadata(geopackage.COLLECTIONS_KEY) and not self.carries_annotations:
+                raise _other_data(path, ["your collections"])
             if file.is_sealed():
                 return
         inventory = Inventory(store)
@@ -185,6 +190,21 @@ def _other_data(path: Path, tables: Collection[str]) -> StoreError:
         f"{path} holds other data than a TileScribe tile layer ({', '.join(tables)}), which would "
         "be lost. Choose another name."
     )
+
+
+def _copy_collections(old: Path, new: Path) -> None:
+    if geopackage.tables_of(old):
+        with geopackage.reading(old) as file:
+            text = file.metadata(geopackage.COLLECTIONS_KEY)
+        if text:
+            with geopackage.writing(new) as file:
+                file.set_metadata(text, geopackage.COLLECTIONS_KEY)
+
+
+def _is_unedited_summary(path: Path) -> bool:
+    with suppress(StoreError), geopackage.reading(path) as file:  # A user's zones have no seal.
+        return file.is_sealed(ZONES_TABLE) and not file.has_other_metadata()
+    return False
 
 
 def _is_part_of_chip_export(file: Path) -> bool:
