@@ -1,0 +1,1 @@
+"""Sums over polygons, and the random samples that check them."""
