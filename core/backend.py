@@ -33,6 +33,10 @@ class Backend(Protocol):
     def files_in_edit(self) -> Collection[Path]:
         """Those that it is editing, whose features must not change under it."""
 
+    @property
+    def language(self) -> str:
+        """The user's language, such as "de". It decides where a query's word means two things."""
+
     def open_source(self, address: Address, crs: str = "") -> Source:
         """Open a raster in its own CRS, or warped into `crs`. Raises `RasterError`."""
 

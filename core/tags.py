@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -49,9 +49,16 @@ class TagSet:
     def __len__(self) -> int:
         return len(self.tags)
 
+    @property
+    def phrases(self) -> Collection[tuple[str, ...]]:
+        """Every phrase that names or implies a tag, as its words in the singular."""
+        return self._implied.keys()
+
     def named(self, caption: str) -> list[int]:
         """Return the tags that a caption claims, in the order that it names them."""
-        phrases = (stems for _, stems in self._phrases(tokens(caption)))
+        # The longest phrase wins, so that a "car park" is no car and no park.
+        found = longest_phrases(tokens(caption), self._implied, self._longest)
+        phrases = (tuple(map(singular, phrase)) for phrase in found)
         return list(dict.fromkeys(n for stems in phrases for n in self._implied.get(stems, ())))
 
     def with_broader(self, numbers: Sequence[int]) -> list[int]:
@@ -65,13 +72,9 @@ class TagSet:
         kinds = [number for number, tag in enumerate(self.tags) if tag.kind_of in names]
         return list(dict.fromkeys([*self.with_broader(numbers), *kinds]))
 
-    def split_query(self, words: Sequence[str]) -> tuple[list[int], list[str]]:
-        """Return the tags that a query's words mean, and the words that are left."""
-        numbers, others = [], []
-        for phrase, stems in self._phrases(words):
-            numbers += self._meant.get(stems, [])
-            others += [] if stems in self._meant else phrase
-        return list(dict.fromkeys(numbers)), others
+    def meant(self, phrase: str) -> list[int]:
+        """Return the tags of which `phrase` is a synonym."""
+        return self._meant.get(_stems(phrase), [])
 
     def by_name(self, packed: bytes) -> dict[str, float]:
         """Return the chances that `pack_chances` stored, by their tags' names."""
@@ -84,11 +87,6 @@ class TagSet:
             name.replace("_", " ") + (f" {chances[name]:.0%}" if name in calibrated else "")
             for name in names
         ]
-
-    def _phrases(self, words: Sequence[str]) -> Iterator[tuple[list[str], tuple[str, ...]]]:
-        """Cut words into the longest known phrases, so that a "car park" is no car and no park."""
-        for phrase in longest_phrases(words, self._implied, self._longest):
-            yield phrase, tuple(map(singular, phrase))
 
 
 def pack_chances(chances: np.ndarray) -> np.ndarray:

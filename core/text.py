@@ -6,53 +6,30 @@ import re
 import unicodedata
 from collections.abc import Container, Iterator, Sequence
 
-STOP_WORDS = frozenset(
-    [
-        "a",
-        "an",
-        "and",
-        "are",
-        "as",
-        "at",
-        "be",
-        "by",
-        "can",
-        "each",
-        "for",
-        "from",
-        "has",
-        "have",
-        "here",
-        "in",
-        "into",
-        "is",
-        "it",
-        "its",
-        "of",
-        "on",
-        "or",
-        "other",
-        "that",
-        "the",
-        "their",
-        "them",
-        "there",
-        "these",
-        "this",
-        "to",
-        "we",
-        "where",
-        "which",
-        "while",
-        "with",
-    ]
-)
+_STOP_WORDS = """
+a an and are as at be by can each for from has have here in into is it its of on or other that the
+their them there these this to we where which while with
+"""
+STOP_WORDS = frozenset(_STOP_WORDS.split())
 _COLOURS = """
 beige black blue bluish brown brownish colorful copper cream golden gray grayish green greener
 greenish grey navy olive orange pink pinkish purple red reddish rusty silver tan teal terracotta
 turquoise white whitish yellow yellowing yellowish
 """
 COLOURS = frozenset(_COLOURS.split())  # What a caption of a grey chip must not say.
+# What a caption says is absent, as in "grass, with no trees" or "not a river but a road".
+DENIAL = r"(?i)\b(no|not|without)\b.*?(?=[,;.]|\b(but|just|only|beside|near)\b|$)"
+UNSPACED = "\u3005\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff"  # Kana and Han: no gaps between words.
+_ACCENT = re.compile("[\u0300-\u036f]")
+_LIGATURES_AND_STROKES = str.maketrans({"œ": "oe", "æ": "ae", "ł": "l", "ø": "o"})
+
+
+def fold(text: str) -> str:
+    """Return `text` in lower case and without accents, as search compares it."""
+    if text.isascii():
+        return text.lower()
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text)).casefold()
+    return unicodedata.normalize("NFC", bare).translate(_LIGATURES_AND_STROKES)
 
 
 def tokens(text: str) -> list[str]:
@@ -63,11 +40,6 @@ def tokens(text: str) -> list[str]:
 def words(text: str) -> list[str]:
     """Return the words of `text` that carry meaning."""
     return [word for word in tokens(text) if word not in STOP_WORDS]
-
-
-def stems(text: str) -> str:
-    """Return `text` with each word in the singular, which is how phrases are compared."""
-    return " ".join(map(singular, tokens(text)))
 
 
 def longest_phrases(

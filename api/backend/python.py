@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,6 +31,12 @@ class PythonBackend:
     toolkit: Toolkit = RasterioToolkit()
     files_in_use: Collection[Path] = ()
     files_in_edit: Collection[Path] = ()
+
+    @property
+    def language(self) -> str:
+        """The language of the environment, chosen as gettext does."""
+        settings = map(os.environ.get, ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"))
+        return next(filter(None, settings), "en")[:2]
 
     def open_source(self, address: Address, crs: str = "") -> Source:
         """Open a path or URL with rasterio."""

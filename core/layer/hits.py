@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import repeat
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
 from ..geometry import Area, Polygon
+from ..search.conditions import Condition
 from ..tags import split_tags
 from ..toolkit import Toolkit
 from .attributes import Attributes
@@ -26,6 +26,14 @@ class Hit:
     layer: TileLayer
     position: int  # Its place in the layer.
     score: float | None = None  # From 0 to 1. A tile that was listed, not ranked, has none.
+    is_match: bool = True  # False for a tile that is only among the closest.
+    condition: Condition | None = field(default=None, compare=False)  # What it was ranked by.
+
+    @property
+    def why(self) -> str:
+        """What gave the tile its score, such as 'houses 92%, caption says "church"'."""
+        condition = self.condition
+        return condition.explain(self.layer.index, self.position).text if condition else ""
 
     @property
     def record(self) -> Record:
@@ -68,6 +76,17 @@ class Hit:
         return f"Hit(tile_id={self.tile_id!r}, score={self.score}, caption={self.caption!r})"
 
 
+class Expected(NamedTuple):
+    """What the tags' chances add up to. As text, it is the sentence that the front ends show."""
+
+    right: float  # How many of the tiles found satisfy the query.
+    missed: float  # How many of the others do.
+
+    def __str__(self) -> str:
+        right = f"{self.right:,.0f} right and " * (self.right > 0)
+        return f"Expect about {right}{self.missed:,.0f} missed."
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Hits(Sequence[Hit]):
     """A sequence of hits, best first. They stay as arrays until read: there may be a million."""
@@ -82,6 +101,11 @@ class Hits(Sequence[Hit]):
     area_file: Path | None = None
     notices: Sequence[str] = ()  # What the search could not do.
     suggestion: str = ""  # The query with its typos corrected, if it seems to have any.
+    matched: np.ndarray | None = None  # Beside `scores`: see `Hit.is_match`.
+    conditions: Sequence[Condition] = ()  # For each layer, if the tiles were ranked.
+    understood: str = ""  # How the query was read.
+    expected: Expected | None = None  # Only where every score is a calibrated chance.
+    closest: Sequence[Hit] = ()  # The best of the tiles that are no matches, if they may help.
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -95,13 +119,15 @@ class Hits(Sequence[Hit]):
     def __getitem__(self, rank: int | slice) -> Hit | Hits:
         if isinstance(rank, slice):
             return self.take(np.arange(*rank.indices(len(self))))
-        score = None if self.scores is None else _rounded(self.scores[rank])
-        return Hit(self.layers[self.layer_numbers[rank]], int(self.positions[rank]), score)
+        number, position = self.layer_numbers[rank], int(self.positions[rank])
+        if self.scores is None:
+            return Hit(self.layers[number], position)
+        is_match = self.matched is None or bool(self.matched[rank])
+        condition = self.conditions[number] if self.conditions else None
+        return Hit(self.layers[number], position, _rounded(self.scores[rank]), is_match, condition)
 
     def __iter__(self) -> Iterator[Hit]:
-        layers = (self.layers[number] for number in self.layer_numbers.tolist())
-        scores = repeat(None) if self.scores is None else map(_rounded, self.scores.tolist())
-        return map(Hit, layers, self.positions.tolist(), scores)
+        return (self[rank] for rank in range(len(self)))
 
     def __repr__(self) -> str:
         return f"<Hits: {len(self):,} of {self.total:,} tiles>"
@@ -136,6 +162,7 @@ class Hits(Sequence[Hit]):
             layer_numbers=self.layer_numbers[ranks],
             positions=self.positions[ranks],
             scores=None if self.scores is None else self.scores[ranks],
+            matched=None if self.matched is None else self.matched[ranks],
         )
 
     def by_layer(self) -> dict[TileLayer, Hits]:

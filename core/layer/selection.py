@@ -11,14 +11,15 @@ from typing import Union
 from ..errors import QueryError
 from ..geometry import Area
 from ..search.index import CUT
+from ..search.likeness import Picture
 from .hits import Hit
 
-Example = Union[str, Hit]  # A tile, or its id.
+Example = Union[str, Hit, Picture]  # A tile's id, the tile, or any other picture.
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Filters that narrow the tiles down, and a query or examples that rank the rest.
+    """Filters that narrow the tiles down, and a query, examples or both that rank the rest.
 
     The default is every tile, unranked. A filter that is None is off, and an empty one lets
     nothing through.
@@ -37,8 +38,6 @@ class Selection:
     def __post_init__(self) -> None:
         if self.unlike and not self.like:
             raise QueryError("There is no example to compare with. Choose one or more tiles first.")
-        if self.like and self.query is not None:
-            raise QueryError("Both a query and examples were given. Give only one.")
         if self.area and not self.area.edges.size:
             raise QueryError("The area has no polygons. Choose a layer that has some.")
         if not 0 <= self.cut <= 1:

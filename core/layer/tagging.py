@@ -6,11 +6,9 @@ import re
 from dataclasses import dataclass
 
 from ..tags import CERTAIN, TagSet, split_tags
+from ..text import DENIAL
 from .record import Record
 from .schema import ACCEPTED, REJECTED, UNFAMILIAR
-
-# What a caption says is absent, as in "grass, with no trees" or "not a river but a road".
-DENIAL = r"(?i)\b(no|not|without)\b.*?(?=[,;.]|\b(but|just|only|beside|near)\b|$)"
 
 # Where the model has no tags, the first of these words in a correction gives its theme.
 _THEME_WORDS = {

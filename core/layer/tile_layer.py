@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from ..errors import StoreError
-from ..geometry import Area, Bounds, Polygon
+from ..errors import QueryError, StoreError
+from ..geometry import Area, Bounds, Point, Polygon
 from ..search.chances import TagChances
-from ..search.format_1 import in_their_words
+from ..search.conditions import Condition
 from ..search.index import SearchIndex
+from ..search.neighbours import Neighbours
 from ..search.query import Query
 from ..search.query_table import QueryTable
+from ..search.things import read_things
+from ..search.untagged import read_untagged
 from ..tags import TagSet
 from ..toolkit import Toolkit
 from .record import Record
@@ -42,7 +46,7 @@ class TileLayer:
         self.user_fields = {name: kind for name, kind in stored.items() if name not in own}
         self._table = store.read([*own, *self.user_fields])
         self.fids, self.columns = self._table.fids, self._table.columns
-        self.bounds = self._table.bounds
+        self.bounds, self.outlines = self._table.bounds, self._table.outlines
         reviewed = self._settle_reviews()
         self._model_themes = [*self.columns["model_theme" if self.tag_set else "theme"]]
         unfamiliar = [theme == UNFAMILIAR for theme in self._model_themes]
@@ -50,12 +54,11 @@ class TileLayer:
         obscuring = {tag.name for tag in self.tag_set.tags if tag.theme == UNFAMILIAR}
         self.chances = TagChances(self.tag_set, blobs, unfamiliar, obscuring)
         self.index = SearchIndex(
-            captions=self.columns["caption"],
-            model_captions=self.columns["model_caption"],
-            embeddings=self.columns["embedding"],
-            unfamiliar=unfamiliar,
-            chances=self.chances,
-            table=find_table(self.settings.embedding_space),
+            self.columns["model_caption"],
+            self.columns["embedding"],
+            self.chances,
+            Neighbours(self.bounds, self._unit_m),
+            find_table(self.settings.embedding_space),
         )
         if self.tag_set:  # An edit in the attribute table leaves the stored ones behind.
             self.columns["tags"] = [*self.columns["model_tags"]]
@@ -97,12 +100,18 @@ class TileLayer:
         """Take in a verdict that has been written to the file."""
         self.columns["caption"][position] = verdict.caption
         self.columns["review"][position] = verdict.review
-        self.index.set_caption(position, verdict.caption, self.columns["model_caption"][position])
         self._follow_verdict(position)
 
-    def score(self, query: Query) -> np.ndarray:
-        """Score each tile: see `SearchIndex.score`."""
-        return self.index.score(in_their_words(query) if self.settings.format == 1 else query)
+    def condition(self, query: Query) -> Condition:
+        """Return what a query asks of this layer's tiles."""
+        if self.tag_set:
+            return query.condition(partial(read_things, self.index))
+        format_1 = self.settings.format == 1
+        return query.condition(partial(read_untagged, self.index, format_1=format_1))
+
+    def _unit_m(self, position: int) -> Point:
+        bounds = Bounds(*self.bounds[position].tolist())
+        return self.settings.source(self.columns["source"][position], bounds).unit_m
 
     def _settle_reviews(self) -> list[int]:
         """Make each `review` and `caption` agree, and return the positions that have a verdict."""
@@ -117,10 +126,17 @@ class TileLayer:
 
     def _follow_verdict(self, position: int) -> None:
         tile = self.record(position)
+        self.index.revise(position, tile.caption, reviewed=bool(tile.review))
         if not self.tag_set:
+            self.chances.settle(position, b"", reviewed=bool(tile.review))
             self.columns["theme"][position] = untagged_theme(tile, self._model_themes[position])
             return
         tagging = tagging_of(tile, self.tag_set)
         self.columns["tags"][position] = tagging.tags
         self.columns["theme"][position] = tagging.theme
-        self.chances.settle(position, tagging.chances)
+        self.chances.settle(position, tagging.chances, reviewed=bool(tile.review))
+
+
+def no_such_tile(tile_id: str) -> QueryError:
+    """Return the error for an id that no layer has."""
+    return QueryError(f"There is no tile {tile_id}. Give a tile_id that search prints.")

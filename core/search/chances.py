@@ -25,27 +25,28 @@ class TagChances:
         """
         self.tag_set, self._obscuring = tag_set, obscuring
         self._packed = byte_rows(blobs, len(tag_set))
-        self._untrusted = np.array(unfamiliar, dtype=bool)
+        self._unfamiliar = np.array(unfamiliar, dtype=bool)
+        self.untrusted = self._unfamiliar.copy()  # Unfamiliar, and with no verdict.
 
-    def settle(self, position: int, blob: bytes) -> None:
-        """Replace one tile's chances by those of a verdict."""
+    def settle(self, position: int, blob: bytes, *, reviewed: bool) -> None:
+        """Replace one tile's chances by those that a verdict, or its undoing, leaves."""
         self._packed[position] = byte_rows([blob], len(self.tag_set))[0]
-        self._untrusted[position] = False
+        self.untrusted[position] = self._unfamiliar[position] and not reviewed
 
     def of_tile(self, position: int) -> dict[str, float]:
         """Return each tag's chance in one tile, by name."""
         return self.tag_set.by_name(self._packed[position].tobytes())
 
-    def of_all(self, numbers: Sequence[int]) -> np.ndarray:
-        """Return for each tile the chance that it shows all these tags."""
+    def of_all(self, numbers: Sequence[int], tiles: slice = slice(None)) -> np.ndarray:
+        """Return for each of the `tiles` the chance that it shows all these tags."""
         tags = [self.tag_set.tags[number] for number in numbers]
         implied = {tag.kind_of for tag in tags}  # A tile with a river need not also have water.
-        chances = np.ones(len(self._packed), dtype=np.float32)
+        chances = np.ones(len(self._packed[tiles]), dtype=np.float32)
         for number, tag in zip(numbers, tags):
             if tag.name not in implied:
-                chances *= self._packed[:, number] / np.float32(CERTAIN)
+                chances *= self._packed[tiles, number] / np.float32(CERTAIN)
         if any(tag.name not in self._obscuring for tag in tags):
-            chances[self._untrusted] = 0
+            chances[self.untrusted[tiles]] = 0
         return chances
 
 

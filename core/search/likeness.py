@@ -2,25 +2,58 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 
-from .index import NO_MATCH
+from ..tags import EVEN_CHANCE
+from .conditions import Condition, Reason, Scores, closeness_of
+from .index import SearchIndex
+from .query_table import Cosines
 
 COUNTER_WEIGHT = 0.4  # How far counter-examples push the search away from themselves.
 
 
-def score_likeness(
-    embeddings: np.ndarray, like: np.ndarray, unlike: np.ndarray, unrelated: float
-) -> np.ndarray:
-    """Score each of the (tiles, dim) unit `embeddings` by its nearest example in `like`.
+class Picture(NamedTuple):
+    """An example, as a model saw it."""
 
-    The cosine `unrelated` scores 0. A tile that is nearer to a counter-example in `unlike`
-    gets `NO_MATCH`.
-    """
-    cosines = (embeddings @ like.T).max(1)
-    if len(unlike):
-        against = (embeddings @ unlike.T).max(1)
-        penalty = COUNTER_WEIGHT * (against - (like @ unlike.T).max()).clip(0)
-        cosines = np.where(against < cosines, cosines - penalty, NO_MATCH)
-    scores: np.ndarray = (cosines - unrelated) / (1 - unrelated)
-    return scores
+    embedding_space: str
+    embedding: np.ndarray  # A unit vector.
+
+
+@dataclass(frozen=True, eq=False)
+class LooksLike(Condition):
+    """The tile is near one of the (count, dim) unit vectors `like`, and less so to any `unlike`."""
+
+    like: np.ndarray  # Empty for a layer that cannot be compared with the examples.
+    unlike: np.ndarray
+
+    is_chance = False
+
+    def score(self, index: SearchIndex) -> Scores:
+        """Score an example itself 1, and a tile with nothing in common 0."""
+        if not len(self.like):
+            nothing = np.zeros(len(index), dtype=np.float32)
+            return Scores(nothing, nothing, nothing > 0)
+        cosines, allowed = _nearest(index, self.like), np.ones(len(index), dtype=bool)
+        if len(self.unlike):
+            against = _nearest(index, self.unlike)
+            allowed = against < cosines
+            cosines -= COUNTER_WEIGHT * (against - (self.like @ self.unlike.T).max()).clip(0)
+        unrelated = (index.table.cosines if index.table else Cosines()).unrelated
+        return Scores((cosines - unrelated) / (1 - unrelated), closeness_of(cosines), allowed)
+
+    def explain(self, index: SearchIndex, position: int) -> Reason:
+        """Say that the examples count."""
+        return Reason(EVEN_CHANCE, "ranked by its likeness")
+
+    def __str__(self) -> str:
+        return f"like the example{'s' * (len(self.like) > 1)}"
+
+
+def _nearest(index: SearchIndex, examples: np.ndarray) -> np.ndarray:
+    cosines = np.full(len(index), -1, dtype=np.float32)
+    for example in examples:
+        np.maximum(cosines, index.embeddings @ example, out=cosines)
+    return cosines

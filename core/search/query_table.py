@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from zipfile import BadZipFile
@@ -90,13 +90,14 @@ class QueryTable:
             row = self._phrases.get(_singulars(word))
         return None if row is None else self._rows[row] * self._scales[row]
 
-    def phrases(self, tokens: Sequence[str]) -> Iterator[list[str]]:
-        """Cut a text's words into the table's longest phrases, and else single words."""
-        return longest_phrases(tokens, self._phrases, self._longest)
+    @property
+    def phrases(self) -> Collection[tuple[str, ...]]:
+        """The phrases that are looked up whole, as their words in the singular."""
+        return self._phrases.keys()
 
     def meaning(self, tokens: Sequence[str]) -> np.ndarray | None:
         """Return the unit sum of a text's rows, or None if the table knows none of it."""
-        keys = dict.fromkeys(map("_".join, self.phrases(tokens)))
+        keys = dict.fromkeys(map("_".join, longest_phrases(tokens, self._phrases, self._longest)))
         vectors = (self.vector(key) for key in keys if key not in STOP_WORDS)
         if not (known := [vector for vector in vectors if vector is not None]):
             return None

@@ -1,27 +1,68 @@
-"""Finds the word that a typo was meant to be."""
+"""Finds the word that the user is typing, or that a typo was meant to be."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
-from ..text import words
+from ..text import STOP_WORDS, fold, singular, tokens
+from .glossary import ENGLISH, LANGUAGES, Role, glossary
 from .index import SearchIndex
+from .query import Query
+
+MAX_CHECKED = 5  # Words of a query. Each takes a search of the glossaries.
+TYPO, NEAR_MISS = 0.75, 0.86  # How alike the word meant must be: to no word, and to a rare one.
+SHORTEST = 3  # Letters of a word that is worth completing or correcting.
 
 
-def nearest_word(typo: str, indexes: Sequence[SearchIndex]) -> str | None:
-    """Return a word that the user may have meant, or is still typing. The layer's own go first."""
-    synonyms = (text for index in indexes for tag in index.tag_set.tags for text in tag.synonyms)
-    likely = sorted(
-        {word for index in indexes for word in index.caption_words}.union(*map(words, synonyms))
+def unknown_words(query: Query, indexes: Sequence[SearchIndex]) -> list[str]:
+    """Return the words that name no tag, have no meaning and are in no caption."""
+    things = [token for token in query.tokens if token.role is Role.THING and not token.evidence]
+    typed = dict.fromkeys(token.typed for token in things)
+    return [word for word in typed if not any(index.knows(word) for index in indexes)]
+
+
+def suggestion(query: Query, unknown: Sequence[str], indexes: Sequence[SearchIndex]) -> str:
+    """Return the query without its typos, or "" if it seems to have none."""
+    cutoffs = dict.fromkeys(unknown, TYPO)
+    for token in query.tokens:  # "Forrest" has a meaning, but hardly the one that was wanted.
+        if token.is_vague:
+            cutoffs.setdefault(token.typed, NEAR_MISS)
+    suspects = [word for word in cutoffs if len(word) >= SHORTEST][:MAX_CHECKED]
+    nearest = {word: _nearest(word, cutoffs[word], indexes, query.language) for word in suspects}
+    mended = re.sub(r"[^\W_]+", lambda word: nearest.get(fold(word[0])) or word[0], query.text)
+    return mended if mended != query.text else ""
+
+
+def completions(indexes: Sequence[SearchIndex], language: str) -> list[str]:
+    """List what a user may be typing: the tags, the captions' words, and then the glossaries'."""
+    names = [phrase for index in indexes for tag in index.tag_set.tags for phrase in tag.synonyms]
+    names += [word for index in indexes for word, _ in index.captions.words().most_common()]
+    for code in dict.fromkeys([language, ENGLISH]):
+        names += glossary(code).things if code in LANGUAGES else []
+    return [name for name in dict.fromkeys(names) if name not in STOP_WORDS]
+
+
+def _nearest(word: str, cutoff: float, indexes: Sequence[SearchIndex], language: str) -> str | None:
+    if cutoff == NEAR_MISS:
+        tags = (phrase for index in indexes for phrase in index.tag_set.phrases)
+        meant = _closest(singular(word), (phrase[0] for phrase in tags if not phrase[1:]), cutoff)
+        in_captions = (word in index.captions.words() for index in indexes)
+        return meant if meant and not any(in_captions) else None
+    likely = [part for name in completions(indexes, language) for part in name.split()]
+    foreign = (name for code in LANGUAGES for name in glossary(code).things)
+    known = (known for index in indexes[:1] if index.table for known in index.table.words)
+    return (
+        next((name for name in likely if fold(name).startswith(word)), None)
+        or _closest(word, likely, cutoff)
+        or _closest(word, foreign, NEAR_MISS)
+        or _closest(
+            word, (name for name in known if tokens(name) == [name]), (TYPO + NEAR_MISS) / 2
+        )
     )
-    completions = [word for word in likely if word.startswith(typo)]
-    if close := completions or get_close_matches(typo, likely, 1, cutoff=0.75):
-        return close[0]
-    known = next((index.table.words for index in indexes if index.table), ())
-    alike = [
-        word
-        for word in known
-        if word[0] == typo[0] and abs(len(word) - len(typo)) <= 2 and "_" not in word
-    ]
-    return next(iter(get_close_matches(typo, alike, 1, cutoff=0.8)), None)
+
+
+def _closest(word: str, names: Iterable[str], cutoff: float) -> str | None:
+    alike = {fold(name): name for name in names if abs(len(name) - len(word)) <= 2}
+    return next((alike[name] for name in get_close_matches(word, alike, 1, cutoff)), None)

@@ -34,8 +34,8 @@ def test_the_longest_phrase_names_the_tag(caption, named):
 
 
 def test_a_narrower_word_is_not_a_query_for_its_tag():
-    numbers, others = TAGS.split_query(["stadium", "parking", "lots", "dam"])
-    assert (names(numbers), others) == (["parking"], ["stadium", "dam"])
+    meant = [names(TAGS.meant(phrase)) for phrase in ("stadium", "parking lots", "dam")]
+    assert meant == [[], ["parking"], []]
 
 
 def test_a_river_implies_water():

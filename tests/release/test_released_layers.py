@@ -62,7 +62,7 @@ def test_the_reviews_are_there(backend, layer):
 
 
 def test_search_finds_what_the_release_found_and_changes_nothing(backend, layer):
-    assert not {"motorway", "creek"} & layer.index.caption_words  # These match by meaning alone.
+    assert not {"motorway", "creek"} & {*layer.index.captions.words()}  # They match by meaning.
     for query, released in json.loads((LAYERS / f"{layer.path.stem}.json").read_bytes()).items():
         hits = select(backend, [layer], Selection(query))
         assert [hit.tile_id for hit in hits] == [tile_id for tile_id, _ in released], query

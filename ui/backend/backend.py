@@ -6,7 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from qgis.core import QgsFeedback, QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.core import (
+    QgsApplication,
+    QgsFeedback,
+    QgsMapLayer,
+    QgsProject,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
 from qgis.PyQt.QtCore import Qt
 
 from ...core.addresses import redact
@@ -41,7 +48,7 @@ class QgisBackend:
     """
 
     def __init__(self) -> None:
-        self.toolkit = QgisToolkit()
+        self.toolkit, self.language = QgisToolkit(), QgsApplication.locale()[:2]
         shown = {layer: path for layer in tile_layers() if (path := file_of(layer))}
         self.files_in_use = set(shown.values())
         self.files_in_edit = {path for layer, path in shown.items() if layer.isEditable()}

@@ -14,7 +14,7 @@ from tilescribe.core.geometry import WGS84, Area, Bounds
 from tilescribe.core.imagery.rendering import Rendering, Stretch
 from tilescribe.core.jobs.export import export
 from tilescribe.core.jobs.select import select
-from tilescribe.core.jobs.summarize import summarize
+from tilescribe.core.jobs.summarize import area_by_theme
 from tilescribe.core.layer.selection import Selection
 
 
@@ -97,7 +97,7 @@ def test_a_layer_that_knows_a_raster_by_its_zip_resumes(caption, store, raster, 
 def test_sums_take_the_true_shape_of_an_area(backend, caption, store, raster):
     caption(raster)
     world = Selection(area=Area.of([Bounds(-180, -90, 180, 90).polygon], WGS84))
-    (sums,) = summarize(select(backend, [backend.open_layer(store.path)], world)).values()
+    (sums,) = area_by_theme(select(backend, [backend.open_layer(store.path)], world)).values()
     assert sums == {"bare": pytest.approx(224**2, rel=0.002)}
 
 

@@ -144,7 +144,6 @@ def test_an_area_that_misses_the_layer_is_pointed_out(backend, layer):
         ({"query": "river", "top": 0}, "1 or more"),
         ({"query": "river", "top": 1.5}, "1 or more"),
         ({"query": "river", "cut": 50}, "from 0 to 1"),
-        ({"query": "river", "like": ("0",)}, "Give only one"),
         ({"unlike": ("0",)}, "no example"),
         ({"area": Area.of([])}, "no polygons"),
         *(({"query": text}, "no word to look for") for text in ("", "the", '"" OR -', "?!")),
@@ -156,9 +155,9 @@ def test_a_selection_that_makes_no_sense_is_refused(find, selection, cause):
 
 
 def test_an_unknown_word_is_named_and_a_typo_gets_a_suggestion(backend, layer):
-    hits = select(backend, [layer], Selection("Huoses -woodlnd zzz"))
-    assert hits.notices == ['The model does not know "huoses", "zzz", "woodlnd".']
-    assert hits.suggestion == "houses -woodland zzz"
+    hits = select(backend, [layer], Selection("Huoses -foest zzz"))
+    assert hits.notices == ['The model does not know "huoses", "foest", "zzz".']
+    assert hits.suggestion == "houses -forest zzz"
 
 
 def test_without_the_model_words_still_match(backend, layer, store):
@@ -195,7 +194,7 @@ def test_a_table_sets_the_scale_of_scores_in_its_space(backend, layer, store):
     table = QueryTable(["creek"], *rows, Cosines(full_meaning=0.8, unrelated=0.6))
     layers = [TileLayer(store, lambda _: table)]
     by_meaning = select(backend, layers, Selection("creek", top=2))[1]
-    by_example = select(backend, layers, Selection(like=("0",), top=2))[1]
+    by_example = select(backend, layers, Selection(like=("0",), cut=0.2))[1]
     assert by_meaning.score == pytest.approx(0.8 * 0.5**0.5 / 0.8, abs=1e-3)
     assert by_example.score == pytest.approx((0.5**0.5 - 0.6) / 0.4, abs=1e-3)
 

@@ -7,7 +7,7 @@ import pytest
 from made import SEEN, FakeTagger, edit
 from tilescribe.core.jobs.review import review
 from tilescribe.core.jobs.select import select
-from tilescribe.core.jobs.summarize import summarize
+from tilescribe.core.jobs.summarize import area_by_theme
 from tilescribe.core.layer import reviews
 from tilescribe.core.layer.hits import Hit
 from tilescribe.core.layer.selection import Selection
@@ -54,12 +54,12 @@ def with_meanings(store, **meanings):
         ("blocks of flats", {FLATS: 0.6}),
         ("creek OR homes", {RIVER: 0.8, HOUSES: 0.8}),
         ("creek -homes", {RIVER: 0.64}),
-        ("-trees", {FLATS: 1, HAZE: 1}),
-        ('-"block of flats" -cloud', {RIVER: 1, HOUSES: 1}),
-        ('"houses among trees"', {HOUSES: 0.64}),
+        ("-trees", {FLATS: 1}),
+        ("-block of flats -cloud", {RIVER: 1, HOUSES: 1}),
+        ('"houses among trees"', {HOUSES: 1}),
         ("cloud", {HAZE: 0.8}),
         ("tall", {FLATS: 1}),
-        ("tall block of flats", {FLATS: 0.6}),
+        ("haze", {}),
         ("tall trees", {}),
     ],
 )
@@ -71,22 +71,60 @@ def test_top_ranks_every_tile_and_an_unfamiliar_one_gets_nothing(find):
     assert find("trees", top=9) == {HOUSES: 0.8, RIVER: 0.6, FLATS: 0, HAZE: 0}
 
 
-def test_other_words_must_hold_too_by_the_meaning_of_the_whole(layer, store, find):
+def test_a_word_that_is_no_tag_only_ranks_the_closest(backend, layer, store):
     edit(store, ONLY_FLATS)
-    layer = with_meanings(store, leafy=[1, 0, 2], urban=[0, 1, 0])
-    assert find("leafy homes", layer) == {HOUSES: 0.8}
-    assert find("urban", layer) == {FLATS: 1}
-    assert find("urban homes", layer, top=1) == {FLATS: 0.4}
+    layer = with_meanings(store, dragon=[0, 1, 0])
+    hits = select(backend, [layer], Selection("dragons", cut=0.01))
+    assert (len(hits), hits.expected) == (0, None)
+    assert (hits.closest[0].caption, hits.closest[0].is_match) == (FLATS, False)
+    (best,) = select(backend, [layer], Selection("dragon", top=1))
+    assert (best.caption, best.is_match, best.score < 0.5) == (FLATS, False, True)
+    assert best.why == 'ranked by the meaning of "dragon"'
 
 
-def test_a_known_phrase_is_not_the_tag_within_it(backend, layer, store, find):
-    edit(store, ONLY_FLATS)
-    layer = with_meanings(store, water_tower=[0, 1, 0], blocks_of_flats=[1, 0, 2])
-    assert find("water towers", layer) == {FLATS: 1}
-    assert find("block of flats", layer) == {FLATS: 0.6}
-    hits = select(backend, [layer], Selection("creek water tower creak"))
+def test_a_known_phrase_is_not_the_tag_within_it(backend, layer, store):
+    layer = with_meanings(store, water_tower=[0, 1, 0])
+    hits = select(backend, [layer], Selection("creek water towers creak"))
+    assert hits.understood == 'river and "water towers" and "creak"'
     assert hits.notices == ['The model does not know "creak".']
-    assert hits.suggestion == "creek water tower creek"
+    assert hits.suggestion == "creek water towers creek"
+
+
+def test_the_chances_say_how_many_are_right_and_how_many_were_missed(backend, layer):
+    hits = select(backend, [layer], Selection("houses"))
+    assert hits.expected == pytest.approx((0.8, 0.2 + 0.4))
+    assert select(backend, [layer], Selection("block of flats")).expected is None
+
+
+def test_each_hit_says_why(backend, layer):
+    (hit,) = select(backend, [layer], Selection("(cloud or homes) among, without a creek"))
+    assert hit.why == 'houses 80%, caption says "among", no river'
+
+
+@pytest.mark.parametrize(
+    ("text", "query", "is_found"),
+    [
+        ("a dam, with no church", "dams", True),
+        ("a dam, with no church", "church", False),
+        ("a large new home", "large houses", True),
+        ("a large dam near a home", "large houses", False),
+        ("Eine große Talsperre", "TALSPERRE", True),
+        ("a dam", "Talsperre", True),
+        ("zwei Quarries bei Zürich", "zurich quarry", True),
+        ("大きな工場です", "工場", True),
+        ("a damp lawn", "dam", False),
+    ],
+)
+def test_a_word_of_a_correction_is_a_match(layer, find, text, query, is_found):
+    give(partial(reviews.correct, text=text), layer, 0)
+    assert find(query) == ({text: 1} if is_found else {})
+
+
+def test_words_and_examples_mix(backend, layer, store, find):
+    edit(store, ONLY_FLATS)
+    layer = backend.open_layer(store.path)
+    assert find("trees", layer, like=(Hit(layer, 0),)) == {HOUSES: 0.8, RIVER: 0.6}
+    assert find("trees", layer, like=(Hit(layer, 2),)) == {}
 
 
 def test_accepting_makes_the_captions_tags_certain_and_leaves_the_others(layer, find):
@@ -131,7 +169,7 @@ def test_edits_in_the_attribute_table_count(backend, layer, store):
     edit(store, "UPDATE tiles SET caption = NULL WHERE fid > 2")
     hits = select(backend, [layer := backend.open_layer(store.path)], Selection())
     assert [hit.tags for hit in hits] == [["trees"], ["houses", "trees"], [], []]
-    assert set(summarize(hits)[layer]) == {"forest", "residential", "no caption"}
+    assert set(area_by_theme(hits)[layer]) == {"forest", "residential", "no caption"}
 
 
 def test_layers_of_one_space_rank_together_whatever_their_model(

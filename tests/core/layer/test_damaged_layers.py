@@ -8,7 +8,7 @@ from tilescribe.core.errors import QueryError, StoreError
 from tilescribe.core.geometry import Bounds
 from tilescribe.core.jobs.export import export
 from tilescribe.core.jobs.select import select
-from tilescribe.core.jobs.summarize import summarize
+from tilescribe.core.jobs.summarize import area_by_theme
 from tilescribe.core.layer import geopackage
 from tilescribe.core.layer.record import Record
 from tilescribe.core.layer.selection import Selection
@@ -66,6 +66,6 @@ def test_a_reprojected_layer_gives_no_wrong_areas_or_chips(backend, find, store,
     edit(store, "DELETE FROM tiles")
     store.append([Record(Bounds(15, 45, 15.001, 45.001), "scene.tif/0.5m/0/0", caption="a river")])
     with pytest.raises(StoreError, match="reprojected"):
-        summarize(find())
+        area_by_theme(find())
     with pytest.raises(StoreError, match="reprojected"):
         export(backend, find(), tmp_path / "chips.json")

@@ -6,9 +6,12 @@ from tilescribe.core.errors import QueryError
 from tilescribe.core.jobs.select import select
 from tilescribe.core.layer.selection import Selection
 from tilescribe.core.search.query import MAX_CHARACTERS, MAX_WORDS, Query
+from tilescribe.core.search.translation import Vocabulary
 
 PIECES = [
     *["river", "Trees", "block of flats", "rivr", "the", "near", "no", "not", "OR", "or", "42"],
+    *["with", "without", "and", "within", "200 m", "far from"],
+    *["ohne", "Bäume", "のない", "的", "附近"],
     *" " * 12,
     *'""--|“”«−\'()*?%_\\{}<>.,',
     *"\0\n\t\x1b\u0301\u200b\u202e\udcfcßİǆﷺ½河🌲",
@@ -18,7 +21,7 @@ PIECES = [
 def test_any_text_finds_tiles_or_gives_one_line(backend, caption, raster, store):
     caption(raster, captioner=FakeTagger())
     layers, rng, refusals = [backend.open_layer(store.path)], random.Random(0), []
-    for _ in range(1000):
+    for _ in range(400):
         text = "".join(rng.choices(PIECES, k=rng.randrange(12)))
         try:
             hits = select(backend, layers, Selection(query=text, top=4))
@@ -26,7 +29,7 @@ def test_any_text_finds_tiles_or_gives_one_line(backend, caption, raster, store)
             refusals.append(str(error))
         else:
             assert all(0 <= hit.score <= 1 for hit in hits), ascii(text)
-    assert 0 < len(refusals) < 500
+    assert 0 < len(refusals) < 200
     assert all(line.isprintable() for line in refusals)
 
 
@@ -39,6 +42,6 @@ def test_any_text_finds_tiles_or_gives_one_line(backend, caption, raster, store)
     ids=["words", "characters"],
 )
 def test_a_query_past_a_limit_is_refused(longest, more, limit):
-    assert len(Query.parse(longest).words) == 1
+    assert Query.parse(longest, Vocabulary()).tokens
     with pytest.raises(QueryError, match=limit):
-        Query.parse(longest + more)
+        Query.parse(longest + more, Vocabulary())

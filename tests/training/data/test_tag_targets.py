@@ -69,7 +69,7 @@ def test_every_label_is_a_tag_and_every_tag_finds_itself():
     used = {name for row in rows for name in (*row.get("tags", ()), *row.get("maybe", ()))}
     assert used == {*TAGS.numbers}
     for name, number in TAGS.numbers.items():
-        assert TAGS.split_query(name.split("_")) == ([number], [])
+        assert TAGS.meant(name) == [number]
 
 
 def test_no_file_of_a_held_out_tile_is_trained_on():

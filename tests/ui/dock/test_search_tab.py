@@ -72,11 +72,14 @@ def test_a_typo_can_be_mended_with_a_click(panel, dock, find):
     assert (panel.query.text(), len(panel.hits)) == ("houses", 1)
 
 
-def test_the_slider_moves_the_cut(panel, find):
-    panel.cut.setValue(40)
-    assert len(find("river bridge")) == 3
-    panel.cut.setValue(90)
-    assert len(find("river bridge")) == 1
+def test_the_slider_moves_the_cut(imagery, caption, store, dock):
+    caption(Path(imagery.source()), captioner=FakeTagger())
+    show_tiles(store.path)
+    dock.search.query.setText("houses")
+    for percent, count in ((30, 3), (70, 2)):
+        dock.search.cut.setValue(percent)
+        settle(dock)
+        assert len(dock.search.hits) == count
 
 
 def test_search_within_the_visible_extent(panel, find):

@@ -10,7 +10,7 @@ from qgis.PyQt.QtWidgets import QWidget
 
 from ....core.errors import QueryError
 from ....core.jobs.select import select
-from ....core.jobs.summarize import summarize
+from ....core.jobs.summarize import area_by_theme
 from ....core.layer.hits import Hits
 from ....core.layer.selection import Selection
 from ....core.layer.tile_layer import TileLayer
@@ -52,7 +52,7 @@ class ListCommands(QObject):
 
     def summarize(self) -> None:
         """Say how much ground each theme has within the chosen area, whatever the query."""
-        summaries, lines = summarize(self._select(Selection(area=self.selection.area))), []
+        summaries, lines = area_by_theme(self._select(Selection(area=self.selection.area))), []
         for layer, areas_m2 in summaries.items():
             total_m2 = sum(areas_m2.values())
             lines += [layer.path.stem] if len(summaries) > 1 else []

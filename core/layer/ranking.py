@@ -1,0 +1,60 @@
+"""Orders tiles by their conditions, and keeps the matches apart from the merely close."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..search.conditions import Condition, Shows
+from ..search.likeness import LooksLike
+from ..search.things import Says
+from .hits import Expected, Hits
+
+CLOSEST = 10  # How many tiles are offered beside the matches.
+MATCHES_FIRST = 2  # It exceeds every score.
+
+
+def rank(hits: Hits, cut: float, top: int | None) -> Hits:
+    """Score `hits` by their conditions. Keep the matches, or else the `top` best."""
+    evidence, closeness, allowed = _score(hits)
+    matched = allowed & (evidence >= cut)
+    scores = np.where(matched, evidence, closeness)
+    hits = replace(hits, scores=scores.clip(0, 1), matched=matched)
+    order = np.where(matched, scores.astype(float) + MATCHES_FIRST, scores)
+    kept = _best(order, allowed if top else matched, top)
+    found = hits.take(kept)
+    if all(map(_is_calibrated, hits.conditions)):
+        right = float(evidence[kept].sum())
+        found = replace(found, expected=Expected(right, max(0, float(evidence.sum()) - right)))
+    leaves = (leaf for condition in hits.conditions for leaf in condition.leaves())
+    by_meaning = any(isinstance(leaf, (Says, LooksLike)) for leaf in leaves)
+    others = allowed & ~matched & (closeness > 0)
+    if not top and (by_meaning or not found) and others.any() and np.ptp(closeness[allowed]):
+        found = replace(found, closest=hits.take(_best(order, others, CLOSEST)))
+    return found
+
+
+def _score(hits: Hits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return `Scores` in the order of `hits`. A rejected or failed tile has none."""
+    evidence, closeness = np.zeros((2, len(hits)), dtype=np.float32)
+    allowed = np.zeros(len(hits), dtype=bool)
+    for number, (layer, condition) in enumerate(zip(hits.layers, hits.conditions)):
+        own = slice(*np.searchsorted(hits.layer_numbers, [number, number + 1]))
+        scores, positions = condition.score(layer.index), hits.positions[own]
+        evidence[own] = (scores.evidence * layer.index.has_caption)[positions]
+        closeness[own] = scores.closeness[positions]
+        allowed[own] = (scores.allowed & layer.index.has_caption)[positions]
+    return evidence, closeness, allowed
+
+
+def _best(order: np.ndarray, candidates: np.ndarray, count: int | None) -> np.ndarray:
+    """Return the places of the `count` highest flagged values, or of all, highest first."""
+    places = np.flatnonzero(candidates)
+    if count and count < len(places):  # Sorting a million scores for a few would be slow.
+        places = places[order[places] >= np.partition(order[places], -count)[-count]]
+    return places[np.argsort(-order[places], kind="stable")][:count]
+
+
+def _is_calibrated(condition: Condition) -> bool:
+    return all(isinstance(leaf, Shows) and leaf.calibrated for leaf in condition.leaves())

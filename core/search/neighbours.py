@@ -1,0 +1,59 @@
+"""Looks around each tile, within a distance on the ground."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..geometry import Point
+
+SLACK_M = 0.01  # Tiles that touch may lie a rounding error apart.
+
+
+class Neighbours:
+    """Measures between the edges of tiles' bounds, so tiles that touch are 0 m apart."""
+
+    def __init__(self, bounds: np.ndarray, unit_m: Callable[[int], Point]) -> None:
+        """Take (tiles, 4) bounds, and what gives the metres in a map unit at a tile's position."""
+        self._bounds, self._unit_m = bounds, unit_m
+
+    def best_within(self, values: np.ndarray, distance_m: float) -> np.ndarray:
+        """Return for each tile the highest of the `values` within reach, its own included.
+
+        It takes a row of tiles at a time, of which each other tile can reach one stretch.
+        """
+        west, south, east, north = self._bounds.T
+        placed = np.flatnonzero(np.isfinite(self._bounds).all(1))
+        by_south = placed[np.argsort(south[placed], kind="stable")]
+        souths, tallest = south[by_south], (north - south)[placed].max(initial=0)
+        best, reach_m = values.copy(), distance_m + SLACK_M
+        for row in self._rows(placed[values[placed] > 0]):
+            (unit_x, unit_y), low, high = self._unit_m(int(row[0])), south[row[0]], north[row[0]]
+            limits = low - reach_m / unit_y - tallest, high + reach_m / unit_y
+            others = by_south[slice(*np.searchsorted(souths, limits))]
+            gap_m = np.maximum(low - north[others], south[others] - high).clip(0) * unit_y
+            others, gap_m = others[gap_m <= reach_m], gap_m[gap_m <= reach_m]
+            sideways = np.sqrt(reach_m**2 - gap_m**2) / unit_x
+            starts = np.searchsorted(east[row], west[others] - sideways)
+            stops = np.searchsorted(west[row], east[others] + sideways, side="right")
+            best[others] = np.maximum(best[others], _range_maxima(values[row], starts, stops))
+        return best
+
+    def _rows(self, positions: np.ndarray) -> list[np.ndarray]:
+        """Group tiles of one south and north into rows in which both other edges rise."""
+        west, south, _, north = self._bounds[positions].T
+        positions = positions[np.lexsort((west, north, south))]
+        steps = np.diff(self._bounds[positions], axis=0)
+        breaks = np.flatnonzero(steps[:, 1::2].any(1) | (steps[:, 2] < 0)) + 1
+        return np.split(positions, breaks) if len(positions) else []
+
+
+def _range_maxima(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Return the maximum of each `values[start:stop]`, or 0 if it is empty, by a sparse table."""
+    maxima, lengths, width = np.zeros(len(starts), dtype=values.dtype), stops - starts, 1
+    while width <= lengths.max(initial=0):  # values[i] is now the maximum of `width` from i.
+        fits = (width <= lengths) & (lengths < 2 * width)
+        maxima[fits] = np.maximum(values[starts[fits]], values[stops[fits] - width])
+        values, width = np.maximum(values[:-width], values[width:]), 2 * width
+    return maxima
