@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..core.feedback import Feedback
 from ..core.jobs import export as job
+from ..core.jobs.collect import members
 from ..core.layer.hits import Hits
 from .arguments import LOGGED, PathLike
 from .context import current_backend
@@ -18,6 +19,7 @@ def export(
     tiles: Hits | PathLike,
     output: PathLike,
     *,
+    collection: str | None = None,
     format: str | None = None,
     raster: PathLike | None = None,
     overwrite: bool = False,
@@ -28,6 +30,7 @@ def export(
     Args:
         tiles: What `search` found in one layer, or a GeoPackage for all its tiles.
         output: The file to write. For "rsicd" and "coco" it may be a folder.
+        collection: Only the tiles that are marked yes in the collection of this name.
         format: "html", "gpkg", "geojson", "csv", "shp", "kml", "rsicd" or "coco". By default,
             what the output's name ends in.
         raster: The imagery or its folder, if it has moved away from the layer.
@@ -38,6 +41,8 @@ def export(
         How many tiles were written, and any limit of the format that they met.
     """
     backend, hits = current_backend(), tiles if isinstance(tiles, Hits) else search(tiles)
+    if collection is not None:
+        hits = members(hits, collection)
     return job.export(
         backend,
         hits,

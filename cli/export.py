@@ -19,6 +19,7 @@ from .terminal import print_result
 @click.argument("layer", type=options.PATH)
 @click.option("-o", "--output", type=options.PATH, required=True, help="The file to write.")
 @click.option("--query", help="Only the tiles that match this.")
+@click.option("--collection", metavar="NAME", help="Only the tiles marked yes in this collection.")
 @options.top
 @options.cut
 @click.option("--tile", "tile_ids", multiple=True, metavar="TILE_ID", help="Only these tiles.")
@@ -38,6 +39,7 @@ def export(
     layer: Path,
     output: Path,
     tile_ids: tuple[str, ...],
+    collection: str | None,
     format_name: str | None,
     raster: str | None,
     overwrite: bool,
@@ -48,7 +50,13 @@ def export(
         with ProgressBar() as bar:
             hits = search(layer, tile_ids=tile_ids or None, **selection, feedback=bar)
             summary = api.export(
-                hits, output, format=format_name, raster=raster, overwrite=overwrite, feedback=bar
+                hits,
+                output,
+                collection=collection,
+                format=format_name,
+                raster=raster,
+                overwrite=overwrite,
+                feedback=bar,
             )
     except KeyboardInterrupt:
         raise click.Abort("Nothing was exported.") from None

@@ -34,9 +34,9 @@ class Export(Algorithm):
     def shortHelpString(self) -> str:
         """Return the help beside the parameters."""
         return tr(
-            "Writes all tiles, the selected ones or a query's matches as GeoPackage, GeoJSON, "
-            "CSV, Shapefile, KML, an HTML report, or georeferenced chips with captions for "
-            "training. The output's extension chooses the format.\n"
+            "Writes all tiles, the selected ones, a query's matches or a collection as GeoPackage, "
+            "GeoJSON, CSV, Shapefile, KML, an HTML report, or georeferenced chips with captions "
+            "for training. The output's extension chooses the format.\n"
             "The report and the chips need the imagery. Give it if it has moved."
         )
 
@@ -47,6 +47,8 @@ class Export(Algorithm):
         self.addParameter(QgsProcessingParameterVectorLayer("INPUT", tr("Tile layer"), POLYGONS))
         self.addParameter(flag("SELECTED", tr("Selected tiles only"), False))
         self.addParameter(QgsProcessingParameterString("QUERY", tr("Query"), optional=True))
+        collection = tr("Collection (only its tiles marked yes)")
+        self.addParameter(QgsProcessingParameterString("COLLECTION", collection, optional=True))
         self.add_ranking()
         self.add_area()
         self.addParameter(QgsProcessingParameterEnum("FORMAT", tr("Format"), formats, False, 0))
@@ -67,15 +69,18 @@ class Export(Algorithm):
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
         """Choose the tiles, and write them."""
+        from ...core.jobs.collect import members
         from ...core.jobs.export import export
         from ...core.jobs.select import select
 
         job_feedback = self.backend.report_to(feedback, feedback.pushWarning)
         layer = self.backend.open_layer(self._tiles)
         output = self.parameterAsFileOutput(parameters, "OUTPUT", context)
+        hits = select(self.backend, [layer], self._selection, job_feedback)
+        collection = self.parameterAsString(parameters, "COLLECTION", context).strip()
         summary = export(
             self.backend,
-            select(self.backend, [layer], self._selection, job_feedback),
+            members(hits, collection) if collection else hits,
             Path(output),
             format_name=[None, *FORMATS][self.parameterAsEnum(parameters, "FORMAT", context)],
             rasters=self._rasters,

@@ -83,7 +83,7 @@ def test_the_old_files_journal_goes_with_it(backend, tmp_path):
         "UPDATE tiles SET caption = 'a quarry' WHERE fid = 2",
         "ALTER TABLE tiles ADD note TEXT",
         "INSERT INTO tiles (caption) VALUES ('drawn')",
-        "CREATE TABLE layer_styles (styleName TEXT)",
+        "CREATE TABLE qgis_projects (name TEXT)",
         "INSERT INTO gpkg_metadata (md_standard_uri) VALUES ('http://mrcc.com/qgis.dtd')",
     ],
 )
