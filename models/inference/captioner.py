@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 import math
-import re
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ...core.captioning.captioner import CHIP_SIZES, Description
-from ...core.errors import ModelError, first_line
+from ...core.errors import ModelError
 from ...core.imagery.resample import resize_matrix
+from ...core.imagery.sample_chip import draw_chip
 from ...core.layer.schema import UNFAMILIAR
 from ...core.search.query_table import to_int8
 from ...core.tags import EVEN_CHANCE
-from ..devices import likely_gpu
+from .. import devices
 from ..folder import FAMILIARITY_FILE, GREY_STYLE, PLAIN_STYLE, ModelFolder
 from ..state import Encoded
 from .decoding import decode, hidden_states
 from .familiarity import ground_probability, softmax
+from .proof import check_against_cpu, require_finite
 from .readers import confidence, reader_for
-from .runtimes import Runtime, candidates
+from .runtimes import Runtime, cause_of, choose, is_out_of_memory
 from .weights import load_weights, read_tensors
 
 GREY_CHROMA = 3  # The most that compression moves a grey pixel's bands apart.
-_OUT_OF_MEMORY = re.compile("out of memory|failed to allocate|bad.alloc|E_OUTOFMEMORY", re.I)
 
 
 class Inference(NamedTuple):
@@ -37,7 +38,11 @@ class Inference(NamedTuple):
 
 
 class LocalCaptioner:
-    """Describes chips with a model folder."""
+    """Describes chips with a model folder.
+
+    A GPU must agree with the CPU on a drawn chip, and again on the first real one. If it does not,
+    or fails later, the device "auto" moves on to the next, and `device` and `notices` follow.
+    """
 
     device: str
     batch_size: int
@@ -45,59 +50,44 @@ class LocalCaptioner:
     def __init__(
         self, model: ModelFolder, runtime: str | None = None, device: str = "auto"
     ) -> None:
-        """Load the model, and test the device with one inference. Only "auto" may fall back."""
-        self._spec, self._reader = model.spec, reader_for(model.spec)
+        """Load the model on the first device that works."""
+        self._model, self._spec, self._reader = model, model.spec, reader_for(model.spec)
         self.style = model.spec.default_style
-        self.notices: list[str] = []
-        options, self._weights = candidates(runtime, device), load_weights(model)
+        self._candidates, self._cpu_candidate, self.notices = choose(runtime, device)
+        self._weights = load_weights(model)
         has_probes = model.has(FAMILIARITY_FILE)
         self._probes = read_tensors(model.file(FAMILIARITY_FILE)) if has_probes else None
-        if device == "auto" and options[0].device == "cpu" and likely_gpu():
-            self.notices.append(
-                "This machine seems to have a GPU. Install the GPU build to use it."
-            )
-        for option in options:
-            try:
-                self._start(option.load(model, self._weights, option.device))
-            except Exception as error:  # A GPU that is listed but unusable fails in many ways.
-                failure = f"{option.name} could not run on {option.device} ({first_line(error)})."
-                if option is not options[-1]:
-                    self.notices.append(failure)
-                elif isinstance(error, ModelError):
-                    raise
-                else:
-                    remedy = "Choose another device or runtime, or install the model again."
-                    raise ModelError(f"{failure} {remedy}") from error
-            else:
-                break
+        self._start()
 
     def describe(self, chips: np.ndarray) -> list[Description]:
         """Describe (count, side, side, 3) RGB bytes, in smaller batches if memory runs out."""
         descriptions: list[Description] = []
         while len(batch := chips[len(descriptions) :][: self.batch_size]):
             try:
+                if self._needs_proof:
+                    check_against_cpu(self._runtime, self._cpu, self._inputs(batch[:1]))
+                    self._needs_proof = False
                 descriptions += self._describe_batch(batch)
-            except Exception as error:
-                if not (isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error))):
-                    raise
-                if len(batch) == 1:
-                    raise ModelError(
-                        f"{self.device} has no memory for even one chip. "
-                        "Close other programs, or choose the CPU."
-                    ) from error
-                self.batch_size = len(batch) // 2
+            except Exception as error:  # A GPU fails in many ways.
+                if is_out_of_memory(error) and len(batch) > 1:
+                    self.batch_size = len(batch) // 2
+                else:
+                    self._pass_over(error)
+                    self._start()
         return descriptions
 
     def infer(self, chips: np.ndarray) -> Inference:
         """Run the encoder and the beam search on one (batch, side, side, 3) batch of bytes."""
         encoded, runtime = self.encode(chips), self._runtime
         captions = decode(runtime.step, encoded.state, self._spec, runtime.steps_unchecked)
-        return Inference(
+        inference = Inference(
             probabilities=runtime.to_numpy(encoded.probabilities),
             embeddings=runtime.to_numpy(encoded.embeddings),
             projected_features=runtime.to_numpy(encoded.projected_features),
             captions=captions,
         )
+        require_finite(inference.probabilities, inference.embeddings, inference.projected_features)
+        return inference
 
     def attention(self, chip: np.ndarray, caption: str) -> np.ndarray:
         """Return the (words, side, side) attention weights over the chip, for each word."""
@@ -117,10 +107,13 @@ class LocalCaptioner:
 
     def encode(self, chips: np.ndarray) -> Encoded:
         """Run the encoder alone. Its results stay on the device."""
+        return Encoded.from_outputs(self._runtime.encode(*self._inputs(chips)))
+
+    def _inputs(self, chips: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return the arguments of `Network.forward`."""
         resize = resize_matrix(chips.shape[1], self._spec.architecture.input_px)
         style = np.array([*map(self._spec.styles.index, self._styles(chips))], dtype=np.int64)
-        outputs = self._runtime.encode(np.ascontiguousarray(chips), resize, style)
-        return Encoded.from_outputs(outputs)
+        return np.ascontiguousarray(chips), resize, style
 
     def _styles(self, chips: np.ndarray) -> list[str]:
         """Return each chip's style. The plain one has a twin for chips with no colour."""
@@ -129,9 +122,44 @@ class LocalCaptioner:
         chroma = np.ptp(chips[:, ::8, ::8], axis=-1).max(axis=(1, 2))
         return [GREY_STYLE if is_grey else PLAIN_STYLE for is_grey in chroma <= GREY_CHROMA]
 
-    def _start(self, runtime: Runtime) -> None:
-        self._runtime, self.device, self.batch_size = runtime, runtime.device, runtime.batch_size
-        self._describe_batch(np.zeros((1, CHIP_SIZES[0], CHIP_SIZES[0], 3), dtype=np.uint8))
+    @cached_property
+    def _cpu(self) -> Runtime:
+        return self._cpu_candidate.load(self._model, self._weights, "cpu")
+
+    def _start(self) -> None:
+        """Load the first of the remaining candidates that captions the drawn chip rightly."""
+        chips = draw_chip(CHIP_SIZES[0])[None]
+        while True:
+            _, device, load = self._candidates[0]
+            self._needs_proof = device != "cpu"
+            try:
+                if self._needs_proof:
+                    self._runtime = load(self._model, self._weights, device)
+                    check_against_cpu(self._runtime, self._cpu, self._inputs(chips))
+                else:
+                    self._runtime = self._cpu
+                self._describe_batch(chips)
+            except Exception as error:
+                self._pass_over(error)
+            else:
+                self.device, self.batch_size = self._runtime.device, self._runtime.batch_size
+                return
+
+    def _pass_over(self, error: Exception) -> None:
+        """Note why the current candidate is dropped. Raises `ModelError` if it is the last."""
+        (name, device, _), gpu = self._candidates[0], devices.this_machine().gpu
+        where = f"{device}, {gpu.name}" if gpu and device != "cpu" else device
+        cause, remedy = cause_of(error), "Choose another device or runtime."
+        if is_out_of_memory(error):
+            cause = "it has no memory for even one chip"
+            remedy = "Close other programs, or choose another device."
+        failure = f"{name} could not run on {where} ({cause})."
+        if len(self._candidates) == 1:
+            if isinstance(error, ModelError):
+                raise error
+            raise ModelError(f"{failure} {remedy}") from error
+        self.notices.append(failure)
+        del self._candidates[0]
 
     def _describe_batch(self, chips: np.ndarray) -> list[Description]:
         inference, familiarity = self.infer(chips), np.ones(len(chips))

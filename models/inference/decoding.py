@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from ..folder import EOS_ID, ModelSpec
@@ -22,6 +23,8 @@ def decode(
         state = state.advance(step)
         if length % steps_unchecked and length < last:
             continue
+        if any(map(math.isnan, state.cost[:, 0].tolist())):
+            raise ArithmeticError("the decoder's results hold NaN")
         unfinished = []
         for row, ids in enumerate(state.words[:, 0].tolist()):
             if ids[-1] == EOS_ID or length == last:

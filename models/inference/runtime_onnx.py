@@ -2,20 +2,50 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
+from typing import NamedTuple
 
 import numpy as np
 import onnxruntime as ort
 
-from ...core.errors import ModelError, first_line
+from ...core.errors import first_line
+from ..devices import processor
 from ..folder import ENCODER_GRAPH, STEP_GRAPH, ModelFolder, damaged
 from ..state import BeamState
 
 ENCODER_INPUTS = ("chips", "resize", "style")
+
+
+class Provider(NamedTuple):
+    """One of ONNX Runtime's execution providers."""
+
+    name: str
+    label: str
+    options: dict[str, str]
+    runs_steps: bool = True  # A step's shapes change at each word, which some must compile anew.
+
+
 PROVIDERS = {
-    "cuda": ("CUDAExecutionProvider", "a CUDA GPU"),
-    "directml": ("DmlExecutionProvider", "a DirectML GPU"),
-    "cpu": ("CPUExecutionProvider", "the CPU"),
+    # By default, cuDNN would time all of its algorithms again for each size of batch.
+    "cuda": Provider(
+        "CUDAExecutionProvider", "a CUDA GPU", {"cudnn_conv_algo_search": "HEURISTIC"}
+    ),
+    # By default, it would take a laptop's built-in graphics.
+    "directml": Provider(
+        "DmlExecutionProvider",
+        "a DirectML GPU",
+        {"performance_preference": "high_performance", "device_filter": "gpu"},
+        runs_steps=False,
+    ),
+    "mps": Provider(
+        "CoreMLExecutionProvider",
+        "the Apple GPU",
+        {"ModelFormat": "MLProgram", "MLComputeUnits": "CPUAndGPU"},
+        runs_steps=False,
+    ),
+    "cpu": Provider("CPUExecutionProvider", "the CPU", {}),
 }
 
 # For older Windows builds, and for a program that loaded ONNX Runtime before `tilescribe`.
@@ -24,11 +54,9 @@ ort.disable_telemetry_events()
 
 def available_devices() -> list[str]:
     """List the devices of this build of ONNX Runtime, best first."""
-    return [
-        name
-        for name, (provider, _) in PROVIDERS.items()
-        if provider in ort.get_available_providers()
-    ]
+    built = ort.get_available_providers()
+    names = [name for name, provider in PROVIDERS.items() if provider.name in built]
+    return [name for name in names if name != "mps" or processor() == "aarch64"]
 
 
 class OnnxRuntime:
@@ -38,17 +66,19 @@ class OnnxRuntime:
 
     def __init__(self, model: ModelFolder, weights: dict[str, np.ndarray], device: str) -> None:
         self._model = model
-        provider, label = PROVIDERS[device]
+        provider = PROVIDERS[device]
+        if device == "cuda" and hasattr(ort, "preload_dlls"):  # New in 1.21.
+            with redirect_stdout(sys.stderr):
+                ort.preload_dlls()  # Finds the CUDA libraries that pip installed.
         # ONNX Runtime borrows these arrays, so they must live as long as the sessions do.
         self._weights = {
             name: ort.OrtValue.ortvalue_from_numpy(array) for name, array in weights.items()
         }
-        self._encoder, self._step = (
-            self._session(graph, provider) for graph in (ENCODER_GRAPH, STEP_GRAPH)
+        self._encoder = self._session(ENCODER_GRAPH, provider)
+        self._step = self._session(
+            STEP_GRAPH, provider if provider.runs_steps else PROVIDERS["cpu"]
         )
-        if self._encoder.get_providers()[0] != provider:  # It falls back on the CPU in silence.
-            raise ModelError(f"ONNX Runtime could not start {label}. Update its driver.")
-        self.device = f"ONNX Runtime on {label}"
+        self.device = f"ONNX Runtime on {provider.label}"
         self.batch_size = 16 if device == "cpu" else 64
 
     def encode(self, *inputs: np.ndarray) -> Sequence[np.ndarray]:
@@ -59,11 +89,15 @@ class OnnxRuntime:
         """Run `BeamStep.forward`."""
         return _run(self._step, dict(zip(BeamState._fields, state)))
 
+    def from_numpy(self, array: np.ndarray) -> np.ndarray:
+        """Return the array, which a session copies as it needs."""
+        return array
+
     def to_numpy(self, array: np.ndarray) -> np.ndarray:
         """Return the array, which is on the host already."""
         return array
 
-    def _session(self, graph: str, provider: str) -> ort.InferenceSession:
+    def _session(self, graph: str, provider: Provider) -> ort.InferenceSession:
         options = ort.SessionOptions()
         options.log_severity_level = 4
         options.enable_mem_pattern = False  # DirectML needs this, and batch shapes vary anyway.
@@ -73,9 +107,18 @@ class OnnxRuntime:
         names = self._model.spec.graph_weights[graph]
         try:
             options.add_external_initializers(names, [self._weights[name] for name in names])
-            return ort.InferenceSession(graph_bytes, options, providers=[provider])
+            session = ort.InferenceSession(
+                graph_bytes, options, [(provider.name, provider.options)], enable_fallback=False
+            )
         except Exception as error:  # Its errors have no narrower base in common.
+            if provider is not PROVIDERS["cpu"]:
+                raise
             raise damaged(self._model.path, f"{graph}: {first_line(error)}") from error
+        # It would move to the CPU in silence: as it loads, and after any error of a GPU.
+        session.disable_fallback()
+        if session.get_providers()[0] != provider.name:
+            raise RuntimeError(f"{provider.name} did not load: its libraries or driver are unfit")
+        return session
 
 
 def _run(session: ort.InferenceSession, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:

@@ -58,7 +58,7 @@ class TorchRuntime:
     def encode(self, *inputs: np.ndarray) -> Sequence[torch.Tensor]:
         """Run `Network.forward`."""
         with self._precision():
-            return self._network(*map(self._upload, inputs))
+            return self._network(*map(self.from_numpy, inputs))
 
     def step(self, *state: torch.Tensor) -> Sequence[torch.Tensor]:
         """Run `BeamStep.forward`."""
@@ -67,12 +67,12 @@ class TorchRuntime:
 
     def to_numpy(self, array: torch.Tensor) -> np.ndarray:
         """Bring a result to the host."""
-        return array.float().cpu().numpy()
+        return (array.float() if array.is_floating_point() else array).cpu().numpy()
 
-    def _precision(self) -> torch.autocast:
-        return torch.autocast("cuda" if self._device == "cuda" else "cpu", torch.half, self.half)
-
-    def _upload(self, array: np.ndarray) -> torch.Tensor:
+    def from_numpy(self, array: np.ndarray) -> torch.Tensor:
         """Copy to the device. From pinned memory, the copy overlaps the queuing of kernels."""
         tensor, pinned = torch.tensor(array), self._device == "cuda"
         return (tensor.pin_memory() if pinned else tensor).to(self._device, non_blocking=pinned)
+
+    def _precision(self) -> torch.autocast:
+        return torch.autocast("cuda" if self._device == "cuda" else "cpu", torch.half, self.half)

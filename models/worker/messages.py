@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from typing import IO, Any
 
+NOTICE = "Notice: "  # Starts a line of teaching's output that the user should see.
 BINARY_FIELDS = ("embedding", "tag_chances")  # Of a `Description`. They travel as hexadecimal.
 
 

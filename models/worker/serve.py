@@ -42,7 +42,7 @@ def _serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     model = ModelFolder.find(start["model"])
     _require_backbone(model)
     captioner = LocalCaptioner(model, start["runtime"], start["device"])
-    send(replies, {key: getattr(captioner, key) for key in ("device", "notices", "batch_size")})
+    send(replies, _status(captioner))
     while True:
         request, pixels = receive(requests)
         chips = np.frombuffer(pixels, dtype=np.uint8).reshape(request["shape"])
@@ -53,4 +53,8 @@ def _serve(requests: IO[bytes], replies: IO[bytes]) -> None:
             vars(said) | {key: getattr(said, key).hex() for key in BINARY_FIELDS}
             for said in captioner.describe(chips)
         ]
-        send(replies, {"descriptions": descriptions})
+        send(replies, {"descriptions": descriptions, **_status(captioner)})
+
+
+def _status(captioner: LocalCaptioner) -> dict[str, object]:
+    return {key: getattr(captioner, key) for key in ("device", "notices", "batch_size")}

@@ -6,11 +6,13 @@ beside it stay off `sys.path`.
 
 import importlib
 import importlib.util
+import os
 import sys
 from pathlib import Path
 
 ENTRY_POINTS = {
     "fetch": "tilescribe.models.worker.fetch",
+    "libraries": "tilescribe.models.checkup",
     "models": "tilescribe.models.worker.serve",
     "training": "tilescribe.training.teaching.worker",
 }
@@ -23,4 +25,7 @@ if __name__ == "__main__":
         sys.exit("The plugin's folder is incomplete.")
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[spec.name])
-    importlib.import_module(ENTRY_POINTS[sys.argv.pop(1)]).main()
+    if sys.platform == "win32":
+        os.add_dll_directory(sys.prefix)  # Where msvc-runtime puts MSVCP140.dll.
+    with importlib.import_module("tilescribe.models.worker.lease").leased(Path(sys.prefix)):
+        importlib.import_module(ENTRY_POINTS[sys.argv.pop(1)]).main()

@@ -41,12 +41,13 @@ class WordVectors:
 
         try:
             with redirect_stdout(sys.stderr):
-                return cls.read(Path(downloader.load(str(file_or_name), return_path=True)))
-        except (OSError, ValueError) as error:
+                path = Path(downloader.load(str(file_or_name), return_path=True))
+        except Exception as error:  # A wrong checksum is a bare Exception.
             raise TrainingError(
                 f"gensim cannot fetch {file_or_name} ({first_line(error)}). "
                 "Check the name and the network, or give a GloVe text file."
             ) from error
+        return cls.read(path)
 
     @classmethod
     def read(cls, path: Path) -> WordVectors:

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load, load_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
 from tqdm import trange
 
 from ...core.errors import TrainingError
 from ..recipe import Schedule
+from .device import DivergedError
 from .stopping import Plateau
 from .tensor_files import save_tensors
 
@@ -104,7 +105,7 @@ class Stage:
     def _log(self, step: int, seconds: float, values: dict[str, float]) -> dict[str, float]:
         values = {name: round(value, 4) for name, value in values.items()}
         if not all(map(math.isfinite, values.values())):
-            raise TrainingError(f"{self.name} diverged at step {step}. Lower its learning_rate.")
+            raise DivergedError(f"{self.name} diverged at step {step}. Lower its learning_rate.")
         with self.log.open("a", encoding="utf-8") as log:
             print(json.dumps({"step": step, "cpu_seconds": round(seconds), **values}), file=log)
         return values
@@ -121,7 +122,7 @@ class Stage:
         if not self.checkpoint.exists():
             self.log.unlink(missing_ok=True)
             return 0, 0.0
-        tensors = load_file(self.checkpoint)
+        tensors = load(self.checkpoint.read_bytes())  # Windows replaces no file that is mapped.
         _load_into(module, tensors)
         for number, optimizer in enumerate(optimizers):
             saved = optimizer.state_dict()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 
 from qgis.core import (
@@ -12,7 +13,8 @@ from qgis.core import (
     QgsProcessingParameterFile,
 )
 
-from ...models.devices import likely_gpu
+from ...core.errors import WorkerError
+from ...models import builds, devices
 from ...models.hub import FROZEN_BACKBONES
 from ..text import tr
 from .base import Algorithm, Parameters
@@ -33,14 +35,16 @@ class Setup(Algorithm):
         """Return the help beside the parameters."""
         return tr(
             "Installs or repairs the Python environment that runs the model, inside the QGIS "
-            "profile, and proves it by captioning a chip. QGIS's own Python is not changed."
-        )
+            "profile, and proves it by captioning a chip. QGIS's own Python is not changed.\n"
+            "It downloads about {small} MB, or up to {large} MB for an NVIDIA card on Linux."
+        ).format(small=builds.DIRECTML.download_mb, large=builds.CUDA_12.download_mb)
 
     def initAlgorithm(self, _config: Parameters | None = None) -> None:
         """Declare the parameters."""
         folder = QgsProcessingParameterFile.Behavior.Folder
         wheels = tr("Offline, from wheels in")
-        self.addParameter(QgsProcessingParameterBoolean("GPU", tr("GPU build"), bool(likely_gpu())))
+        gpu = tr("Use the GPU, if there is one that a build fits")
+        self.addParameter(QgsProcessingParameterBoolean("GPU", gpu, True))
         self.addParameter(QgsProcessingParameterFile("WHEELS", wheels, folder, optional=True))
         for weights in FROZEN_BACKBONES.values():
             label = tr("Also get {name} ({size} MB)")
@@ -54,10 +58,13 @@ class Setup(Algorithm):
         """Install."""
         from ..worker import environment
 
-        gpu = self.parameterAsBoolean(parameters, "GPU", context)
+        build, machine = builds.CPU, devices.this_machine()
+        if self.parameterAsBoolean(parameters, "GPU", context) and machine.gpu:
+            with suppress(WorkerError):  # The report says why it is not used.
+                build = builds.gpu_build(machine)
         wheels = self.parameterAsFile(parameters, "WHEELS", context)
         report = environment.install(
-            gpu, Path(wheels) if wheels else None, feedback, feedback.pushInfo
+            build, Path(wheels) if wheels else None, feedback, feedback.pushInfo
         )
         for backbone, weights in FROZEN_BACKBONES.items():
             if self.parameterAsBoolean(parameters, weights.name.upper(), context):

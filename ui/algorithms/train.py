@@ -41,8 +41,8 @@ class Train(Algorithm):
             "the old one knew, and then appears among the models in the Caption tab.\n"
             "For a new kind of scene, correct about 50 tiles of it, with the same word for it in "
             "each. Accept some lookalikes too. It takes a few minutes.\n"
-            "The first run installs PyTorch into the worker: a few hundred MB, or on Linux "
-            "several GB."
+            "It runs on the Device that is chosen under the Caption tab's Options. The first run "
+            "installs PyTorch into the worker: about 200 MB, or 3 to 4 GB for CUDA on Linux."
         )
 
     def initAlgorithm(self, _config: Parameters | None = None) -> None:

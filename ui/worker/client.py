@@ -7,6 +7,7 @@ import subprocess  # nosec B404
 import tempfile
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -15,6 +16,7 @@ from qgis.core import QgsFeedback
 
 from ...core.captioning.captioner import Description, Hardware, Model
 from ...core.errors import Cancelled, WorkerError
+from ...models import devices
 from ...models.download import HUB_FILE, Published
 from ...models.hub import FROZEN_BACKBONES
 from ...models.worker.messages import BINARY_FIELDS, receive, send
@@ -38,6 +40,16 @@ def model_variables() -> dict[str, str]:
     return {weights.variable: weights_folder(weights) for weights in FROZEN_BACKBONES.values()}
 
 
+class _CrashError(WorkerError):
+    def __init__(self, cause: str) -> None:
+        message = tr(
+            "The worker stopped ({cause}). Finished tiles are kept: resume the run, "
+            "and repair the worker if this happens again."
+        )
+        super().__init__(message.format(cause=cause))
+        self.cause = cause
+
+
 class WorkerCaptioner:
     """See `Captioner`. There is no time limit: a slow worker is waited for, or cancelled."""
 
@@ -45,22 +57,16 @@ class WorkerCaptioner:
         self, python: Path, model: Model, hardware: Hardware, feedback: QgsFeedback
     ) -> None:
         self._feedback = feedback
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._pipe_thread = ThreadPoolExecutor(1)  # Pipes block, and we must stay free to cancel.
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log}
-        with ExitStack() as opened:
-            opened.callback(self._log.close)
-            self.process = spawn([python, "-I", START_SCRIPT, "models"], model_variables(), **pipes)
-            self._requests = cast("IO[bytes]", self.process.stdin)
-            self._replies = cast("IO[bytes]", self.process.stdout)
-            opened.callback(self.close)
-            ready = self._ask(
-                {"model": str(model.path), "runtime": hardware.runtime, "device": hardware.device}
-            )
-            opened.pop_all()
-        self.device: str = ready["device"]
-        self.notices: list[str] = ready["notices"]
-        self.batch_size: int = ready["batch_size"]
+        self.device, self.batch_size = "", 0
+        self.notices: list[str] = []
+        try:
+            self._start(python, model, hardware)
+        except _CrashError as crash:  # A GPU's driver may end the process with no error.
+            if hardware.device != "auto" or not (gpu := devices.this_machine().gpu):
+                raise
+            self._start(python, model, replace(hardware, device="cpu"))
+            message = tr("{gpu} is not used: the worker crashed as it tried it ({cause}).")
+            self.notices.append(message.format(gpu=gpu.name, cause=crash.cause))
 
     def __enter__(self) -> WorkerCaptioner:
         return self
@@ -89,6 +95,21 @@ class WorkerCaptioner:
             with suppress(OSError):
                 file.close()
 
+    def _start(self, python: Path, model: Model, hardware: Hardware) -> None:
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._pipe_thread = ThreadPoolExecutor(1)  # Pipes block, and we must stay free to cancel.
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log}
+        with ExitStack() as opened:
+            opened.callback(self._log.close)
+            self.process = spawn([python, "-I", START_SCRIPT, "models"], model_variables(), **pipes)
+            self._requests = cast("IO[bytes]", self.process.stdin)
+            self._replies = cast("IO[bytes]", self.process.stdout)
+            opened.callback(self.close)
+            self._ask(
+                {"model": str(model.path), "runtime": hardware.runtime, "device": hardware.device}
+            )
+            opened.pop_all()
+
     def _ask(self, request: dict[str, Any], payload: bytes = b"") -> dict[str, Any]:
         def exchange() -> dict[str, Any]:
             send(self._requests, request, payload)
@@ -104,6 +125,9 @@ class WorkerCaptioner:
             raise self._crash() from error
         if "error" in reply:
             raise WorkerError(reply["error"])
+        if "device" in reply:  # The worker may leave a GPU at any batch.
+            self.device, self.batch_size = reply["device"], reply["batch_size"]
+            self.notices += [notice for notice in reply["notices"] if notice not in self.notices]
         return reply
 
     def _crash(self) -> WorkerError:
@@ -111,9 +135,4 @@ class WorkerCaptioner:
             self.process.wait(2)
         self._log.seek(0)
         last_line = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
-        cause = "; ".join([f"status {self.process.returncode}", *last_line])
-        message = tr(
-            "The worker stopped ({cause}). Finished tiles are kept: resume the run, "
-            "and repair the worker if this happens again."
-        )
-        return WorkerError(message.format(cause=cause))
+        return _CrashError("; ".join([f"status {self.process.returncode}", *last_line]))

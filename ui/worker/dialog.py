@@ -18,13 +18,16 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from ...models.devices import likely_gpu
+from ...api.context import current_backend
+from ...core.errors import WorkerError
+from ...models import builds, devices
 from .. import settings
 from ..tasks import Task, Tasks, Work
 from ..text import tr
 from ..widgets import Note, button, row
-from . import environment
-from .diagnostics import diagnostics
+from . import environment, folders
+from .diagnostics import diagnose
+from .pip import Log
 
 
 class SetupDialog(QDialog):
@@ -44,9 +47,10 @@ class SetupDialog(QDialog):
                 "this computer."
             )
         )
-        self.cpu = QRadioButton(tr("CPU: a small download that works everywhere"))
-        self.gpu = QRadioButton(tr("GPU: faster on large rasters; up to 3 GB to download"))
-        (self.gpu if likely_gpu() else self.cpu).setChecked(True)
+        cpu_label = tr("CPU: works everywhere; about {size} MB to download")
+        self.cpu = QRadioButton(cpu_label.format(size=builds.CPU.download_mb))
+        self.gpu, self.gpu_note = QRadioButton(tr("GPU")), Note()
+        self._gpu_build = self._offer_gpu()
         self.wheels, self.python = QgsFileWidget(), QgsFileWidget()
         self.wheels.setStorageMode(QgsFileWidget.StorageMode.GetDirectory)
         self.python.setFilePath(
@@ -67,7 +71,7 @@ class SetupDialog(QDialog):
         self.install_button.setDefault(True)
 
         layout = QVBoxLayout(self)
-        for widget in (about, self.cpu, self.gpu, advanced, self._bar, self.status):
+        for widget in (about, self.cpu, self.gpu, self.gpu_note, advanced, self._bar, self.status):
             layout.addWidget(widget)
         layout.addStretch()
         actions = (
@@ -78,6 +82,7 @@ class SetupDialog(QDialog):
             self.install_button,
         )
         layout.addLayout(row(*actions))
+        self.status.show_error(environment.why_broken())
         self._show_state()
 
     def reject(self) -> None:
@@ -87,15 +92,32 @@ class SetupDialog(QDialog):
         else:
             super().reject()
 
+    def _offer_gpu(self) -> builds.Build | None:
+        """Return the build that fits the GPU, and show its size or why there is none."""
+        machine = devices.this_machine()
+        self.cpu.setChecked(True)
+        try:
+            build = builds.gpu_build(machine)
+        except WorkerError as error:
+            self.gpu_note.show_text(str(error))
+            return None
+        label = tr("GPU, through {name}: about {size} MB to download")
+        self.gpu.setText(label.format(name=build.name, size=build.download_mb))
+        if machine.gpu:
+            self.gpu.setChecked(True)
+            self.gpu_note.show_text(tr("Found: {gpu}.").format(gpu=machine.gpu.name))
+        return build
+
     def _install(self) -> None:
-        named, gpu = self.python.filePath().strip(), self.gpu.isChecked()
+        named = self.python.filePath().strip()
+        build = self._gpu_build if self._gpu_build and self.gpu.isChecked() else builds.CPU
         wheels = Path(self.wheels.filePath()) if self.wheels.filePath() else None
 
-        def work(feedback: QgsFeedback, say: environment.Log) -> str:
+        def work(feedback: QgsFeedback, say: Log) -> str:
             if named:
                 report = environment.check(Path(named).expanduser(), feedback)
             else:
-                report = environment.install(gpu, wheels, feedback, say)
+                report = environment.install(build, wheels, feedback, say)
             if not os.environ.get(environment.PYTHON_VARIABLE):
                 settings.PYTHON.set(named)
             return report
@@ -103,14 +125,15 @@ class SetupDialog(QDialog):
         self._start(work).succeeded.connect(lambda _: self.ready.emit())
 
     def _remove(self) -> None:
-        def work(_feedback: QgsFeedback, _say: environment.Log) -> str:
+        def work(_feedback: QgsFeedback, _say: Log) -> str:
             environment.remove()
             return tr("The worker is removed. Searching still works.")
 
         self._start(work)
 
     def _copy_diagnostics(self) -> None:
-        task = self._start(lambda feedback, _: diagnostics(feedback))
+        backend = current_backend()
+        task = self._start(lambda feedback, _: diagnose(backend, feedback).text)
         task.succeeded.connect(lambda text: QApplication.clipboard().setText(text))
 
     def _start(self, work: Work) -> Task:
@@ -129,18 +152,13 @@ class SetupDialog(QDialog):
         self._show_state()
 
     def _show_state(self) -> None:
-        busy, installed = self._task is not None, environment.folder().is_dir()
+        busy, installed = self._task is not None, folders.current() is not None
         self._bar.setRange(0, 0)
         self._bar.setVisible(busy)
         label = tr("Repair") if installed else tr("Set up")
         self.install_button.setText(tr("Check and use") if self.python.filePath() else label)
         self.cancel_button.setText(tr("Cancel") if busy else tr("Close"))
         self.remove_button.setVisible(installed)
-        for widget in (
-            self.install_button,
-            self.remove_button,
-            self.copy_button,
-            self.cpu,
-            self.gpu,
-        ):
+        for widget in (self.install_button, self.remove_button, self.copy_button, self.cpu):
             widget.setEnabled(not busy)
+        self.gpu.setEnabled(not busy and self._gpu_build is not None)

@@ -17,6 +17,7 @@ from ...core.addresses import redact
 from ...core.errors import Cancelled, WorkerError
 from ..text import tr
 from .network import proxy_variables
+from .socks import without_socks
 
 POLL_SECONDS = 0.05
 _QGIS_VARIABLES = ("PYTHON", "PROJ_", "GDAL_", "LD_LIBRARY_PATH", "DYLD_", "__PYVENV")
@@ -59,13 +60,18 @@ def run(
     variables: Mapping[str, str] | None = None,
 ) -> tuple[int, list[str]]:
     """Run a program to its end or until cancelled. Returns its status and its last lines."""
-    process = spawn(
-        command,
-        variables,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    )
+    with without_socks(os.environ | proxy_variables()) as relays:
+        pipes = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.STDOUT,
+        }
+        return _follow(spawn(command, {**relays, **(variables or {})}, **pipes), feedback, on_line)
+
+
+def _follow(
+    process: subprocess.Popen[bytes], feedback: QgsFeedback, on_line: Callable[[str], None]
+) -> tuple[int, list[str]]:
     lines: deque[str] = deque(maxlen=40)
 
     def read(output: IO[bytes]) -> None:

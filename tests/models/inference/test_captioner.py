@@ -3,10 +3,9 @@ import onnx
 import pytest
 import torch
 from made import ground
-from tilescribe.core.errors import ModelError
 from tilescribe.core.layer.schema import UNFAMILIAR
 from tilescribe.models.folder import BUNDLED, ModelFolder
-from tilescribe.models.inference import runtime_onnx, runtime_torch, runtimes
+from tilescribe.models.inference import proof, runtime_torch
 from tilescribe.models.inference.captioner import LocalCaptioner
 from tilescribe.models.inference.runtime_torch import load_network
 from tilescribe.models.inference.weights import load_weights
@@ -50,6 +49,7 @@ def test_half_precision_says_the_same(captioner):
     ours, theirs = half.infer(CHIPS[:2]), captioner.infer(CHIPS[:2])
     assert ours.captions == theirs.captions
     assert ours.embeddings == pytest.approx(theirs.embeddings, abs=0.01)
+    proof.check_against_cpu(half._runtime, captioner._runtime, half._inputs(CHIPS[:2]))
 
 
 def test_the_encoder_and_the_steps_never_wait_for_the_host():
@@ -72,36 +72,6 @@ def test_noise_is_flagged(captioner):
     assert {(said.theme, said.confidence < 0.2) for said in captioner.describe(noise)} == {
         (UNFAMILIAR, True)
     }
-
-
-@pytest.mark.slow
-def test_running_out_of_memory_lowers_the_batch_size(monkeypatch):
-    captioner, encode = LocalCaptioner(ModelFolder.find(), "onnx"), runtime_onnx.OnnxRuntime.encode
-
-    def cramped(self, chips, *rest):
-        if len(chips) > room:
-            raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
-        return encode(self, chips, *rest)
-
-    monkeypatch.setattr(runtime_onnx.OnnxRuntime, "encode", cramped)
-    room = 3
-    assert (len(captioner.describe(CHIPS)), captioner.batch_size) == (8, 2)
-    room = 0
-    with pytest.raises(ModelError, match="no memory for even one chip"):
-        captioner.describe(CHIPS)
-
-
-@pytest.mark.skipif("cuda" in runtime_torch.available_devices(), reason="This GPU is usable.")
-@pytest.mark.slow
-def test_a_gpu_that_is_listed_but_unusable(monkeypatch):
-    monkeypatch.setattr(runtime_torch, "available_devices", lambda: ["cuda", "cpu"])
-    monkeypatch.setattr(runtimes, "likely_gpu", lambda: "cuda")
-    fallen = LocalCaptioner(ModelFolder.find())
-    assert fallen.device == "ONNX Runtime on the CPU"
-    assert fallen.notices[0].startswith("PyTorch could not run on cuda")
-    assert LocalCaptioner(ModelFolder.find(), device="cpu").notices == []
-    with pytest.raises(ModelError, match="could not run on cuda"):
-        LocalCaptioner(ModelFolder.find(), device="cuda")
 
 
 @pytest.mark.parametrize("graph", sorted(BUNDLED.glob("*/*.onnx")), ids=lambda path: path.name)

@@ -20,7 +20,7 @@ def test_word_vectors_come_from_gensim_by_name(glove, tmp_path, monkeypatch):
 
     def load(name, return_path):
         if name not in names:
-            raise ValueError("Incorrect model/corpus name")
+            raise Exception("Checksum comparison failed, try again")
         return names[name]
 
     monkeypatch.setattr("gensim.downloader.load", load)

@@ -1,6 +1,7 @@
 """The loop that every stage shares: resuming, early stopping and its errors."""
 
 from itertools import count
+from pathlib import Path
 
 import pytest
 import torch
@@ -8,6 +9,8 @@ from safetensors.torch import load_file
 from tilescribe.core.errors import TrainingError
 from tilescribe.training.optim import loop
 from tilescribe.training.recipe import Schedule
+
+MAPS = Path("/proc/self/maps")
 
 
 def test_a_resumed_stage_equals_an_unbroken_one(tmp_path, monkeypatch):
@@ -31,6 +34,24 @@ def test_a_resumed_stage_equals_an_unbroken_one(tmp_path, monkeypatch):
         fit("broken", stop_at=0.5)
     assert torch.equal(fit("broken"), fit("whole"))
     assert steps_run.count("broken") == 6
+
+
+@pytest.mark.skipif(not MAPS.exists(), reason="It reads Linux's list of mapped files.")
+def test_a_resumed_checkpoint_is_not_left_mapped(tmp_path, monkeypatch):
+    """Windows could then neither replace nor delete it."""
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    stage, net, mapped = loop.Stage("s", Schedule(steps=4), tmp_path, 0), torch.nn.Linear(3, 3), []
+
+    def losses(_progress):
+        mapped.append(str(stage.checkpoint) in MAPS.read_text())
+        if len(mapped) == 2:
+            raise KeyboardInterrupt
+        return {"size": net.weight.square().mean()}
+
+    with pytest.raises(KeyboardInterrupt):
+        stage.fit(net, [loop.adamw([net.weight], stage.schedule)], losses)
+    stage.fit(net, [loop.adamw([net.weight], stage.schedule)], losses)
+    assert mapped == [False] * 5
 
 
 def test_a_stage_with_every_loss_switched_off_is_explained(tmp_path):
