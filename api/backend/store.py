@@ -27,17 +27,19 @@ from ...core.layer.schema import FIELDS, METADATA_KEY, TABLE, needs_64_bits
 from ...core.layer.store import (
     RECTANGLE_SHARE,
     Table,
+    as_outline,
     cannot_create,
     cannot_read,
     cannot_write,
+    features_of,
     is_undefined,
     missing_field,
     not_a_tile_layer,
     not_text,
     was_interrupted,
 )
+from ...core.shapes import POLYGON, Shape
 from ...core.toolkit import Feature, VectorFile
-from .area import to_polygon
 from .paths import literal
 
 GEOMETRY = "geom"
@@ -67,9 +69,16 @@ class PyogrioStore:
         with _opening(self.path, cannot_read) as path:
             return [name for name, _ in pyogrio.list_layers(path)]
 
-    def create(self, crs_wkt: str, metadata: str, fields: Mapping[str, type] = FIELDS) -> None:
+    def create(
+        self,
+        crs_wkt: str,
+        metadata: str,
+        fields: Mapping[str, type] = FIELDS,
+        geometry_type: str = POLYGON,
+    ) -> None:
         """Make a new file with an empty tile layer."""
-        write_vectors(VectorFile(self.path, "GPKG", crs_wkt, fields, metadata), [])
+        file = VectorFile(self.path, "GPKG", crs_wkt, fields, metadata, {}, geometry_type)
+        write_vectors(file, [])
 
     def metadata(self) -> str | None:
         """Return the text that `create` kept, if the tile layer has any."""
@@ -114,11 +123,12 @@ class PyogrioStore:
         # pyogrio starts a new file where it cannot open the old one, so make sure that it can.
         if TABLE not in self.layer_names():
             raise cannot_write(self.path, "its tile layer has gone")
-        features, info = [record.feature for record in records], self._info()
+        info = self._info()
+        features = features_of(records, multi=info["geometry_type"] == "MultiPolygon")
         kinds = FIELDS | _kinds(info, {"OFTBinary": bytes, "OFTDate": date})
         given = {name: kinds[name] for _, values in features for name in values}
         with _opening(self.path, cannot_write) as path, _waiting_for_readers():
-            _write(path, "GPKG", given, features, append=True, geometry_type="Polygon")
+            _write(path, "GPKG", given, features, layer=TABLE, append=True, geometry_type=POLYGON)
 
     def _info(self) -> dict[str, Any]:
         with _opening(self.path, cannot_read) as path:
@@ -138,6 +148,7 @@ def write_vectors(file: VectorFile, features: Sequence[Feature]) -> None:
             dataset_options=file.dataset_options,
             layer_options=dict(file.layer_options),
             geometry_type=file.geometry_type,
+            layer=file.layer,
         )
 
 
@@ -168,7 +179,7 @@ def _to_list(array: np.ndarray, declared: np.dtype) -> list[Any]:
     return values
 
 
-def _footprints(wkbs: np.ndarray) -> tuple[np.ndarray, dict[int, Polygon]]:
+def _footprints(wkbs: np.ndarray) -> tuple[np.ndarray, dict[int, Polygon | Shape]]:
     """Return the (features, 4) bounds, and the outlines of those that are not rectangles."""
     bounds, outlines = np.empty((len(wkbs), 4)), {}
     for start in range(0, len(wkbs), SHAPES_AT_ONCE):
@@ -177,9 +188,11 @@ def _footprints(wkbs: np.ndarray) -> tuple[np.ndarray, dict[int, Polygon]]:
         bounds[part] = shapely.bounds(shapes)
         west, south, east, north = bounds[part].T
         reshaped = shapely.area(shapes) < RECTANGLE_SHARE * (east - west) * (north - south)
+        reshaped |= shapely.get_num_geometries(shapes) > 1
         for offset in np.flatnonzero(reshaped).tolist():
-            if isinstance(shapes[offset], shapely.Polygon):
-                outlines[start + offset] = to_polygon(shapes[offset])
+            shape = Shape.from_wkb(shapely.to_wkb(shapes[offset], output_dimension=2))
+            if shape and shape.kind == POLYGON:
+                outlines[start + offset] = as_outline(shape)
     return bounds, outlines
 
 
@@ -198,7 +211,6 @@ def _write(
     pyogrio.write_arrow(
         na.ArrayStream(table),
         path,
-        layer=TABLE,
         driver=driver,
         geometry_name=geometry_name,
         **options,

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable, Mapping
 from itertools import chain, count
 
 from ..toolkit import Feature
+from .store import stored_shape
 from .tile_layer import TileLayer
 
 
@@ -48,6 +50,18 @@ class Attributes:
         for name, column in self._user_columns.items():
             values[name] = column[position]
         return Feature(self._layer.footprint(position), values)
+
+    def exported(self, position: int, score: float | None) -> Feature:
+        """Return `feature` with the geometry that the user gave: a point, a line, or none."""
+        footprint, values = self.feature(position, score)
+        if footprint is None or math.isnan(self._layer.bounds[position, 0]):
+            return Feature(None, values)
+        has_own = self._layer.settings.features
+        if not (has_own and (own := stored_shape(self._layer.columns["feature_wkb"][position]))):
+            return Feature(footprint, values)
+        if "footprint_wkb" in self._own_columns:
+            values = {**values, "footprint_wkb": footprint.wkb}
+        return Feature(own, values)
 
 
 def unique_name(name: str, taken: Iterable[str], max_bytes: int = 255) -> str:

@@ -10,18 +10,27 @@ from itertools import chain
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
 from ..addresses import redact, short_name
 from ..errors import RasterError
 from ..geometry import Bounds
 from ..imagery.chips import read_image
+from ..imagery.framing import square_around
 from ..imagery.image import MaskedImage
 from ..imagery.locations import locate, possible_locations
+from ..imagery.mosaic import Sheet, read_mosaic
 from ..imagery.rendering import Rendering
 from ..imagery.source import Address, OpenSource, Source
+from ..imagery.stencil import Stencil
+from ..shapes import Shape
 from .fingerprint import Imagery, fingerprint_of
+from .record import Record
 from .settings import RunSettings, SourceSettings
 
 MAX_OPEN = 8  # A layer may have more rasters than a process may have files open.
+# A feature's thumbnail has a margin, shows at least this share of a chip, and dims what is around.
+THUMBNAIL_MARGIN, MIN_THUMBNAIL_SHARE, OUTSIDE_BRIGHTNESS = 0.15, 0.4, 0.45
 
 
 @dataclass(frozen=True)
@@ -76,10 +85,60 @@ class Pictures:
                 f"A tile lies outside {recorded.name}. Check that it has not been moved or "
                 "reprojected."
             )
+        return read_image(*self._sheet(recorded), bounds, shape)
+
+    def covers(self, tile: Record) -> bool:
+        """Tell whether there is imagery to show of a tile."""
+        settings = self._layer.settings
+        if settings.features:
+            return bool(self._sources_under(tile))
+        return has_imagery(settings.source(tile.source, tile.bounds), tile.bounds)
+
+    def chip(self, tile: Record) -> tuple[Bounds, MaskedImage]:
+        """Return the ground that the model saw, and its pixels. Raises `RasterError`.
+
+        A feature is masked beyond its footprint. One that took several chips is shrunk into one.
+        """
+        side_px = self._layer.settings.chip
+        if not self._layer.settings.features:
+            image = self.read(tile.source, tile.bounds, (side_px, side_px))
+            return tile.bounds, image.without_collar()
+        frame, image, inside = self._read_feature(tile, side_px, 1, 0)
+        return frame, MaskedImage(image.rgb, image.valid & inside)
+
+    def thumbnail(self, tile: Record, side_px: int) -> np.ndarray:
+        """Return (side_px, side_px, 3) bytes for people to look at. Raises `RasterError`."""
+        shape = side_px, side_px
+        if not self._layer.settings.features:
+            return self.read(tile.source, tile.bounds, shape).on_white(shape)
+        if not self.covers(tile):
+            return np.full((*shape, 3), 255, np.uint8)
+        _, image, inside = self._read_feature(tile, side_px, MIN_THUMBNAIL_SHARE, THUMBNAIL_MARGIN)
+        rgb = np.where(inside, image.rgb, image.rgb * OUTSIDE_BRIGHTNESS)
+        return MaskedImage(rgb, image.valid).on_white(shape)
+
+    def _read_feature(
+        self, tile: Record, side_px: int, min_chip_share: float, margin: float
+    ) -> tuple[Bounds, MaskedImage, np.ndarray]:
+        """Return a square around a feature, its pixels, and flags for those within the feature."""
+        if not (sources := self._sources_under(tile)):
+            raise RasterError("That feature lies outside the imagery. Choose one with a caption.")
+        chip_m = self._layer.settings.chip * (tile.resolution_m or sources[0].resolution[0])
+        frame = square_around(tile.bounds, sources[0].unit_m, chip_m * min_chip_share, margin)
+        image = read_mosaic(map(self._sheet, sources), frame, side_px)
+        return frame, image, Stencil.of(Shape.of(tile.footprint)).flags(frame, side_px)
+
+    def _sources_under(self, tile: Record) -> list[SourceSettings]:
+        """List the rasters that a feature's bounds meet, its own first."""
+        sources = self._layer.settings.sources if tile.geometry else ()
+        under = (source for source in sources if source.extent.intersection(tile.bounds))
+        return sorted(under, key=lambda source: source.name != tile.source)
+
+    def _sheet(self, recorded: SourceSettings) -> Sheet:
         found = self._found.get(recorded.name) or self._find(recorded)
         source = self._open.pop(recorded.name, None) or self._open_source(found.address, found.crs)
         self._open = dict([*self._open.items(), (recorded.name, source)][-MAX_OPEN:])
-        return read_image(source, found.rendering, bounds, shape)
+        return Sheet(source, found.rendering)
 
     def _find(self, recorded: SourceSettings) -> _Found:
         for address in [] if recorded.name in self._faults else self._candidates(recorded):

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..geometry import Bounds, Polygon
+from ..shapes import Shape
 from ..toolkit import Feature, Value
-from .schema import FIELDS
+from .schema import FEATURE_FIELDS, FIELDS
 
 
 @dataclass(frozen=True)
 class Record:
     """A feature of a tile layer. Any field may be null, since users can draw and edit tiles."""
 
-    bounds: Bounds  # In the layer's CRS.
+    bounds: Bounds  # In the layer's CRS. NaN where it has no geometry.
     tile_id: str | None = None
     source: str | None = None
     resolution_m: float | None = None
@@ -32,13 +34,23 @@ class Record:
     model_theme: str | None = None
     tag_chances: bytes | None = field(default=None, repr=False)  # The model's, whatever the review.
     fid: int = 0  # The feature's id, which counts from 1 once it is stored.
-    outline: Polygon | None = None  # Only where the tile does not fill its bounds.
+    outline: Polygon | Shape | None = None  # Only where the tile does not fill its bounds.
     user_fields: Mapping[str, Value] = field(default_factory=dict)  # Those that the user added.
+    # The rest are only for the user's own features.
+    seen_share: float | None = None  # The part of the footprint that the model saw.
+    feature_wkb: bytes | None = field(default=None, repr=False)  # A point's or a line's geometry.
+    footprint_wkb: bytes | None = field(default=None, repr=False)  # See `with_footprints`.
+    checksums: bytes | None = field(default=None, repr=False)  # See `checksums_of`.
 
     @property
-    def footprint(self) -> Polygon:
-        """The ground that the tile covers, in the layer's CRS."""
+    def footprint(self) -> Polygon | Shape:
+        """The ground that the tile covers, in the layer's CRS. Several parts make a `Shape`."""
         return self.outline or self.bounds.polygon
+
+    @property
+    def geometry(self) -> Polygon | Shape | None:
+        """The footprint, or None where it has none."""
+        return None if math.isnan(self.bounds.west) else self.footprint
 
     @property
     def plain_user_fields(self) -> dict[str, str | float]:
@@ -49,6 +61,7 @@ class Record:
     @property
     def feature(self) -> Feature:
         """The footprint and the fields that are not null, ready to be written."""
-        values = {name: getattr(self, name) for name in FIELDS} | dict(self.user_fields)
+        values = {name: getattr(self, name) for name in (*FIELDS, *FEATURE_FIELDS)}
+        values.update(self.user_fields)
         given = {name: value for name, value in values.items() if value is not None}
-        return Feature(self.footprint, given)
+        return Feature(self.geometry, given)

@@ -6,7 +6,8 @@ FORMAT_VERSION = 2
 TABLE = "tiles"
 METADATA_KEY = "TILESCRIBE"
 
-CAPTIONED, FAILED = "captioned", "failed"  # The values of `status`.
+# The values of `status`. A blank tile has no row, but a user's feature always has one.
+CAPTIONED, FAILED, BLANK = "captioned", "failed", "blank"
 ACCEPTED, CORRECTED, REJECTED = "accepted", "corrected", "rejected"  # The values of `review`.
 UNFAMILIAR = "unfamiliar"  # The theme of a tile that is unlike anything the model learnt from.
 
@@ -32,6 +33,13 @@ TAG_FIELDS: dict[str, type] = {
     "tag_chances": bytes,
 }
 FIELDS = FORMAT_1_FIELDS | TAG_FIELDS
+# Only a layer of the user's own features has these.
+FEATURE_FIELDS: dict[str, type] = {
+    "seen_share": float,
+    "feature_wkb": bytes,
+    "footprint_wkb": bytes,
+    "checksums": bytes,
+}
 
 
 def needs_64_bits(field: str, kind: type) -> bool:

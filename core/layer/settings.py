@@ -11,14 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import StoreError
+from ..files import Stamp, stamp_of
 from ..geometry import Bounds, Point
 from ..imagery.rendering import Stretch
 from ..tags import Tag
 from ..toolkit import Value
 from .fingerprint import Fingerprint, Imagery
 from .reviews import Verdict
-from .schema import FIELDS, FORMAT_1_FIELDS, FORMAT_VERSION
+from .schema import FEATURE_FIELDS, FIELDS, FORMAT_1_FIELDS, FORMAT_VERSION
 from .store import Store, not_a_tile_layer
+
+_FIELDS_OF_FEATURES = FIELDS | FEATURE_FIELDS
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,23 @@ class EarlierDate:
 
 
 @dataclass(frozen=True)
+class FeatureSettings:
+    """The user's features that a run captioned in place of a grid."""
+
+    count: int
+    digest: str  # Of their geometry, by which a resumed run knows them again.
+    resolution: float | None  # The one that the user set. Otherwise each feature has its own.
+    fields: Mapping[str, str]  # Their fields, and the name that each has in the layer.
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> FeatureSettings:
+        """Read the item `features`."""
+        resolution = saved["resolution"] and _positive(saved["resolution"])
+        fields = {own: str(name) for own, name in saved["fields"].items()}
+        return cls(int(saved["count"]), str(saved["digest"]), resolution, fields)
+
+
+@dataclass(frozen=True)
 class RunSettings:
     """The model, the grid and the rasters of a run."""
 
@@ -94,10 +114,12 @@ class RunSettings:
     tags: tuple[Tag, ...] = ()  # The model's, in the order of `tag_chances`.
     format: int = FORMAT_VERSION
     before: EarlierDate | None = None  # Only in a layer that compares two dates.
+    features: FeatureSettings | None = None  # Only where the rows are the user's features.
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> RunSettings:
         """Read what `to_json` wrote, once it is parsed."""
+        features = saved.get("features")
         return cls(
             model=str(saved["model"]),
             chip=int(_positive(saved["chip"])),
@@ -119,12 +141,13 @@ class RunSettings:
             tags=tuple(Tag(**tag) for tag in saved.get("tags", ())),
             format=saved["format"],
             before=EarlierDate.from_json(saved["before"]) if saved.get("before") else None,
+            features=FeatureSettings.from_json(features) if features else None,
         )
 
     def to_json(self) -> str:
         """Return the text to keep in the layer's metadata."""
         saved = asdict(self)
-        for key in ("before",):
+        for key in ("before", "features"):
             if saved[key] is None:
                 del saved[key]
         for part in (saved, *saved["sources"]) if self.format == 1 else ():
@@ -135,7 +158,9 @@ class RunSettings:
 
     @property
     def fields(self) -> dict[str, type]:
-        """TileScribe's own fields in a layer of this format."""
+        """TileScribe's own fields in a layer of this format and kind."""
+        if self.features:
+            return _FIELDS_OF_FEATURES
         return FORMAT_1_FIELDS if self.format == 1 else FIELDS
 
     @property
@@ -166,6 +191,21 @@ def read_settings(store: Store) -> RunSettings:
         f"{store.path.name} has format {saved['format']}, and this TileScribe reads up to "
         f"{FORMAT_VERSION}. Upgrade TileScribe."
     )
+
+
+class SavedSettings:
+    """A layer's settings, which are read again only once its file has changed."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._last: tuple[Stamp, RunSettings] | None = None
+
+    def read(self) -> RunSettings:
+        """See `read_settings`."""
+        stamp = stamp_of(self.store.path)
+        if not (self._last and self._last[0] == stamp):
+            self._last = stamp, read_settings(self.store)
+        return self._last[1]
 
 
 def check_one_date(settings: RunSettings, path: Path) -> None:

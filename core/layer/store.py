@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,6 +12,8 @@ import numpy as np
 
 from ..errors import StoreError
 from ..geometry import Bounds, Polygon
+from ..shapes import POLYGON, Shape
+from ..toolkit import Feature
 from .record import Record
 from .schema import FIELDS, TABLE
 
@@ -26,7 +29,7 @@ class Table:
     fids: list[int]
     columns: dict[str, list[Any]]  # By field, with None for null.
     bounds: np.ndarray  # (features, 4). NaN where a feature has no geometry.
-    outlines: Mapping[int, Polygon]  # By position, for the features that are not rectangles.
+    outlines: Mapping[int, Polygon | Shape]  # By position, for those that are not rectangles.
 
     def __len__(self) -> int:
         return len(self.fids)
@@ -43,6 +46,17 @@ class Table:
             **own,
         )
 
+    def with_footprints(self) -> Table:
+        """Return a layer of features as its run made it.
+
+        An export has their own points or lines as its geometry, and their footprints in a field.
+        """
+        bounds, outlines = self.bounds.copy(), dict(self.outlines)
+        for position, wkb in enumerate(self.columns["footprint_wkb"]):
+            if (shape := stored_shape(wkb)) and shape.kind == POLYGON:
+                bounds[position], outlines[position] = shape.bounds, as_outline(shape)
+        return replace(self, bounds=bounds, outlines=outlines)
+
 
 class Store(Protocol):
     """A GeoPackage. Each call opens and closes it, and raises `StoreError` on any fault."""
@@ -53,7 +67,13 @@ class Store(Protocol):
     def layer_names(self) -> list[str]:
         """List the file's vector layers."""
 
-    def create(self, crs_wkt: str, metadata: str, fields: Mapping[str, type] = FIELDS) -> None:
+    def create(
+        self,
+        crs_wkt: str,
+        metadata: str,
+        fields: Mapping[str, type] = FIELDS,
+        geometry_type: str = POLYGON,
+    ) -> None:
         """Make a new file with an empty tile layer."""
 
     def metadata(self) -> str | None:
@@ -70,6 +90,32 @@ class Store(Protocol):
 
     def append(self, records: Sequence[Record]) -> None:
         """Add all the records in one transaction."""
+
+
+def stored_shape(wkb: bytes | None) -> Shape | None:
+    """Read the geometry in a field. A user can put anything there, which then counts as none."""
+    try:
+        return Shape.from_wkb(wkb)
+    except (struct.error, ValueError, RecursionError):
+        return None
+
+
+def as_outline(shape: Shape) -> Polygon | Shape:
+    """Return polygons as a `Table` holds them: a `Shape` only if there are several."""
+    if len(shape.parts) > 1:
+        return shape
+    return Polygon(tuple(tuple(map(tuple, ring.tolist())) for ring in shape.parts[0]))
+
+
+def features_of(records: Sequence[Record], *, multi: bool) -> list[Feature]:
+    """Return records ready to be written. With `multi`, each geometry is a MultiPolygon."""
+    features = [record.feature for record in records]
+    if not multi:
+        return features
+    return [
+        Feature(shape and replace(Shape.of(shape), is_multi=True), values)
+        for shape, values in features
+    ]
 
 
 def address_of_table(path: Path, table: str) -> Path:

@@ -19,15 +19,18 @@ from ...core.layer.schema import FIELDS, METADATA_KEY, TABLE, needs_64_bits
 from ...core.layer.store import (
     RECTANGLE_SHARE,
     Table,
+    as_outline,
     cannot_create,
     cannot_read,
     cannot_write,
+    features_of,
     is_undefined,
     missing_field,
     not_a_tile_layer,
     not_text,
     was_interrupted,
 )
+from ...core.shapes import POLYGON, Shape
 from ...core.toolkit import Feature, Value, VectorFile
 
 _OGR_TYPES = {
@@ -72,9 +75,16 @@ class OgrStore:
             file = _checked(gdal.OpenEx(str(self.path), mode))
             return [file.GetLayer(number).GetName() for number in range(file.GetLayerCount())]
 
-    def create(self, crs_wkt: str, metadata: str, fields: Mapping[str, type] = FIELDS) -> None:
+    def create(
+        self,
+        crs_wkt: str,
+        metadata: str,
+        fields: Mapping[str, type] = FIELDS,
+        geometry_type: str = POLYGON,
+    ) -> None:
         """Make a new file with an empty tile layer."""
-        write_vectors(VectorFile(self.path, "GPKG", crs_wkt, fields, metadata), [])
+        file = VectorFile(self.path, "GPKG", crs_wkt, fields, metadata, {}, geometry_type)
+        write_vectors(file, [])
 
     def metadata(self) -> str | None:
         """Return the text that `create` kept, if the tile layer has any."""
@@ -114,7 +124,7 @@ class OgrStore:
         """Add all the records in one transaction."""
         geopackage.wait_for_turn(self.path)
         with _waiting_for_readers(), self._layer(write=True) as layer:
-            _add(layer, [record.feature for record in records])
+            _add(layer, features_of(records, multi=layer.GetGeomType() == ogr.wkbMultiPolygon))
 
     def _getter(
         self, layer: ogr.Layer, name: str
@@ -154,7 +164,7 @@ def write_vectors(target: VectorFile, features: Sequence[Feature]) -> None:
             crs = crs if target.crs_wkt or target.driver == "GPKG" else None
             options = _options(target.layer_options)
             geometry_type = getattr(ogr, f"wkb{target.geometry_type}")
-            layer = _checked(file.CreateLayer(TABLE, crs, geometry_type, options))
+            layer = _checked(file.CreateLayer(target.layer, crs, geometry_type, options))
             for name, kind in target.fields.items():
                 if layer.GetLayerDefn().GetFieldIndex(name) < 0:  # KML has two of its own.
                     _check(layer.CreateField(_field_definition(name, kind)))
@@ -187,14 +197,19 @@ def _iso_date(feature: ogr.Feature, number: int) -> str:
     return feature.GetFieldAsString(number).replace("/", "-").replace(" ", "T")
 
 
-def footprint_of(geometry: ogr.Geometry | None) -> tuple[Sequence[float], Polygon | None]:
+def footprint_of(geometry: ogr.Geometry | None) -> tuple[Sequence[float], Polygon | Shape | None]:
     """Return a shape's bounds, and its outline unless it is a rectangle."""
     if geometry is None or geometry.IsEmpty():
         return [math.nan] * 4, None
     west, east, south, north = geometry.GetEnvelope()
     outline, rectangle_area = None, RECTANGLE_SHARE * (east - west) * (north - south)
-    if geometry.GetGeometryName() == "POLYGON" and geometry.GetArea() < rectangle_area:
-        outline = Polygon(tuple(tuple(xyz[:2] for xyz in ring.GetPoints()) for ring in geometry))
+    kind = geometry.GetGeometryName()
+    has_parts = kind == "MULTIPOLYGON" and geometry.GetGeometryCount() > 1
+    if has_parts or (kind in ("POLYGON", "MULTIPOLYGON") and geometry.GetArea() < rectangle_area):
+        flat = geometry.Clone()
+        flat.FlattenTo2D()
+        shape = Shape.from_wkb(bytes(flat.ExportToIsoWkb()))
+        outline = shape and as_outline(shape)
     return (west, south, east, north), outline
 
 
