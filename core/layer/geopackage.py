@@ -15,7 +15,7 @@ from xml.etree.ElementTree import Element, SubElement, fromstring, tostring  # n
 from ..errors import StoreError, first_line
 from ..geometry import Bounds
 from ..toolkit import Value
-from .schema import METADATA_KEY, TABLE
+from .schema import METADATA_KEY, TABLE, needs_64_bits
 from .store import cannot_read, cannot_write, is_locked, not_a_tile_layer
 
 WAIT_SECONDS = 60  # How long a write waits for other programs, such as a search of a large layer.
@@ -25,7 +25,7 @@ GDAL_WAIT_OPTION = "SQLITE_BUSY_TIMEOUT"  # In milliseconds.
 CHECKSUM_KEY, COLLECTIONS_KEY = "TILESCRIBE_EXPORT", "TILESCRIBE_COLLECTIONS"
 _GDAL = "http://gdal.org"
 _PLUMBING = ("gpkg_", "rtree_", "sqlite_", "ogr_empty_table")
-_SQL_TYPES = {str: "TEXT", float: "REAL", int: "MEDIUMINT", bytes: "BLOB"}
+_SQL_TYPES = {str: "TEXT", float: "REAL", int: "MEDIUMINT", bool: "BOOLEAN", bytes: "BLOB"}
 _STYLES, _STYLE_NAME = "layer_styles", "TileScribe"
 _STYLE_COLUMNS = {  # As QGIS makes them.
     "id": "INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL",
@@ -132,8 +132,14 @@ class GeoPackage:
         """Add those of `fields` that the layer lacks."""
         present = {name.lower() for name in self.columns(TABLE)}
         for name, kind in fields.items():
-            if name not in present:
-                self._database.execute(f"ALTER TABLE tiles ADD {_quoted(name)} {_SQL_TYPES[kind]}")
+            if name.lower() not in present:
+                sql_type = "INTEGER" if needs_64_bits(name, kind) else _SQL_TYPES[kind]
+                self._database.execute(f"ALTER TABLE tiles ADD {_quoted(name)} {sql_type}")
+
+    def drop_field(self, name: str) -> None:
+        """Remove a field that holds nothing. The SQLite of some builds of QGIS 3.22 leaves it."""
+        if sqlite3.sqlite_version_info >= (3, 35):
+            self._database.execute(f"ALTER TABLE tiles DROP {_quoted(name)}")
 
     def update(self, fid: int, values: Mapping[str, Value]) -> None:
         """Change some fields of a feature."""

@@ -2,38 +2,34 @@
 
 from __future__ import annotations
 
-import re
 import zlib
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-
-import numpy as np
 
 from ..files import stamp_of
 from ..geometry import Bounds
 from ..toolkit import Value
-from .carried import Annotations, ground_key, label_of, without
+from .carried import Annotations, annotation_key, label_of, twin_marks, without
+from .origins import copied_fields, in_place
 from .record import Record
 from .reviews import Verdict, review_of
 from .settings import RunSettings, read_settings
 from .store import Store
 
-GRID_ID = re.compile(r"(.+m)/\d+/\d+", re.DOTALL)  # A run's tile id, and within it the grid's.
 _FIELDS = ("tile_id", "source", "status", "caption", "model_caption", "review")
-_SIZE_SLACK = 1e-3
 
 
 class Inventory:
     """A tile layer, read without the model's answers. A position is a feature's place in it."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, settings: RunSettings | None = None) -> None:
         """Read the layer. Raises `StoreError`, since what cannot be read must not be replaced."""
-        self.settings = read_settings(store)
+        self.settings = settings or read_settings(store)
         self.stamp = stamp_of(store.path)
         own = self.settings.fields
         self.user_fields = {name: kind for name, kind in store.fields().items() if name not in own}
-        self.table = store.read([*_FIELDS, *self.user_fields])
+        self._fields = (*_FIELDS, "checksums") if self.settings.features else _FIELDS
+        self.table = store.read([*self._fields, *self.user_fields])
         self.made = sorted(self._find_made())
         self.drawn = sorted(set(range(len(self.table))).difference(self.made))  # The user's own.
 
@@ -45,7 +41,7 @@ class Inventory:
 
     def record(self, position: int) -> Record:
         """Return one feature."""
-        return self.table.record(position, _FIELDS)
+        return self.table.record(position, self._fields)
 
     def verdict(self, position: int) -> Verdict | None:
         """Return a feature's verdict, if it has one."""
@@ -58,11 +54,10 @@ class Inventory:
         """Return the settings, less the waiting annotations that have found their tiles."""
         waiting, applied = Annotations(self.settings, self.user_fields), set()
         for position in self.made if waiting else ():
-            source, tile_id = (self.table.columns[name][position] for name in ("source", "tile_id"))
-            for key in waiting.keys_of(source, self._bounds(position)):
+            for key in waiting.waiting_for(tile := self.record(position)):
                 # Release 0.1.0 applied a verdict only to a tile of the same id.
                 label, images = label_of(key), self.settings.earlier_images
-                if label in images or label == tile_id or self.verdict(position):
+                if label in images or label == tile.tile_id or self.verdict(position):
                     applied.add(key)
         return without(self.settings, applied)
 
@@ -71,12 +66,13 @@ class Inventory:
         settled = self.settled()
         reviews, values = dict(settled.earlier_reviews), dict(settled.earlier_values)
         images, labels = dict(settled.earlier_images), {}
+        marks = twin_marks(self.table, self.made) if settled.features else {}
         for position in filter(self._is_annotated, positions):
             if (name := self.table.columns["source"][position]) not in labels:
                 image = settled.source(name, self._bounds(position)).imagery
                 labels[name] = f"{image.name} {zlib.crc32(ascii(image).encode()):08x}"
                 images[labels[name]] = image
-            key = ground_key(labels[name], self._bounds(position))
+            key = annotation_key(labels[name], self.record(position), marks.get(position, ""))
             if verdict := self.verdict(position):
                 reviews[key] = verdict
             if row := self._values(position):
@@ -86,20 +82,12 @@ class Inventory:
         )
 
     def _find_made(self) -> Iterator[int]:
-        """Yield the tiles that a run made, and that the user has not reshaped, split or copied."""
-        tile_ids, bounds = self.table.columns["tile_id"], self.table.bounds
-        grids = defaultdict(list)
-        for position, tile_id in enumerate(tile_ids):
-            if position not in self.table.outlines and (match := GRID_ID.fullmatch(str(tile_id))):
-                grids[match[1]].append(position)
+        """Yield the tiles that a run made, and that the user has not moved, reshaped or copied."""
         firsts: dict[str, int] = {}
-        for positions in map(np.array, grids.values()):
-            sizes = bounds[positions, 2:] - bounds[positions, :2]
-            usual = np.sort(sizes, axis=0)[len(sizes) // 2]
-            for position in positions[np.isclose(sizes, usual, _SIZE_SLACK, 0).all(1)].tolist():
-                first = firsts.setdefault(tile_ids[position], position)
-                if first == position or self._is_plain_copy(position, first):
-                    yield position
+        for position in in_place(self.table, self.settings):
+            first = firsts.setdefault(self.table.columns["tile_id"][position], position)
+            if first == position or self._is_plain_copy(position, first):
+                yield position
 
     def _is_plain_copy(self, position: int, first: int) -> bool:
         return self._bounds(position) == self._bounds(first) and not self._is_annotated(position)
@@ -108,11 +96,14 @@ class Inventory:
         return bool(self.verdict(position) or self._values(position))
 
     def _values(self, position: int) -> dict[str, Value]:
-        """Return the user's values that are not null, with bytes in hex so that JSON takes them."""
+        """Return the values that the user has set, with bytes in hex so that JSON takes them."""
+        is_edited = (
+            copied_fields(self.record(position), self.settings) if self.settings.features else {}
+        )
         return {
             name: value.hex() if isinstance(value, bytes) else value
             for name in self.user_fields
-            if (value := self.table.columns[name][position]) is not None
+            if is_edited.get(name, (value := self.table.columns[name][position]) is not None)
         }
 
     def _bounds(self, position: int) -> Bounds:
