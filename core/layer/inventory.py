@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -16,6 +17,7 @@ from .reviews import Verdict, review_of
 from .settings import RunSettings, read_settings
 from .store import Store
 
+GRID_ID = re.compile(r"(.+m)/\d+/\d+", re.DOTALL)  # A grid tile's id.
 _FIELDS = ("tile_id", "source", "status", "caption", "model_caption", "review")
 
 
