@@ -52,7 +52,7 @@ def caption(  # noqa: PLR0913
         max_tiles: Refuse a larger run. By default 10,000,000, or 5,000 for a web layer.
         model: A bundled model's name, or a model folder.
         runtime: "onnx" or "torch". By default PyTorch on a GPU, and otherwise ONNX Runtime.
-        device: "auto", "cpu", "cuda" or "mps".
+        device: "auto", "cpu", "cuda", "mps" or "directml".
         scheduler: The address of a dask cluster to spread the work over.
         resume: Finish an output that was interrupted.
         overwrite: Replace an output that exists. Its reviews are kept.

@@ -71,7 +71,8 @@ class Options(QgsCollapsibleGroupBoxBasic):
         self.chip, self.device = QComboBox(), QComboBox()
         for size in CHIP_SIZES:
             self.chip.addItem(f"{size} px", size)
-        for device, label in zip(DEVICES, (tr("Automatic"), "CPU", "CUDA", tr("Apple GPU"))):
+        labels = tr("Automatic"), "CPU", "CUDA", tr("Apple GPU"), "DirectML"
+        for device, label in zip(DEVICES, labels):
             self.device.addItem(label, device)
         self.chip.setCurrentIndex(max(0, self.chip.findData(settings.CHIP.get())))
         self.device.setCurrentIndex(max(0, self.device.findData(settings.DEVICE.get())))

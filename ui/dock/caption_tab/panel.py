@@ -32,6 +32,7 @@ from ...text import tr
 from ...widgets import Note, ask, button, delayed, narrow, row
 from ...worker.readiness import Readiness
 from ..area_chooser import VISIBLE, WHOLE, AreaChooser
+from ..sample_offer import SampleOffer
 from .live_tiles import LiveTiles
 from .options import ModelChooser, Options
 from .output_chooser import OutputChooser
@@ -65,6 +66,7 @@ class CaptionPanel(QWidget):
         self.cancel_button = button(tr("Cancel"), self._cancel)
         self.spot_button = button(tr("Caption one spot"), self.spot_wanted.emit)
         self.spot_button.setToolTip(tr("Click the map to see what the model says of that place."))
+        self.sample = SampleOffer(iface, tasks, readiness)
         self._lay_out()
 
         self._timer = delayed(self, self._update_preview, PREVIEW_DELAY_MS)
@@ -100,6 +102,7 @@ class CaptionPanel(QWidget):
         form.addRow(tr("Model"), self.model)
         form.addRow(tr("Save to"), self.output)
         layout = QVBoxLayout(self)
+        layout.addWidget(self.sample)
         layout.addLayout(form)
         layout.addWidget(self.preview)
         layout.addLayout(row(self.caption_button, self.resume_button, self.bar, self.cancel_button))
