@@ -60,9 +60,12 @@ class BlockResult:
 class Engine(Protocol):
     """Captions blocks, and returns their results in order."""
 
-    device: str
-    notices: list[str]
+    notices: list[str]  # It grows if a GPU fails during the run.
     block_size: int
+
+    @property
+    def device(self) -> str:
+        """What runs the model now."""
 
     def run(
         self, blocks: Iterable[Block], check_cancelled: CheckCancelled
@@ -75,8 +78,12 @@ class LocalEngine:
 
     def __init__(self, captioner: Captioner) -> None:
         self._captioner = captioner
-        self.device, self.notices = captioner.device, captioner.notices
-        self.block_size = captioner.batch_size
+        self.notices, self.block_size = captioner.notices, captioner.batch_size
+
+    @property
+    def device(self) -> str:
+        """What runs the model now. A GPU that fails gives way to the CPU."""
+        return self._captioner.device
 
     def run(
         self, blocks: Iterable[Block], check_cancelled: CheckCancelled

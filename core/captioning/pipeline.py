@@ -87,12 +87,16 @@ def run_pipeline(
     blocks = _blocks(plans, engine.block_size, earlier.tile_ids)
     tag_set = TagSet(plans[0].model.tags)
     pending: list[Record] = []
+    notices_shown = len(engine.notices)
     started_at, committed_at = time.monotonic(), -COMMIT_SECONDS
     try:
         for block in engine.run(blocks, lambda: feedback.progress(summary.done, total)):
             records = [earlier.annotations.applied_to(new, tag_set) for new in block.records]
             pending += records
             summary.add(block)
+            for notice in engine.notices[notices_shown:]:
+                feedback.notice(notice)
+                notices_shown += 1
             if pending and time.monotonic() - committed_at >= COMMIT_SECONDS:
                 due, pending = pending, []
                 store.append(due)
@@ -105,6 +109,7 @@ def run_pipeline(
             store.append(pending)
     if summary.failed and not (summary.captioned or summary.earlier):
         raise RasterError(f"No tile could be read. {summary.read_error}")
+    summary.device = engine.device
     if summary.failed:
         feedback.notice(
             f"The layer is incomplete: {summary.failed:,} of its tiles could not be read. "
