@@ -138,7 +138,7 @@ class Area:
         if not (crs and self.edges.size):
             return self
         drawn = self.origin.drawn if self.origin else replace(self, crs=self.crs or crs)
-        widths = _world_width(drawn.crs, reproject), _world_width(crs, reproject)
+        widths = world_width(drawn.crs, reproject), world_width(crs, reproject)
         area = replace(drawn, crs=crs, origin=_Origin(drawn, reproject, *widths))
         with suppress(CrsError):  # Some corner has no place in `crs`, though other parts may.
             area = replace(area, edges=_moved(drawn.edges, drawn.crs, crs, reproject))
@@ -151,16 +151,16 @@ class Area:
         """
         if self.origin is None:
             return self._meeting(bounds)
-        area, reproject, drawn_world_width, world_width = self.origin
+        area, reproject, drawn_world_width, own_world_width = self.origin
         if area.crs != self.crs:
-            if window := self.origin.window(bounds, self.crs):
+            if window := window_around(bounds, self.crs, area.crs, reproject, drawn_world_width):
                 area = area._meeting(window, drawn_world_width)
                 area = area._with(*clamp(area.edges, window))
             if area.edges.size:
                 area = area._with(*densify(area.edges))
                 edges = _moved(area.edges, area.crs, self.crs, reproject)
-                area = Area(edges, area.polygon)._unwrapped(world_width)
-        return replace(area._meeting(bounds, world_width), crs=self.crs)
+                area = Area(edges, area.polygon)._unwrapped(own_world_width)
+        return replace(area._meeting(bounds, own_world_width), crs=self.crs)
 
     def _with(self, edges: np.ndarray, rows: np.ndarray) -> Area:
         return Area(edges, self.polygon[rows], self.crs)
@@ -195,6 +195,16 @@ class Area:
         """The rectangle around all polygons."""
         points = self.edges.reshape(-1, 2)
         return Bounds(*points.min(0).tolist(), *points.max(0).tolist())
+
+    @property
+    def polygons(self) -> list[Polygon]:
+        """The polygons that `of` joined."""
+        jumps = (self.edges[1:, :2] != self.edges[:-1, 2:]).any(1) | (np.diff(self.polygon) != 0)
+        rings: dict[float, list[list[Point]]] = {}
+        for rows in filter(len, np.split(np.arange(len(self.edges)), np.flatnonzero(jumps) + 1)):
+            ring = [(x, y) for x, y in self.edges[rows, :2].tolist()]
+            rings.setdefault(self.polygon[rows[0]], []).append([*ring, ring[0]])
+        return [*map(Polygon, rings.values())]
 
     @property
     def digest(self) -> str:
@@ -238,22 +248,28 @@ class _Origin(NamedTuple):
 
     drawn: Area
     reproject: Reproject
-    drawn_world_width: float  # See `_world_width`.
+    drawn_world_width: float  # See `world_width`.
     world_width: float
 
-    def window(self, bounds: Bounds, crs: str) -> Bounds | None:
-        """Return a rectangle in the area's own CRS around `bounds`, unless they are too wide."""
-        lattice = np.stack(np.meshgrid(*np.linspace(bounds[:2], bounds[2:], 9).T), axis=-1)
-        try:
-            xs, ys = _moved(lattice, crs, self.drawn.crs, self.reproject).reshape(-1, 2).T
-        except CrsError:
+
+def window_around(
+    bounds: Bounds, from_crs: str, to_crs: str, reproject: Reproject, width: float
+) -> Bounds | None:
+    """Return a rectangle in `to_crs`, whose `world_width` is `width`, around `bounds`.
+
+    There is none if they are too wide, or have no place there.
+    """
+    lattice = np.stack(np.meshgrid(*np.linspace(bounds[:2], bounds[2:], 9).T), axis=-1)
+    try:
+        xs, ys = _moved(lattice, from_crs, to_crs, reproject).reshape(-1, 2).T
+    except CrsError:
+        return None
+    if width:
+        xs = xs - width * ((xs - xs[0]) / width).round()
+        if np.ptp(xs) > width / 2:
             return None
-        if width := self.drawn_world_width:
-            xs = xs - width * ((xs - xs[0]) / width).round()
-            if np.ptp(xs) > width / 2:
-                return None
-        window = Bounds(xs.min(), ys.min(), xs.max(), ys.max())
-        return window.grown(max(window.width, window.height) / 20)
+    window = Bounds(xs.min(), ys.min(), xs.max(), ys.max())
+    return window.grown(max(window.width, window.height) / 20)
 
 
 def wrap_longitudes(points: Sequence[Point]) -> list[Point]:
@@ -269,7 +285,7 @@ def _moved(points: np.ndarray, from_crs: str, to_crs: str, reproject: Reproject)
     return np.reshape(reproject(points.reshape(-1, 2).tolist(), from_crs, to_crs), points.shape)
 
 
-def _world_width(crs: str, reproject: Reproject) -> float:
+def world_width(crs: str, reproject: Reproject) -> float:
     """Return the map units after which x comes round to the same place, or 0 if it never does."""
     for width in WORLD_WIDTHS:
         with suppress(CrsError):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .geometry import Bounds, Polygon
+from .geometry import Bounds, Polygon, Reproject
 
 POINT, LINE, POLYGON = "Point", "LineString", "Polygon"
 _KINDS = (POINT, LINE, POLYGON)  # In the order of their codes in WKB, and of their dimensions.
@@ -73,6 +73,11 @@ class Shape:
         parts = (part for part in self.parts if self.kind == POLYGON and len(part[0]) > 3)
         return [Shape(POLYGON, [[ring for ring in part if len(ring) > 3]]) for part in parts]
 
+    @property
+    def filled_rings(self) -> list[Shape]:
+        """Each of the polygons' rings, holes too, as a polygon of its own."""
+        return [Shape(POLYGON, [[ring]]) for part in self.parts for ring in part]
+
     def with_points(self, points: np.ndarray) -> Shape:
         """Return the shape with other places for its `points`."""
         lengths = [len(path) for part in self.parts for path in part]
@@ -108,6 +113,17 @@ class Shape:
         if self.kind != POLYGON:
             parts = [path[0] if self.kind == POINT else path for (path,) in parts]
         return {"type": self.geometry_type, "coordinates": parts if self.is_multi else parts[0]}
+
+
+def reprojected(
+    shapes: Sequence[Shape | None], from_crs: str, to_crs: str, reproject: Reproject
+) -> list[Shape | None]:
+    """Move the vertices of many shapes, in one call of `reproject`. Raises `CrsError`."""
+    if not (groups := [shape.points for shape in shapes if shape]):
+        return list(shapes)
+    points = np.array(reproject(np.concatenate(groups).tolist(), from_crs, to_crs))
+    moved = iter(np.split(points, np.cumsum([*map(len, groups)])))
+    return [shape and shape.with_points(next(moved)) for shape in shapes]
 
 
 def _part_wkb(code: int, part: Part) -> bytes:

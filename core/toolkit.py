@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol, Union
@@ -15,6 +15,7 @@ from .shapes import POLYGON, Shape
 
 Value = Union[str, int, float, bytes, None]  # What a field of a vector file can hold.
 ImageFormat = Literal["PNG", "JPEG"]
+Embeddings = Callable[[slice], np.ndarray]  # Returns those of some features, as rows.
 JPEG_QUALITY = 85
 BUFFER_SEGMENTS = 4  # In a quarter circle.
 LONGITUDE_NAMES, LATITUDE_NAMES = ("lon", "long", "lng", "longitude"), ("lat", "latitude")
@@ -137,6 +138,14 @@ class Toolkit(Protocol):
 
     def write_vectors(self, file: VectorFile, features: Sequence[Feature]) -> None:
         """Create the file, with the geometry type that its features need. Raises `StoreError`."""
+
+    def write_parquet(
+        self, file: VectorFile, features: Sequence[Feature], embeddings: Embeddings
+    ) -> None:
+        """Create a GeoParquet file. Raises `StoreError`, also if pyarrow is missing."""
+
+    def write_raster(self, path: Path, values: np.ndarray, bounds: Bounds, crs_wkt: str) -> None:
+        """Create a GeoTIFF of (rows, cols) 32-bit floats, with NaN for NoData."""
 
     def encode(self, pixels: np.ndarray, image_format: ImageFormat) -> bytes:
         """Return an image file of (rows, cols, 3) RGB bytes, or (rows, cols, 4) RGBA ones."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import reduce
 
 import shapely
 
@@ -21,8 +22,7 @@ class ShapelyRegion:
     @classmethod
     def of(cls, shapes: Iterable[Polygon | Shape]) -> ShapelyRegion:
         """Join the polygons among `shapes`, and mend any that cross themselves."""
-        polygons = [part.wkb for shape in shapes for part in Shape.of(shape).solid_parts]
-        mended = [*map(_polygons_only, shapely.make_valid(shapely.from_wkb(polygons)))]
+        mended = [_mended(part) for shape in shapes for part in Shape.of(shape).solid_parts]
         return cls(mended[0] if len(mended) == 1 else shapely.union_all(mended))
 
     @property
@@ -49,6 +49,14 @@ def buffer(shape: Shape, distance: float) -> Shape | None:
     geometry = shapely.from_wkb(shape.wkb, on_invalid="fix")
     around = shapely.buffer(geometry, distance, quad_segs=BUFFER_SEGMENTS, cap_style="square")
     return Shape.from_wkb(around.wkb)
+
+
+def _mended(polygon: Shape) -> shapely.Geometry:
+    """Return the ground that lies within an odd number of a polygon's rings, as a map shows it."""
+    if (geometry := shapely.from_wkb(polygon.wkb)).is_valid:
+        return geometry
+    rings = shapely.make_valid(shapely.from_wkb([ring.wkb for ring in polygon.filled_rings]))
+    return reduce(shapely.symmetric_difference, map(_polygons_only, rings))
 
 
 def _geometry_of(other: Region | Bounds) -> shapely.Geometry:

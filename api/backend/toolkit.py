@@ -8,14 +8,24 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from rasterio import CRS, warp
+from rasterio import CRS, MemoryFile, warp
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import CRSError
+from rasterio.transform import from_bounds
 
 from ...core.errors import CrsError, first_line
-from ...core.geometry import Point, Polygon
+from ...core.geometry import Bounds, Point, Polygon
 from ...core.shapes import Shape
-from ...core.toolkit import JPEG_QUALITY, Feature, ImageFormat, Region, VectorFile, Vectors
+from ...core.toolkit import (
+    JPEG_QUALITY,
+    Embeddings,
+    Feature,
+    ImageFormat,
+    Region,
+    VectorFile,
+    Vectors,
+)
+from ..parquet import write_geoparquet
 from . import regions, vectors
 from .store import write_vectors
 
@@ -56,6 +66,22 @@ class RasterioToolkit:
     def write_vectors(self, file: VectorFile, features: Sequence[Feature]) -> None:
         """Create a file of any of GDAL's formats."""
         write_vectors(*file.fitted(features))
+
+    def write_parquet(
+        self, file: VectorFile, features: Sequence[Feature], embeddings: Embeddings
+    ) -> None:
+        """Create a GeoParquet file."""
+        crs = CRS.from_user_input(file.crs_wkt).to_dict(projjson=True) if file.crs_wkt else None
+        write_geoparquet(file, features, embeddings, crs)
+
+    def write_raster(self, path: Path, values: np.ndarray, bounds: Bounds, crs_wkt: str) -> None:
+        """Create a GeoTIFF."""
+        rows, cols = values.shape
+        place = crs_wkt or None, from_bounds(*bounds, cols, rows)
+        with MemoryFile() as memory:
+            with memory.open("GTiff", cols, rows, 1, *place, "float32", np.nan) as file:
+                file.write(values, 1)
+            path.write_bytes(memory.read())  # Python reports a full disk, and GDAL may not.
 
     def encode(self, pixels: np.ndarray, image_format: ImageFormat) -> bytes:
         """Return an image file's bytes."""

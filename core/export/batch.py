@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..feedback import Feedback
@@ -9,6 +10,18 @@ from ..layer.hits import Hits
 from ..layer.pictures import Pictures
 from ..layer.tile_layer import TileLayer
 from ..toolkit import Toolkit
+from .page import Figures
+
+
+@dataclass(frozen=True)
+class Framing:
+    """What a report says of its tiles. Whatever is left empty, it words from the search."""
+
+    title: str = ""
+    question: str = ""
+    answer: str = ""
+    figures: Sequence[Figures] = ()  # After its own table.
+    method: Mapping[str, str] = field(default_factory=dict)  # Lines for "How it was made".
 
 
 @dataclass(frozen=True)
@@ -20,4 +33,5 @@ class ExportBatch:
     pictures: Pictures
     toolkit: Toolkit
     feedback: Feedback
+    framing: Framing
     notices: list[str] = field(default_factory=list)  # Writers add the limits that they meet.

@@ -13,12 +13,13 @@ from ..layer.store import cannot_create
 _CUT_SHORT = "it was cut short"
 
 
-def seal_geopackage(path: Path) -> None:
-    """Mark an export as unedited. GDAL writes its metadata and its spatial index last."""
+def seal_geopackage(path: Path, table: str, style: str) -> None:
+    """Give an export its style, and mark it as unedited. GDAL writes its spatial index last."""
     try:
         with geopackage.writing(path) as file:
-            file.seal()
-            is_indexed = bool(file.columns("rtree_tiles_geom"))
+            file.save_style(style, table)
+            file.seal(table)
+            is_indexed = bool(file.columns(f"rtree_{table}_geom"))
     except StoreError as error:
         raise cannot_create(path, _CUT_SHORT) from error
     if not is_indexed:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import StoreError
-from . import report, training_data, vectors
+from . import report, tile_files, training_data
 from .batch import ExportBatch
 
 
@@ -18,24 +18,27 @@ class Format:
     label: str
     suffix: str
     write: Callable[[ExportBatch, Path], None]
+    needs_ground: bool = False  # Whether it shows imagery, which a row with no geometry lacks.
 
 
 # Processing knows a format by its place in this list, so add new ones at the end.
 FORMATS = {
-    "html": Format("HTML report", ".html", report.write_report),
-    "gpkg": Format("GeoPackage", ".gpkg", vectors.write_geopackage),
-    "geojson": Format("GeoJSON", ".geojson", vectors.write_geojson),
-    "csv": Format("CSV", ".csv", vectors.write_csv),
-    "shp": Format("Shapefile", ".shp", vectors.write_shapefile),
-    "kml": Format("KML", ".kml", vectors.write_kml),
-    "rsicd": Format("Chips with RSICD-style JSON", ".json", training_data.write_rsicd),
-    "coco": Format("Chips with COCO JSON", ".json", training_data.write_coco),
+    "html": Format("HTML report", ".html", report.write_report, True),
+    "gpkg": Format("GeoPackage", ".gpkg", tile_files.write_geopackage),
+    "geojson": Format("GeoJSON", ".geojson", tile_files.write_geojson),
+    "csv": Format("CSV", ".csv", tile_files.write_csv),
+    "shp": Format("Shapefile", ".shp", tile_files.write_shapefile),
+    "kml": Format("KML", ".kml", tile_files.write_kml),
+    "rsicd": Format("Chips with RSICD-style JSON", ".json", training_data.write_rsicd, True),
+    "coco": Format("Chips with COCO JSON", ".json", training_data.write_coco, True),
+    "parquet": Format("GeoParquet", ".parquet", tile_files.write_parquet),
 }
+_OTHER_SUFFIXES = {".htm": ".html", ".geoparquet": ".parquet"}
 
 
 def choose_format(path: Path, name: str | None) -> Format:
     """Return the format of that name, or else the one that `path` ends in."""
-    suffix = {".htm": ".html"}.get(path.suffix.lower(), path.suffix.lower())
+    suffix = _OTHER_SUFFIXES.get(path.suffix.lower(), path.suffix.lower())
     if name is None:
         name = next((key for key, known in FORMATS.items() if known.suffix == suffix), None)
     if name is None:

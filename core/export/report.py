@@ -1,114 +1,133 @@
-"""One HTML file with an overview map and thumbnails. It holds no script and fetches nothing."""
+"""The report of some tiles, such as a search's: its question, map, figures and tiles."""
 
 from __future__ import annotations
 
-import base64
-from html import escape
+from contextlib import suppress
 from pathlib import Path
-from string import Template
 
-from ..errors import RasterError
+import numpy as np
+
+from ..errors import QueryError, StoreError
 from ..geometry import Bounds
-from ..layer.hits import Hit
+from ..layer.hits import Hit, Hits
+from ..zones.draws import read_draws
+from ..zones.ground import Ground
+from ..zones.overlay import Overlay
+from ..zones.quick_check import QuickCheck, answered_checks
+from ..zones.subjects import COLLECTION, Subjects
+from ..zones.units import ground_size, percent
 from .batch import ExportBatch
+from .page import Card, Figures, Page
+from .report_map import Look, Outline, draw_map
+from .report_parts import checked_figures, how_captioned, how_checked, imagery_name, tile_card
+from .report_pictures import ReportPictures
 
-TEMPLATE = Path(__file__).with_name("report.html")
 MAX_CARDS, MAX_OUTLINES = 500, 20_000
-THUMBNAIL_PX, OVERVIEW_PX = 224, 1100
-MIN_LABELLED_PX = 35  # A narrower outline has no room for its number.
-_MISSING = "Some pictures are missing."
+STRONG_SCORE = 0.8
+LISTED = Look("Listed tile", "#ffe100", 0.15)
+STRONG = Look(f"Match of {STRONG_SCORE:.0%} or more", "#ffe100", 0.4)
+WEAKER = Look("Weaker match", "#ffe100", 0.12)
+CLOSEST = Look("Not a match: only among the closest", "#ffffff", 0, is_dashed=True)
 
 
 def write_report(batch: ExportBatch, path: Path) -> None:
     """Write the report. Where the raster is out of reach, it has outlines and text only."""
-    settings, hits = batch.layer.settings, batch.hits
-    shown, cards = hits[:MAX_CARDS], []
+    layer, hits, framing = batch.layer, batch.hits, batch.framing
+    pictures = ReportPictures(layer, batch.pictures, batch.toolkit, batch.notices)
+    matches = hits if hits.matched is None else hits.take(np.flatnonzero(hits.matched))
+    cards, map_html, checks = _cards(batch, pictures), _map(batch, pictures), _checks(batch)
+    name, is_ranked = imagery_name(layer), hits.scores is not None
+    question = "Which tiles look like the examples?" if is_ranked else "What do these tiles show?"
+    Page(
+        title=framing.title or (f"{hits.query} in {name}" if hits.query else f"Tiles of {name}"),
+        question=framing.question or (f"Where is “{hits.query}”?" if hits.query else question),
+        answers=[framing.answer or _answer(hits, matches), *map(str, checks)],
+        map_html=map_html,
+        notices=pictures.public_notices,
+        figures=[
+            _figures(batch, matches),
+            *framing.figures,
+            *checked_figures(checks, "the whole layer"),
+        ],
+        cards=cards,
+        method={
+            "Query": hits.understood,
+            "Area": "Only the tiles that touch a chosen area." if hits.area else "",
+            **framing.method,
+            "Accuracy": how_checked(checks),
+            **how_captioned(layer),
+        },
+    ).write(path)
+
+
+def _answer(hits: Hits, matches: Hits) -> str:
+    counted = f"{len(matches):,} of {hits.total:,} tiles"
+    if hits.scores is None:
+        return f"{counted} are listed."
+    closest = len(hits) - len(matches)
+    return f"{counted} match." + f" {closest:,} more are only among the closest." * bool(closest)
+
+
+def _figures(batch: ExportBatch, matches: Hits) -> Figures:
+    layer, kind = batch.layer, "Tiles listed" if matches.scores is None else "Matches"
+    reviews = [layer.columns["review"][position] for position in matches.positions.tolist()]
+    rows = [[kind, f"{len(matches):,}"], ["Of those, reviewed", f"{sum(map(bool, reviews)):,}"]]
+    with suppress(StoreError):  # The tiles were moved, so their units are unknown.
+        own_m2 = Ground(layer, batch.toolkit, matches.positions, batch.feedback).area_m2
+        whole_m2 = Ground(layer, batch.toolkit, None, batch.feedback).area_m2
+        rows.append(["Ground under them, counted once", ground_size(own_m2)])
+        rows.append(
+            [f"Share of the layer's {ground_size(whole_m2)}", percent(own_m2 / (whole_m2 or 1))]
+        )
+    expected = batch.hits.expected
+    return Figures("Figures", (), rows, f"By the model's chances: {expected}" if expected else "")
+
+
+def _checks(batch: ExportBatch) -> list[QuickCheck]:
+    """Return the layer's quick check of the very thing that was searched for, if it has one."""
+    layer, draws = batch.layer, read_draws(batch.layer.path)
+    with suppress(QueryError, StoreError):
+        names = [draw.subject.name for draw in draws if draw.subject.kind == COLLECTION]
+        if draws and batch.hits.query:
+            subject = Subjects(layer, dict.fromkeys(names, np.empty(0))).find(batch.hits.query)
+            if own := [draw for draw in draws if draw.subject == subject]:
+                return list(answered_checks(Overlay(layer, batch.toolkit), own).values())
+    return []
+
+
+def _cards(batch: ExportBatch, pictures: ReportPictures) -> dict[str, list[Card]]:
+    shown = batch.hits[:MAX_CARDS]
+    cards: dict[bool, list[Card]] = {True: [], False: []}
     for number, hit in enumerate(shown, 1):
         batch.feedback.progress(number, len(shown))
-        cards.append(_card(batch, number, hit))
-    if len(shown) < len(hits):
+        cards[hit.is_match].append(tile_card(pictures, str(number), hit))
+    if len(shown) < len(batch.hits):
         batch.notices.append(f"Thumbnails are shown for the first {MAX_CARDS} tiles only.")
-    overview = _overview(batch)
-    # The cause may name the imagery's folder, and the page is for other people.
-    shown_notices = [_MISSING if text.startswith(_MISSING) else text for text in batch.notices]
-    sources = ", ".join(source.name for source in settings.sources)
-    page = Template(TEMPLATE.read_text("utf-8")).substitute(
-        title=escape(f"{hits.query} in {sources}" if hits.query else f"Tiles of {sources}"),
-        summary=escape(
-            f"{len(hits):,} of {len(batch.layer):,} tiles. Captioned on {settings.date[:10]} "
-            f"by the model {settings.model_name}."
-        ),
-        overview=overview,
-        notices=escape(" ".join(shown_notices)),
-        cards="\n".join(cards),
-    )
-    path.write_text(page, "utf-8")
+    return {"The tiles": cards[True], "The closest tiles, which are no matches": cards[False]}
 
 
-def _card(batch: ExportBatch, number: int, hit: Hit) -> str:
-    tile = hit.record
-    image = _data_url(batch, tile.source, tile.bounds, (THUMBNAIL_PX, THUMBNAIL_PX))
-    facts = [
-        None if hit.score is None else f"match {hit.score:.0%}",
-        tile.review or (f"confidence {tile.confidence:.0%}" if tile.confidence else None),
-        tile.theme,
-    ]
-    caption = escape(tile.caption or "No caption")
-    notes = (f"{name}: {value}" for name, value in tile.plain_user_fields.items())
-    return (
-        f'<figure id="tile-{number}">'
-        + (f'<img src="{image}" alt="{caption}">' if image else "")
-        + f"<figcaption><strong>{number}.</strong> {caption}"
-        f"<small>{escape(', '.join(hit.tag_labels))}</small>"
-        f"<small>{escape(' · '.join(filter(None, facts)))}</small>"
-        f"<small>{escape(' · '.join(notes))}</small>"
-        f"<small>{escape(tile.tile_id or '')}</small></figcaption></figure>"
-    )
-
-
-def _overview(batch: ExportBatch) -> str:
-    """Draw the imagery under the whole layer as SVG, with the tiles outlined and linked."""
-    whole, sources = Bounds.around(batch.layer.bounds), batch.layer.settings.sources
-    unit_x, unit_y = sources[0].unit_m
-    px_per_m = OVERVIEW_PX / (max(whole.width * unit_x, whole.height * unit_y) or 1)
-
-    def on_page(bounds: Bounds) -> tuple[float, float, float, float]:
-        across, down = px_per_m * unit_x, px_per_m * unit_y
-        left, top = (bounds.west - whole.west) * across, (whole.north - bounds.north) * down
-        return left, top, bounds.width * across, bounds.height * down
-
-    def box(bounds: Bounds) -> str:
-        return 'x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}"'.format(*on_page(bounds))
-
-    parts = []
-    for source in sources:
-        if part := whole.intersection(source.extent):
-            cols, rows = (max(1, round(length)) for length in on_page(part)[2:])
-            if image := _data_url(batch, source.name, part, (rows, cols)):
-                parts.append(f'<image {box(part)} href="{image}"/>')
-    for number, hit in enumerate(batch.hits[:MAX_OUTLINES], 1):
-        bounds, opacity = hit.record.bounds, 0.1 + 0.35 * (hit.score or 0) ** 2
-        left, top, width, _ = on_page(bounds)
-        label = f'<text x="{left + 3:.0f}" y="{top + 17:.0f}">{number}</text>'
-        parts.append(
-            f'<a href="#tile-{number}"><title>{escape(hit.caption or "")}</title>'
-            f'<rect {box(bounds)} fill-opacity="{opacity:.2f}"/>'
-            f"{label if width > MIN_LABELLED_PX else ''}</a>"
+def _map(batch: ExportBatch, pictures: ReportPictures) -> str:
+    """Draw the whole layer, or just the tiles' surroundings if they keep to a chosen area."""
+    layer, hits = batch.layer, batch.hits
+    outlines = [
+        Outline(
+            layer.footprint(hit.position),
+            _look(hit),
+            str(number) if number <= MAX_CARDS else "",
+            hit.caption or "",
+            has_card=number <= MAX_CARDS,
         )
-    if len(batch.hits) > MAX_OUTLINES:
+        for number, hit in enumerate(hits[:MAX_OUTLINES], 1)
+    ]
+    if len(hits) > MAX_OUTLINES:
         batch.notices.append(f"The map outlines the first {MAX_OUTLINES:,} tiles only.")
-    view = "0 0 {2:.0f} {3:.0f}".format(*on_page(whole))
-    return f'<svg viewBox="{view}" role="img" aria-label="Overview map">{"".join(parts)}</svg>'
+    extent, own = Bounds.around(layer.bounds), Bounds.around(layer.bounds[hits.positions])
+    if hits.area:
+        extent = extent.intersection(own.grown(max(own.width, own.height) / 4)) or extent
+    return draw_map(pictures, extent, outlines, [LISTED, STRONG, WEAKER, CLOSEST])
 
 
-def _data_url(
-    batch: ExportBatch, source: str | None, bounds: Bounds, shape: tuple[int, int]
-) -> str | None:
-    try:
-        pixels = batch.pictures.read(source, bounds, shape).on_white(shape)
-    except RasterError as error:
-        if not any(notice.startswith(_MISSING) for notice in batch.notices):
-            batch.notices.append(f"{_MISSING} {error}")
-        return None
-    jpeg = batch.toolkit.encode(pixels, "JPEG")
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+def _look(hit: Hit) -> Look:
+    if hit.score is None:
+        return LISTED
+    return (STRONG if hit.score >= STRONG_SCORE else WEAKER) if hit.is_match else CLOSEST

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from ..errors import StoreError
 from ..geometry import Bounds
-from ..layer.pictures import has_imagery
 from ..layer.record import Record
 from ..layer.replacement import CHIP_LIST
 from ..text import tokens
@@ -65,11 +64,7 @@ def _write_chips(batch: ExportBatch, path: Path) -> tuple[Path, dict[Path, Recor
         batch.notices.append(f"Left out {left_out:,} rejected or failed, which have no caption.")
     batch.layer.check_placement()
     settings, count = batch.layer.settings, len(tiles)
-    tiles = [
-        tile
-        for tile in tiles
-        if has_imagery(settings.source(tile.source, tile.bounds), tile.bounds)
-    ]
+    tiles = list(filter(batch.pictures.covers, tiles))
     if not tiles:
         raise StoreError("These tiles lie outside the imagery. Choose tiles that a run made.")
     if left_out := count - len(tiles):
@@ -79,9 +74,9 @@ def _write_chips(batch: ExportBatch, path: Path) -> tuple[Path, dict[Path, Recor
     chips = {folder / f"tile_{tile.fid}.png": tile for tile in tiles}
     for done, (file, tile) in enumerate(chips.items()):
         batch.feedback.progress(done, len(chips))
-        image = batch.pictures.read(tile.source, tile.bounds, (side_px, side_px)).without_collar()
+        bounds, image = batch.pictures.chip(tile)
         file.write_bytes(batch.toolkit.encode(image.with_alpha((side_px, side_px)), "PNG"))
-        _georeference(file, tile.bounds, side_px, batch.layer.crs_wkt)
+        _georeference(file, bounds, side_px, batch.layer.crs_wkt)
     return json_path, chips
 
 

@@ -1,139 +1,170 @@
-"""Tiles as GeoPackage, GeoJSON, KML, Shapefile and CSV."""
+"""Features as GeoPackage, GeoJSON, KML, Shapefile and CSV."""
 
 from __future__ import annotations
 
 import csv
 import html
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
-from itertools import islice
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..addresses import redact
+import numpy as np
+
 from ..errors import StoreError
-from ..geometry import WGS84, Point, wrap_longitudes
-from ..layer.attributes import Attributes, cut_to_bytes, unique_name
-from ..toolkit import Feature, Value, VectorFile
-from .batch import ExportBatch
+from ..geometry import WGS84, WGS84_WKT, Bounds, world_width, wrap_longitudes
+from ..layer.attributes import cut_to_bytes, unique_name
+from ..layer.schema import TABLE
+from ..shapes import POINT, POLYGON, Shape, reprojected
+from ..toolkit import Feature, Toolkit, Value, VectorFile
 from .completeness import check_ending, check_shapefile, seal_geopackage
 
 SHAPEFILE_NAME_BYTES, SHAPEFILE_TEXT_BYTES = 10, 254
-SHAPEFILE_NAMES = {
-    "resolution_m": "res_m",
-    "model_caption": "model_capt",
-    "model_theme": "model_them",
-}
+DEGREE_DECIMALS = 7  # About a centimetre.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
-def write_geopackage(batch: ExportBatch, path: Path) -> None:
-    """Write a tile layer like the original, which can be searched too."""
-    fields, features = _features(batch, binary=True, reserved=("fid", "geom"))
-    own = batch.layer.settings
-    sources = tuple(replace(source, address=redact(source.address)) for source in own.sources)
-    settings = replace(
-        own, sources=sources, earlier_reviews={}, earlier_values={}, earlier_images={}
-    )
-    file = VectorFile(path, "GPKG", batch.layer.crs_wkt, fields, settings.to_json())
-    batch.toolkit.write_vectors(file, features)
-    seal_geopackage(path)
+@dataclass(frozen=True)
+class Rows:
+    """Features to write, such as tiles or zones."""
+
+    toolkit: Toolkit
+    origin: str  # The file that they come from, as messages name it.
+    crs_wkt: str
+    fields: Mapping[str, type]
+    features: Sequence[Feature]
+    notices: list[str]  # Writers add the limits that they meet.
+    table: str = TABLE
+    short_names: Mapping[str, str] = field(default_factory=dict)  # Our fields', in a Shapefile.
+
+    def avoiding(self, reserved: Collection[str]) -> Rows:
+        """Rename the fields whose names the format uses itself."""
+        taken = {name.casefold() for name in reserved}
+        clashing = [name for name in self.fields if name.casefold() in taken]
+        names = {name: unique_name(name, [*reserved, *self.fields]) for name in clashing}
+        note_renamed(self.notices, names)
+        return self.renamed(names) if names else self
+
+    def renamed(self, names: Mapping[str, str]) -> Rows:
+        """Give some fields other names."""
+        features = [
+            Feature(shape, {names.get(name, name): value for name, value in values.items()})
+            for shape, values in self.features
+        ]
+        fields = {names.get(name, name): kind for name, kind in self.fields.items()}
+        return replace(self, fields=fields, features=features)
+
+    def write(self, path: Path, driver: str, metadata: str | None = None, **options: str) -> None:
+        """Create a file through one of GDAL's drivers, with its options for a layer."""
+        file = VectorFile(path, driver, self.crs_wkt, self.fields, metadata, options)
+        self.toolkit.write_vectors(replace(file, layer=self.table), self.features)
 
 
-def write_geojson(batch: ExportBatch, path: Path) -> None:
+def note_renamed(notices: list[str], names: Mapping[str, str]) -> None:
+    """Tell the user of each field that has another name in the output."""
+    notices += [
+        f"The field {old} is exported as {new}." for old, new in names.items() if old != new
+    ]
+
+
+def write_geopackage(rows: Rows, path: Path, metadata: str, style: str) -> None:
+    """Write a GeoPackage that QGIS opens with the QML `style`."""
+    rows.avoiding(("fid", "geom")).write(path, "GPKG", metadata)
+    seal_geopackage(path, rows.table, style)
+
+
+def write_geojson(rows: Rows, path: Path) -> None:
     """Write GeoJSON in WGS 84, as RFC 7946 asks."""
-    fields, features = _features(batch)
-    file = VectorFile(path, "GeoJSON", _required_crs(batch), fields, None, {"RFC7946": "YES"})
-    batch.toolkit.write_vectors(file, features)
+    _require_crs(rows)
+    rows.write(path, "GeoJSON", RFC7946="YES")
     check_ending(path, b"\n]\n}")
 
 
-def write_kml(batch: ExportBatch, path: Path) -> None:
-    """Write KML. Viewers show a description as HTML, so the caption there is escaped."""
-    labels = {"Name": str, "Description": str}
-    fields, features = _features(batch, reserved=labels)
-    placemarks = []
-    for footprint, values in features:
-        description = html.escape(str(values["caption"] or "No caption"))
-        placemarks.append(
-            Feature(footprint, {"Name": values["tile_id"], "Description": description, **values})
+def write_kml(rows: Rows, path: Path, labels: Sequence[tuple[str | None, str]]) -> None:
+    """Write KML, with a name and a description for each row. Viewers take the latter for HTML."""
+    _require_crs(rows)
+    label_fields = {"Name": str, "Description": str}
+    rows = rows.avoiding(label_fields)
+    shapes = _in_degrees(rows, [shape and Shape.of(shape) for shape, _ in rows.features])
+    placemarks = [
+        Feature(
+            shape and _within_180(shape, rows.toolkit),
+            {"Name": name, "Description": html.escape(description), **values},
         )
-    file = VectorFile(path, "KML", _required_crs(batch), {**labels, **fields})
-    batch.toolkit.write_vectors(file, placemarks)
+        for shape, (_, values), (name, description) in zip(shapes, rows.features, labels)
+    ]
+    fields = {**label_fields, **rows.fields}
+    replace(rows, crs_wkt=WGS84_WKT, fields=fields, features=placemarks).write(path, "KML")
     check_ending(path, b"</kml>")
 
 
-def write_shapefile(batch: ExportBatch, path: Path) -> None:
+def write_shapefile(rows: Rows, path: Path) -> None:
     """Write a Shapefile, with a notice of each limit of the format that it meets."""
-    fields, features = _features(batch)
     names: dict[str, str] = {}
-    for name in fields:
-        wanted = SHAPEFILE_NAMES.get(name, name)
+    for name in sorted(rows.fields, key=lambda name: name not in rows.short_names):
+        wanted = rows.short_names.get(name, name)
         names[name] = unique_name(wanted, names.values(), SHAPEFILE_NAME_BYTES)
-    _note_renamed(batch, {old: new for old, new in names.items() if old not in SHAPEFILE_NAMES})
+    note_renamed(rows.notices, {old: names[old] for old in names if old not in rows.short_names})
     fitted, cut_count = [], 0
-    for footprint, values in features:
+    for shape, values in rows.features:
         short = {name: _fit_shapefile(value) for name, value in values.items()}
         cut_count += short != values
-        fitted.append(Feature(footprint, {names[name]: value for name, value in short.items()}))
-    fields = {names[name]: kind for name, kind in fields.items()}
-    options = {"ENCODING": "UTF-8"}
-    file = VectorFile(path, "ESRI Shapefile", batch.layer.crs_wkt, fields, None, options)
-    batch.toolkit.write_vectors(file, fitted)
+        fitted.append(Feature(shape, short))
+    replace(rows, features=fitted).renamed(names).write(path, "ESRI Shapefile", ENCODING="UTF-8")
     check_shapefile(path, len(fitted))
     if cut_count:
-        batch.notices.append(
+        rows.notices.append(
             f"A Shapefile holds {SHAPEFILE_TEXT_BYTES} bytes of text in a field, so text was cut "
-            f"short in {cut_count:,} of the tiles. GeoPackage keeps it whole."
+            f"short in {cut_count:,} of the {rows.table}. GeoPackage keeps it whole."
         )
 
 
-def write_csv(batch: ExportBatch, path: Path) -> None:
-    """Write a table with each tile's centre and outline, in WGS 84 if the layer has a CRS."""
-    crs_wkt = batch.layer.crs_wkt
-    place_columns = ("lon", "lat", "WKT") if crs_wkt else ("x", "y", "WKT")
-    fields, features = _features(batch, reserved=place_columns)
-    points: list[Point] = []
-    for footprint, _ in features:
-        points += [footprint.bounds.centre, *(point for ring in footprint.rings for point in ring)]
-    places = iter(batch.toolkit.reproject(points, crs_wkt, WGS84) if crs_wkt else points)
+def write_csv(rows: Rows, path: Path) -> None:
+    """Write a table with each row's centre and geometry, in WGS 84 if they have a CRS."""
+    place_columns = ("lon", "lat", "WKT") if rows.crs_wkt else ("x", "y", "WKT")
+    rows = rows.avoiding(place_columns)
+    shapes = [shape and Shape.of(shape) for shape, _ in rows.features]
+    centres = [shape and Shape(POINT, [[np.array([shape.bounds.centre])]]) for shape in shapes]
+    if rows.crs_wkt:
+        shapes, centres = _in_degrees(rows, shapes), _in_degrees(rows, centres)
     with path.open("w", newline="", encoding="utf-8-sig") as file:  # Excel needs the mark.
         table = csv.writer(file)
-        table.writerow([*map(_inert, fields), *place_columns])
-        for footprint, values in features:
-            own = list(islice(places, 1 + sum(map(len, footprint.rings))))
-            corners = iter(wrap_longitudes(own) if crs_wkt else own)
-            centre = [round(coordinate, 7) for coordinate in next(corners)]
-            outline = _wkt([list(islice(corners, len(ring))) for ring in footprint.rings])
-            table.writerow([*map(_inert, values.values()), *centre, outline])
+        table.writerow([*map(_inert, rows.fields), *place_columns])
+        for (_, values), centre, shape in zip(rows.features, centres, shapes):
+            x, y = centre.points[0].round(DEGREE_DECIMALS).tolist() if centre else (None, None)
+            cells = (_inert(values.get(name)) for name in rows.fields)
+            table.writerow([*cells, x, y, shape and shape.wkt(DEGREE_DECIMALS)])
 
 
-def _features(
-    batch: ExportBatch, *, binary: bool = False, reserved: Collection[str] = ()
-) -> tuple[dict[str, type], list[Feature]]:
-    scored = batch.hits.scores is not None
-    attributes = Attributes(batch.layer, scored=scored, binary=binary, reserved=reserved)
-    _note_renamed(batch, attributes.renamed)
-    return attributes.fields, [attributes.feature(hit.position, hit.score) for hit in batch.hits]
-
-
-def _note_renamed(batch: ExportBatch, names: Mapping[str, str]) -> None:
-    batch.notices.extend(
-        f"The field {old} is exported as {new}." for old, new in names.items() if old != new
-    )
-
-
-def _required_crs(batch: ExportBatch) -> str:
-    if not batch.layer.crs_wkt:
+def _require_crs(rows: Rows) -> None:
+    if not rows.crs_wkt:
         raise StoreError(
-            f"{batch.layer.path.name} has no CRS, and this format needs longitudes and latitudes. "
+            f"{rows.origin} has no CRS, and this format needs longitudes and latitudes. "
             "Choose GeoPackage, Shapefile or CSV."
         )
-    return batch.layer.crs_wkt
 
 
-def _wkt(rings: Sequence[Sequence[Point]]) -> str:
-    texts = (",".join(f"{x:.7f} {y:.7f}" for x, y in ring) for ring in rings)
-    return f"POLYGON (({'),('.join(texts)}))"
+def _in_degrees(rows: Rows, shapes: Sequence[Shape | None]) -> list[Shape | None]:
+    """Move shapes to WGS 84. One that crosses the antimeridian stays whole, and passes 180."""
+    half_world = world_width(rows.crs_wkt, rows.toolkit.reproject) / 2 or np.inf
+    return [
+        moved.with_points(np.array(wrap_longitudes(moved.points.tolist())))
+        if shape and moved and shape.bounds.width < half_world
+        else moved
+        for shape, moved in zip(
+            shapes, reprojected(shapes, rows.crs_wkt, WGS84, rows.toolkit.reproject)
+        )
+    ]
+
+
+def _within_180(shape: Shape, toolkit: Toolkit) -> Shape:
+    """Cut a polygon at the antimeridian, which KML's longitudes may not pass."""
+    points = shape.points
+    if abs(points[:, 0]).max() <= 180:
+        return shape
+    if shape.kind != POLYGON:  # Viewers draw a line the short way round.
+        return shape.with_points(points - np.outer((points[:, 0] / 360).round(), [360, 0]))
+    turned = (shape.with_points(points + np.array([turn, 0])) for turn in (-360, 0, 360))
+    return toolkit.region(turned).within(Bounds(-180, -90, 180, 90)).shape or shape
 
 
 def _fit_shapefile(value: Value) -> Value:

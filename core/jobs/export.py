@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from ..backend import Backend
 from ..errors import QueryError, StoreError
-from ..export.batch import ExportBatch
+from ..export.batch import ExportBatch, Framing
 from ..export.formats import choose_format
 from ..feedback import SILENT, Feedback
 from ..layer.hits import Hits
@@ -37,31 +38,28 @@ def export(
     output: Path,
     *,
     format_name: str | None = None,
+    framing: Framing | None = None,
     rasters: Whereabouts | None = None,
     overwrite: bool = False,
     feedback: Feedback = SILENT,
 ) -> ExportSummary:
     """Write `hits` whole or not at all, in the named format or the one that `output` ends in.
 
-    `rasters` is what `Backend.find_rasters` returned for their layer.
+    `rasters` is what `Backend.find_rasters` returned for their layer. `framing` words a report.
     """
     chosen, layer = choose_format(output, format_name), layer_to_export(hits)
     if hits.scores is not None:  # A tile that was rejected since the search is no match.
         hits = hits.take(np.flatnonzero(layer.index.has_caption[hits.positions]))
-    placed = hits.take(np.flatnonzero(np.isfinite(layer.bounds[hits.positions]).all(1)))
+    placed = hits
+    if chosen.needs_ground or not layer.settings.features:  # A user's own row is worth keeping.
+        placed = hits.take(np.flatnonzero(np.isfinite(layer.bounds[hits.positions]).all(1)))
     layer_to_export(placed)
     pictures = Pictures(layer, backend.open_source, rasters)
-    batch = ExportBatch(layer, placed, pictures, backend.toolkit, feedback)
+    batch = ExportBatch(layer, placed, pictures, backend.toolkit, feedback, framing or Framing())
     if len(placed) < len(hits):
         batch.notices.append(f"Left out {len(hits) - len(placed):,} with no geometry.")
-    inputs: list[str | Path] = [
-        *(searched.path for searched in hits.layers),
-        *filter(None, [hits.area_file]),
-        *(source.address for source in layer.settings.sources),
-        *(rasters.addresses if rasters else ()),
-    ]
-    destination = Destination(output, overwrite, backend.open_store, inputs, backend.files_in_use)
-    with destination.replacing() as draft:
+    inputs = [*(searched.path for searched in hits.layers), *filter(None, [hits.area_file])]
+    with destination_for(backend, layer, output, overwrite, rasters, inputs).replacing() as draft:
         chosen.write(batch, draft)
     return ExportSummary(output, len(placed), tuple(batch.notices))
 
@@ -69,8 +67,31 @@ def export(
 def layer_to_export(hits: Hits) -> TileLayer:
     """Return the layer that the hits come from. Raises unless there is exactly one."""
     layers = list(hits.by_layer())
+    if not layers and hits.closest:
+        raise StoreError(
+            "There are no tiles to export, since none matches. Widen the query, or ask for the top "
+            "N to export the closest tiles, which are no matches."
+        )
     if not layers:
         raise StoreError("There are no tiles to export. Widen the query or the selection.")
     if len(layers) > 1:
         raise QueryError("These tiles are from several layers. Choose one layer to export.")
     return layers[0]
+
+
+def destination_for(
+    backend: Backend,
+    layer: TileLayer,
+    output: Path,
+    overwrite: bool,
+    rasters: Whereabouts | None,
+    other_inputs: Iterable[Path],
+) -> Destination:
+    """Return the destination of a file that is made from a layer, its imagery and other inputs."""
+    inputs: list[str | Path] = [
+        layer.path,
+        *other_inputs,
+        *(source.address for source in layer.settings.sources),
+        *(rasters.addresses if rasters else ()),
+    ]
+    return Destination(output, overwrite, backend.open_store, inputs, backend.files_in_use)

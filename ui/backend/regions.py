@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import reduce
 
 from qgis.core import Qgis, QgsGeometry, QgsRectangle, QgsWkbTypes
 
@@ -29,8 +30,7 @@ class QgisRegion:
     @classmethod
     def of(cls, shapes: Iterable[Polygon | Shape]) -> QgisRegion:
         """Join the polygons among `shapes`, and mend any that cross themselves."""
-        polygons = (to_geometry(part) for shape in shapes for part in Shape.of(shape).solid_parts)
-        mended = (_polygons_only(polygon.makeValid()) for polygon in polygons)
+        mended = (_mended(part) for shape in shapes for part in Shape.of(shape).solid_parts)
         parts = [part for part in mended if not part.isEmpty()] or [QgsGeometry()]
         return cls(parts[0] if len(parts) == 1 else QgsGeometry.unaryUnion(parts))
 
@@ -61,6 +61,16 @@ def buffer(shape: Shape, distance: float) -> Shape | None:
     """See `Toolkit.buffer`."""
     styles = Qgis.EndCapStyle.Square, Qgis.JoinStyle.Round
     return to_shape(to_geometry(shape).buffer(distance, BUFFER_SEGMENTS, *styles, 2))
+
+
+def _mended(polygon: Shape) -> QgsGeometry:
+    """Return the ground that lies within an odd number of a polygon's rings, as a map shows it."""
+    if (geometry := to_geometry(polygon)).isGeosValid():
+        return geometry
+    rings = (_polygons_only(to_geometry(ring).makeValid()) for ring in polygon.filled_rings)
+    return reduce(
+        QgsGeometry.symDifference, [r for r in rings if not r.isEmpty()] or [QgsGeometry()]
+    )
 
 
 def _geometry_of(other: Region | Bounds) -> QgsGeometry:

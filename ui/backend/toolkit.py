@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+from osgeo import gdal, osr
 from qgis.core import (
     QgsCoordinateTransform,
     QgsCsException,
@@ -13,10 +15,20 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QBuffer, QIODevice
 
+from ...api.parquet import write_geoparquet
 from ...core.errors import CrsError
-from ...core.geometry import Point, Polygon
+from ...core.geometry import Bounds, Point, Polygon
+from ...core.layer.store import cannot_create
 from ...core.shapes import Shape
-from ...core.toolkit import JPEG_QUALITY, Feature, ImageFormat, Region, VectorFile, Vectors
+from ...core.toolkit import (
+    JPEG_QUALITY,
+    Embeddings,
+    Feature,
+    ImageFormat,
+    Region,
+    VectorFile,
+    Vectors,
+)
 from ..coordinates import parse_crs
 from ..text import tr
 from ..widgets import to_image
@@ -72,6 +84,25 @@ class QgisToolkit:
     def write_vectors(self, file: VectorFile, features: Sequence[Feature]) -> None:
         """Create a file of any of GDAL's formats."""
         write_vectors(*file.fitted(features))
+
+    def write_parquet(
+        self, file: VectorFile, features: Sequence[Feature], embeddings: Embeddings
+    ) -> None:
+        """Create a GeoParquet file."""
+        crs = file.crs_wkt and json.loads(osr.SpatialReference(file.crs_wkt).ExportToPROJJSON())
+        write_geoparquet(file, features, embeddings, crs or None)
+
+    def write_raster(self, path: Path, values: np.ndarray, bounds: Bounds, crs_wkt: str) -> None:
+        """Create a GeoTIFF."""
+        rows, cols = values.shape
+        image = gdal.GetDriverByName("MEM").Create("", cols, rows, 1, gdal.GDT_Float32)
+        pixel_width, pixel_height = bounds.width / cols, bounds.height / rows
+        image.SetGeoTransform((bounds.west, pixel_width, 0, bounds.north, 0, -pixel_height))
+        image.SetProjection(crs_wkt)
+        image.GetRasterBand(1).SetNoDataValue(np.nan)
+        image.WriteRaster(0, 0, cols, rows, values.tobytes())
+        if gdal.GetDriverByName("GTiff").CreateCopy(str(path), image) is None:
+            raise cannot_create(path, gdal.GetLastErrorMsg())
 
     def encode(self, pixels: np.ndarray, image_format: ImageFormat) -> bytes:
         """Return an image file's bytes."""

@@ -80,9 +80,11 @@ def to_vectors(
 ) -> Vectors:
     """Convert features of QGIS's, such as those of a Processing source."""
     kinds = {field.name(): _QT_KINDS.get(field.type(), str) for field in fields}
+    has_plain_key = path and path.suffix.lower() == ".gpkg" and fields.names()[:1] == ["fid"]
+    kinds = dict([*kinds.items()][1:]) if has_plain_key else kinds  # GDAL shows no such field.
     rows, fids = [], []
     for feature in features:
-        values = dict(zip(kinds, map(_qt_value, feature.attributes())))
+        values = {name: _qt_value(feature[name]) for name in kinds}
         rows.append(UserFeature(to_shape(feature.geometry()), values))
         fids.append(feature.id())
     return Vectors(crs_wkt(crs), kinds, rows, path, name, fids)

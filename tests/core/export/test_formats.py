@@ -4,11 +4,17 @@ import csv
 import json
 import re
 import struct
+import sys
+from dataclasses import replace
 from xml.etree import ElementTree
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
-from made import NORTH, WEST, FakeCaptioner, FakeTagger, edit, ground, write_raster
+from made import IN_QGIS, NORTH, WEST, FakeCaptioner, FakeTagger, edit, ground, write_raster
+from tilescribe.core.errors import StoreError
+from tilescribe.core.export.batch import Framing
+from tilescribe.core.export.page import Figures
 from tilescribe.core.geometry import Polygon
 from tilescribe.core.jobs.export import export
 from tilescribe.core.jobs.select import select
@@ -151,7 +157,9 @@ def test_a_fields_name_is_no_formula_either(write, store):
 
 def test_the_reports_map_outlines_a_tile_where_it_lies(write):
     page = write("out.html", tile_ids=("scene.tif/0.5002m/1/0",)).path.read_text("utf-8")
-    assert '<rect x="0.0" y="550.0" width="550.0" height="550.0"' in page
+    assert '<path d="M0,1100 550,1100 550,550 0,550Z"' in page
+    assert 'h245.4v-12" fill="none" stroke="#000"/><text x="255" y="34">50 m<' in page  # Of 224.1.
+    assert "</svg>Listed tile</span>" in page
 
 
 def test_exports_hold_the_tags_as_the_verdicts_leave_them(backend, caption, write, store, raster):
@@ -169,3 +177,76 @@ def test_exports_hold_the_tags_as_the_verdicts_leave_them(backend, caption, writ
     page = write("out.html").path.read_text("utf-8")
     assert "<small>houses 80%, trees 80%</small>" in page
     assert "<small>flats</small>" in page  # Its chance is not calibrated.
+
+
+def test_the_closest_tiles_are_never_shown_as_matches(backend, write, store, tmp_path):
+    hits = select(backend, [backend.open_layer(store.path)], Selection())
+    hits = replace(hits[:3], scores=np.array([0.9, 0.6, 0.4]), matched=np.array([1, 0, 0], bool))
+    page = export(backend, hits, tmp_path / "a.html").path.read_text("utf-8")
+    assert "1 of 4 tiles match. 2 more are only among the closest." in page
+    assert re.findall(r"match \d+%", page) == ["match 90%"]
+    assert page.count("<em>Not a match") == 2
+    assert "<td>Ground under them, counted once</td><td>1.3 ha</td>" in page
+
+
+def test_another_job_can_word_the_report(backend, write, store, tmp_path):
+    hits = select(backend, [backend.open_layer(store.path)], Selection())
+    figures = [Figures("Left", ["What"], [["<3"]])]
+    framing = Framing("Pools", "Where?", "Here.", figures, {"Collection": "Marked & kept."})
+    page = export(backend, hits, tmp_path / "a.html", framing=framing).path.read_text("utf-8")
+    for part in ("<h1>Pools<", ">Where?<", ">Here.<", "<td>&lt;3<", "<dd>Marked &amp; kept.<"):
+        assert part in page
+
+
+def test_tiles_across_180_degrees_stay_narrow(caption, write, tmp_path):
+    place = 833_900, 0.5, 0, 1000, 0, -0.5  # The antimeridian is at 833,978 m.
+    caption(write_raster(tmp_path / "isle.tif", ground(224, 224), "EPSG:32660", place))
+    rings = ElementTree.parse(write("out.kml").path).findall(".//{*}coordinates")
+    parts = [[float(point.split(",")[0]) for point in ring.text.split()] for ring in rings]
+    assert sorted(round(part[0]) for part in parts) == [-180, 180]
+    assert np.abs(np.concatenate(parts)).max() == 180
+    assert sum(map(np.ptp, parts)) == pytest.approx(112 / 111_430, rel=0.01)
+    (row,) = rows(write("out.csv"))
+    longitudes = [float(text) for text in re.findall(r"[(,](-?[\d.]+) ", row["WKT"])]
+    assert np.ptp(longitudes) == pytest.approx(112 / 111_430, rel=0.01)
+    assert 179.999 < float(row["lon"]) < 180
+
+
+@pytest.mark.parametrize("is_zipped", [False, True])
+def test_an_exported_geopackage_names_no_folder(backend, caption, write, tmp_path, is_zipped):
+    (folder := tmp_path / "Client Müller").mkdir()
+    address = file = write_raster(folder / "sheet.tif", ground())
+    if is_zipped:
+        with ZipFile(file := folder / "all.zip", "w") as archive:
+            archive.write(address, "sheet.tif")
+        address = f"/vsizip/{file}/sheet.tif"
+    caption(address)
+    path = write("out.gpkg").path
+    assert not re.search(f"Client|{tmp_path.name}".encode(), path.read_bytes())
+    file.rename(tmp_path / file.name)
+    hits = select(backend, [backend.open_layer(path)], Selection())
+    assert export(backend, hits, tmp_path / "a.html").notices == ()
+
+
+@pytest.mark.skipif(IN_QGIS, reason="QGIS has neither GeoPandas nor DuckDB.")
+def test_geoparquet_opens_in_geopandas_and_duckdb(write, user_fields, store):
+    import duckdb
+    import geopandas
+
+    edit(store, "UPDATE tiles SET embedding = NULL WHERE fid = 4")
+    path = write("out.parquet").path
+    frame = geopandas.read_parquet(path)
+    assert (frame.crs.to_epsg(), frame.area.tolist()) == (32633, [112**2] * 4)
+    assert (frame.caption.tolist(), frame.osm_id[0]) == (CAPTIONS, user_fields["osm_id"])
+    assert frame.embedding[0] == pytest.approx(np.array([1, 0, 2]) / 5**0.5)
+    query = "SELECT list_inner_product(embedding, [1, 0, 2]) / sqrt(5) FROM read_parquet(?)"
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        cosines = [cosine for (cosine,) in database.execute(query, [str(path)]).fetchall()]
+    assert cosines == pytest.approx([1, 1, 1, 0])
+
+
+def test_geoparquet_without_pyarrow_says_what_to_install(write, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(StoreError, match=r"pip install tilescribe\[parquet\]"):
+        write("out.parquet")
+    assert not (tmp_path / "out.parquet").exists()

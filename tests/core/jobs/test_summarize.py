@@ -2,7 +2,7 @@ import pytest
 from made import NORTH, WEST, FakeCaptioner, edit
 from tilescribe.core.geometry import Area, Bounds, Polygon
 from tilescribe.core.jobs.select import select
-from tilescribe.core.jobs.summarize import summarize
+from tilescribe.core.jobs.summarize import area_by_theme
 from tilescribe.core.layer.selection import Selection
 
 TILE_M2 = 112**2
@@ -12,7 +12,7 @@ TILE_M2 = 112**2
 def areas(backend, store):
     def areas(**selection):
         layer = backend.open_layer(store.path)
-        return summarize(select(backend, [layer], Selection(**selection)))[layer]
+        return area_by_theme(select(backend, [layer], Selection(**selection)))[layer]
 
     return areas
 
