@@ -27,6 +27,7 @@ from .training_options import (
     type=click.Choice(["grey", "dark", "hazy", "blurred", "half", "twice"]),
     help="Score altered copies. The last two change the resolution.",
 )
+@click.option("--queries", type=options.PATH, help="Score search alone, by this file's queries.")
 @click.option("--clip-s", is_flag=True, help="Add CLIP-S, by all of SigLIP 2: a 1.5 GB download.")
 @download_option
 @skip_option
@@ -38,6 +39,7 @@ def evaluate(  # noqa: PLR0913
     data: Path,
     split: str,
     condition: str | None,
+    queries: Path | None,
     clip_s: bool,
     download: bool,
     skip: tuple[str, ...],
@@ -45,9 +47,15 @@ def evaluate(  # noqa: PLR0913
     device: str,
 ) -> None:
     """Score a model's captions and search, and print a line of JSON for each data set."""
+    if queries and (condition or clip_s):
+        raise click.UsageError("--queries goes with neither --condition nor --clip-s.")
     with train_extra():
         from ..training.evaluation.evaluate import evaluate as run
+        from ..training.evaluation.queries import evaluate_queries
 
+        if queries:
+            click.echo(json.dumps(evaluate_queries(model, data, split, queries)))
+            return
         for scores in run(
             model,
             data,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -48,11 +48,6 @@ class TagSet:
 
     def __len__(self) -> int:
         return len(self.tags)
-
-    @property
-    def phrases(self) -> Collection[tuple[str, ...]]:
-        """Every phrase that names or implies a tag, as its words in the singular."""
-        return self._implied.keys()
 
     def named(self, caption: str) -> list[int]:
         """Return the tags that a caption claims, in the order that it names them."""

@@ -11,6 +11,7 @@ from tilescribe.training.data.word_vectors import WordVectors
 from tilescribe.training.optim.device import choose_device
 from tilescribe.training.space.projection import Projection
 from tilescribe.training.space.query_rows import build_shared_table
+from tilescribe.training.space.rarer_words import with_rarer_words
 from tilescribe.training.stages.distillation import frozen_teacher
 
 if __name__ == "__main__":
@@ -20,5 +21,6 @@ if __name__ == "__main__":
     examples = [e for e in read_examples(data) if e.split == "train" and e.captions]
     _, embeddings = frozen_teacher(checkpoints, choose_device("auto")).grids(examples)
     images = Projection.load().of_images(embeddings)
-    table = build_shared_table(examples, images, WordVectors.read(glove).words, checkpoints)
-    table.save(SPACES / f"{SHARED_SPACE}.npz")
+    vectors = WordVectors.read(glove)
+    table = build_shared_table(examples, images, vectors.words, checkpoints)
+    with_rarer_words(table, vectors).save(SPACES / f"{SHARED_SPACE}.npz")

@@ -78,6 +78,11 @@ class QueryTable:
             self.cosines,
         )
 
+    def extended(self, words: Sequence[str], rows: np.ndarray, scales: np.ndarray) -> QueryTable:
+        """Return a table with more words."""
+        all_rows, all_scales = np.vstack([self._rows, rows]), np.vstack([self._scales, scales])
+        return QueryTable([*self.words, *words], all_rows, all_scales, self.cosines)
+
     @property
     def space(self) -> str:
         """The hash by which a tile layer names the table that fits its embeddings."""

@@ -46,8 +46,8 @@ def completions(indexes: Sequence[SearchIndex], language: str) -> list[str]:
 
 def _nearest(word: str, cutoff: float, indexes: Sequence[SearchIndex], language: str) -> str | None:
     if cutoff == NEAR_MISS:
-        tags = (phrase for index in indexes for phrase in index.tag_set.phrases)
-        meant = _closest(singular(word), (phrase[0] for phrase in tags if not phrase[1:]), cutoff)
+        tags = (tag for index in indexes for tag in index.tag_set.tags)
+        meant = _closest(singular(word), (name for tag in tags for name in tag.synonyms), cutoff)
         in_captions = (word in index.captions.words() for index in indexes)
         return meant if meant and not any(in_captions) else None
     likely = [part for name in completions(indexes, language) for part in name.split()]

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from ..text import STOP_WORDS, UNSPACED, fold, singular
-from .glossary import ENGLISH, LANGUAGES, WORD, Key, Role, glossary
+from .glossary import ENGLISH, LANGUAGES, WORD, Key, Role, glossary, key_of
 from .index import SearchIndex
 
 MAX_PHRASE = 12  # Words, or characters of an unspaced script.
@@ -47,8 +47,16 @@ class Vocabulary:
 
     def __init__(self, indexes: Sequence[SearchIndex] = ()) -> None:
         self._tables = {index.table for index in indexes if index.table}
-        self.tag_phrases = {phrase for index in indexes for phrase in index.tag_set.phrases}
-        self.phrases = {phrase for table in self._tables for phrase in table.phrases}
+        tags = [tag for index in indexes for tag in index.tag_set.tags]
+        self.synonyms = {key_of(phrase) for tag in tags for phrase in tag.synonyms}
+        self.phrases = {key_of(phrase) for tag in tags for phrase in tag.narrower}
+        self.phrases.update(*(table.phrases for table in self._tables))
+
+    def plainest(self, english: str) -> str:
+        """Return the usual name of a thing. One that a model has as a tag stays as it is."""
+        key = key_of(english)
+        usual = english if key in self.synonyms else glossary(ENGLISH).meanings.get(key, english)
+        return english if usual.startswith("@") else usual
 
     def has_meaning(self, word: str) -> bool:
         """Tell whether a query table has the word."""
@@ -104,12 +112,12 @@ def _phrase(
     for length in range(len(keys), 0, -1):
         key, typed = keys[:length], " ".join(pieces[:length])
         meaning = meanings.get(key) or (typed if is_english and key in vocabulary.phrases else "")
-        if is_english and key in vocabulary.tag_phrases:  # A model may have been taught the word.
+        if is_english and key in vocabulary.synonyms:
             meaning = typed
         if meaning.startswith("@"):
             return Token(Role(meaning), typed, evidence=_GRAMMAR)
         if meaning:
-            return Token(Role.THING, typed, meaning, _THING, is_english)
+            return Token(Role.THING, typed, vocabulary.plainest(meaning), _THING, is_english)
     return _other_english(pieces[0], vocabulary) if is_english else None
 
 
