@@ -14,12 +14,13 @@ if TYPE_CHECKING:
     from .api.caption import caption
     from .api.describe import describe
     from .api.export import export
-    from .api.search import search
+    from .api.search import overview, search
     from .core.captioning.pipeline import CaptionSummary
     from .core.errors import Cancelled, TileScribeError
     from .core.feedback import Feedback
     from .core.jobs.describe import ImageCaption
     from .core.jobs.export import ExportSummary
+    from .core.jobs.overview import Overview
     from .core.layer.hits import Hit, Hits
     from .core.layer.record import Record
 
@@ -35,11 +36,13 @@ __all__ = [
     "Hit",
     "Hits",
     "ImageCaption",
+    "Overview",
     "Record",
     "TileScribeError",
     "caption",
     "describe",
     "export",
+    "overview",
     "search",
 ]
 
@@ -52,11 +55,13 @@ _MODULES = {
     "Hit": ".core.layer.hits",
     "Hits": ".core.layer.hits",
     "ImageCaption": ".core.jobs.describe",
+    "Overview": ".core.jobs.overview",
     "Record": ".core.layer.record",
     "TileScribeError": ".core.errors",
     "caption": ".api.caption",
     "describe": ".api.describe",
     "export": ".api.export",
+    "overview": ".api.search",
     "search": ".api.search",
 }
 

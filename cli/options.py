@@ -45,7 +45,7 @@ layer_model = click.option(
     "--model", help="The folder of the model that made LAYER, if it is not bundled."
 )
 top = click.option(
-    "--top", type=click.IntRange(min=1), metavar="N", help="The N best, however poor."
+    "--top", type=click.IntRange(min=1), metavar="N", help="The N best, matches or not."
 )
 cut = click.option(
     "--cut",

@@ -47,29 +47,44 @@ class TileLocator(QgsLocatorFilter):
         """Return what the user types first."""
         return "tile"
 
-    def prepare(self, _text: str, _context: QgsLocatorContext) -> list[str]:
-        """Look at the project, while still in the main thread."""
+    def prepare(self, text: str, _context: QgsLocatorContext) -> list[str]:
+        """Look at the project, while still in the main thread. Returns words to complete."""
+        from ..core.search.spelling import complete, completions
         from .backend.map_store import stores_of
 
         self._backend = new_backend()
         self._stores = list(stores_of(tile_layers()).values())
-        return []
+        return complete(text, completions([], self._backend.language))
 
     def fetchResults(self, text: str, _context: QgsLocatorContext, feedback: QgsFeedback) -> None:
         """Search, in a thread of the locator's."""
+        from ..core.jobs.overview import overview
         from ..core.jobs.select import select
 
         try:
             layers = [self._backend.open_layer(store) for store in self._stores]
-            selection = Selection(text, cut=settings.CUT_PERCENT.get() / 100)
+            selection = Selection(text.strip() or None, cut=settings.CUT_PERCENT.get() / 100)
             hits = select(self._backend, layers, selection)
         except TileScribeError:  # The user is still typing, and the dock will explain the rest.
             return
-        for hit in [] if feedback.isCanceled() else hits[:MAX_RESULTS]:
+        if selection.query is None:
+            for thing, count in overview(hits).counts.items():
+                self._offer(f"{thing} ({count:,})", thing, count / len(hits))
+            return
+        listed = hits.with_closest or hits
+        for hit in [] if feedback.isCanceled() else listed[:MAX_RESULTS]:
             picked = json.dumps([text, str(hit.layer.path), hit.fid])
             result = QgsLocatorResult(self, hit.caption, picked)
-            result.description, result.score = hit.tile_id or "", hit.score
+            result.description, result.score = hit.why, hit.score
+            result.group = hits.understood if hit.is_match else hits.closest_heading
             self.resultFetched.emit(result)
+        if hits.suggestion:
+            self._offer(tr("Did you mean: {query}").format(query=hits.suggestion), hits.suggestion)
+
+    def _offer(self, label: str, query: str, score: float = 0) -> None:
+        result = QgsLocatorResult(self, label, json.dumps([query, "", 0]))
+        result.score = score
+        self.resultFetched.emit(result)
 
     def triggerResult(self, result: QgsLocatorResult) -> None:
         """Show the search in the dock, and go to the tile."""

@@ -51,7 +51,7 @@ def describe(
             chips, names = [], []
             for image in batch:
                 source = backend.open_source(image)
-                chips.append(_whole_image_chip(source, feedback))
+                chips.append(whole_image_chip(source, feedback))
                 names.append(redact(image) if isinstance(image, str) else source.info.address)
             for name, said in zip(names, captioner.describe(np.stack(chips))):
                 tags, chances = split_tags(said.tags), tag_set.by_name(said.tag_chances)
@@ -61,7 +61,8 @@ def describe(
             feedback.progress(start + len(batch), len(images))
 
 
-def _whole_image_chip(source: Source, feedback: Feedback) -> np.ndarray:
+def whole_image_chip(source: Source, feedback: Feedback) -> np.ndarray:
+    """Return all of an image as one chip. Raises `RasterError`."""
     shape = CHIP_SIZES[0], CHIP_SIZES[0]
     rendering = Rendering.choose(source)
     for doubt in rendering.doubts:

@@ -83,8 +83,10 @@ class Expected(NamedTuple):
     missed: float  # How many of the others do.
 
     def __str__(self) -> str:
-        right = f"{self.right:,.0f} right and " * (self.right > 0)
-        return f"Expect about {right}{self.missed:,.0f} missed."
+        missed = f"{self.missed:,.0f} probably missed."
+        if not self.right:
+            return f"About {missed}"
+        return f"About {self.right:,.0f} expected to be right, and {missed}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,7 +107,7 @@ class Hits(Sequence[Hit]):
     conditions: Sequence[Condition] = ()  # For each layer, if the tiles were ranked.
     understood: str = ""  # How the query was read.
     expected: Expected | None = None  # Only where every score is a calibrated chance.
-    closest: Sequence[Hit] = ()  # The best of the tiles that are no matches, if they may help.
+    with_closest: Hits | None = None  # The same, and then the best of the rest, if those may help.
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -138,6 +140,26 @@ class Hits(Sequence[Hit]):
         return sum(map(len, self.layers))
 
     @property
+    def closest(self) -> Hits:
+        """The best of the tiles that are no matches. They are not among these hits."""
+        return self.with_closest[len(self) :] if self.with_closest else self[:0]
+
+    @property
+    def account(self) -> list[str]:
+        """Sentences on how the query was understood, and on how far to trust the result."""
+        lines = [f"Understood as: {self.understood}."] if self.understood else []
+        if self.matched is not None and (others := len(self) - int(self.matched.sum())):
+            lines.append(f"{others:,} of these {len(self):,} are only the closest, and no matches.")
+        return [*lines, str(self.expected)] if self.expected else lines
+
+    @property
+    def closest_heading(self) -> str:
+        """What to say above `closest`."""
+        if self:
+            return "No other tile is known to show this. The closest:"
+        return "No tile is known to show this. The closest:"
+
+    @property
     def crs(self) -> str | None:
         """The CRS of `__geo_interface__` as WKT: the first layer's, or None if it has none."""
         return (self.layers[0].crs_wkt or None) if self.layers else None
@@ -163,6 +185,8 @@ class Hits(Sequence[Hit]):
             positions=self.positions[ranks],
             scores=None if self.scores is None else self.scores[ranks],
             matched=None if self.matched is None else self.matched[ranks],
+            expected=None,
+            with_closest=None,
         )
 
     def by_layer(self) -> dict[TileLayer, Hits]:

@@ -11,7 +11,7 @@ from ..search.likeness import LooksLike
 from ..search.things import Says
 from .hits import Expected, Hits
 
-CLOSEST = 10  # How many tiles are offered beside the matches.
+CLOSEST = 30  # How many tiles are offered beside the matches.
 MATCHES_FIRST = 2  # It exceeds every score.
 
 
@@ -31,7 +31,8 @@ def rank(hits: Hits, cut: float, top: int | None) -> Hits:
     by_meaning = any(isinstance(leaf, (Says, LooksLike)) for leaf in leaves)
     others = allowed & ~matched & (closeness > 0)
     if not top and (by_meaning or not found) and others.any() and np.ptp(closeness[allowed]):
-        found = replace(found, closest=hits.take(_best(order, others, CLOSEST)))
+        closest = _best(order, others, CLOSEST)
+        found = replace(found, with_closest=hits.take(np.concatenate([kept, closest])))
     return found
 
 

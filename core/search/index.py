@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from .neighbours import Neighbours
 from .query_table import QueryTable
 
 CUT = EVEN_CHANCE  # The lowest score of a match.
+RARITY_SAMPLE, BLOCK = 128, 4096  # Tiles.
 
 
 class SearchIndex:
@@ -66,6 +68,16 @@ class SearchIndex:
             written = self.meaning(tokens(correction))
             cosines[position] = 0 if written is None else written @ wanted
         return cosines
+
+    @cached_property
+    def rarity(self) -> np.ndarray:
+        """How far each tile is from its third nearest among a sample of the others, from 0 to 2."""
+        sample = self.embeddings[:: 1 + len(self) // RARITY_SAMPLE]
+        nth = min(4, len(sample))  # The nearest may be the tile itself.
+        blocks = (self.embeddings[at : at + BLOCK] for at in range(0, len(self), BLOCK))
+        nearest = [np.partition(block @ sample.T, -nth)[:, -nth].copy() for block in blocks]
+        rarity: np.ndarray = 1 - np.concatenate([np.empty(0, np.float32), *nearest])
+        return rarity
 
     def knows(self, word: str) -> bool:
         """Tell whether a word has a meaning, or is in some caption."""

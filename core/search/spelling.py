@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from itertools import islice
 
 from ..text import STOP_WORDS, fold, singular, tokens
 from .glossary import ENGLISH, LANGUAGES, Role, glossary
@@ -13,7 +14,8 @@ from .query import Query
 
 MAX_CHECKED = 5  # Words of a query. Each takes a search of the glossaries.
 TYPO, NEAR_MISS = 0.75, 0.86  # How alike the word meant must be: to no word, and to a rare one.
-SHORTEST = 3  # Letters of a word that is worth completing or correcting.
+SHORTEST = 3  # Letters of a word that is worth correcting.
+MAX_OFFERS = 8
 
 
 def unknown_words(query: Query, indexes: Sequence[SearchIndex]) -> list[str]:
@@ -42,6 +44,20 @@ def completions(indexes: Sequence[SearchIndex], language: str) -> list[str]:
     for code in dict.fromkeys([language, ENGLISH]):
         names += glossary(code).things if code in LANGUAGES else []
     return [name for name in dict.fromkeys(names) if name not in STOP_WORDS]
+
+
+def complete(text: str, names: Sequence[str]) -> list[str]:
+    """Return `text` with its last word or two finished as one of `names`, in a few ways."""
+    starts = [word.start() for word in re.finditer(r"[^\W_]+", text)][-2:]
+    endings = [(text[:start], fold(text[start:])) for start in starts]
+    finished = (
+        before + name
+        for before, ending in endings
+        for name in names
+        if fold(name).startswith(ending)
+    )
+    offers = [*dict.fromkeys(islice(finished, MAX_OFFERS))] if text[-1:].isalpha() else []
+    return [] if fold(text) in map(fold, offers) else offers  # A whole word needs no help.
 
 
 def _nearest(word: str, cutoff: float, indexes: Sequence[SearchIndex], language: str) -> str | None:

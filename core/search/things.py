@@ -20,7 +20,6 @@ big bright busy circular curved dark dense dry empty flat full huge large light 
 pale rectangular round shallow short small sparse square straight tall tiny wide winding
 """
 QUALITIES = COLOURS | frozenset(_QUALITIES.split())  # A caption must say these of the right thing.
-HINT_FLOOR = 0.25  # The closeness that a tile keeps if it lacks the tag that the words imply.
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,6 @@ class Says(Condition):
 
     english: str
     patterns: tuple[Pattern, ...]  # Any will do: a correction may be in the user's own language.
-    implied: tuple[int, ...] = ()  # The tags that come with it, as a pitch does with a stadium.
     quoted: bool = False
 
     is_chance = False
@@ -39,8 +37,6 @@ class Says(Condition):
         held = index.holding(self.patterns)
         cosines = index.cosines(tokens(self.english))
         closeness = closeness_of(np.zeros(len(index), np.float32) if cosines is None else cosines)
-        if self.implied:
-            closeness *= HINT_FLOOR + (1 - HINT_FLOOR) * index.chances.of_all(self.implied)
         evidence = held.astype(np.float32)
         if cosines is not None:
             np.add(EVEN_CHANCE, closeness, out=evidence, where=held & ~index.vouched)
@@ -117,4 +113,4 @@ def _says(tag_set: TagSet, qualities: Sequence[Token], thing: Token) -> Says:
     patterns = [qualified_pattern([quality.english for quality in qualities], names)]
     if [*map(singular, typed.split())] != [*map(singular, english.split())]:
         patterns.append(phrase_pattern(typed))
-    return Says(english, tuple(patterns), () if tags else tuple(tag_set.named(thing.english)))
+    return Says(english, tuple(patterns))

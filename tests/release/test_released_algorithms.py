@@ -28,7 +28,7 @@ def test_every_parameter_is_still_there_and_no_new_one_is_required(plugin, name)
     parameters = algorithm(name).parameterDefinitions()
     assert required | optional <= {parameter.name() for parameter in parameters}
     assert outputs <= {output.name() for output in algorithm(name).outputDefinitions()}
-    assert required == {
+    assert required >= {
         parameter.name()
         for parameter in parameters
         if parameter.defaultValue() is None

@@ -30,7 +30,9 @@ def with_rarer_words(table: QueryTable, glove: WordVectors) -> QueryTable:
     nearness = np.exp((wanted @ inputs.T - 1) / TEMPERATURE)
     by_neighbours = nearness @ targets / nearness.sum(1, keepdims=True)
     gram = inputs.T @ inputs + RIDGE * np.eye(inputs.shape[1])
-    added = weight * _unit(by_neighbours + wanted @ np.linalg.solve(gram, inputs.T @ targets) + mean)
+    added = weight * _unit(
+        by_neighbours + wanted @ np.linalg.solve(gram, inputs.T @ targets) + mean
+    )
     scales = (abs(added).max(1, keepdims=True) / LEVELS).astype(np.float32)
     return table.extended(rarer, (added / scales).round().astype(np.int8), scales)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +35,7 @@ from ..tasks import Task, explain
 from ..text import icon, tr
 
 if TYPE_CHECKING:
+    from ...core.layer.hits import Hits
     from ...core.layer.pictures import Whereabouts
     from ..backend.map_store import MapStore
 
@@ -43,6 +45,8 @@ INTEGER, DOUBLE = (
     QgsProcessingParameterNumber.Type.Integer,
     QgsProcessingParameterNumber.Type.Double,
 )
+
+CLOSEST_SHOWN = 5
 
 running: set[Task] = set()  # So that unloading the plugin can stop them.
 
@@ -117,7 +121,7 @@ class Algorithm(QgsProcessingAlgorithm):
 
     def add_ranking(self) -> None:
         """Add the two ways to say how many hits are wanted."""
-        top = tr("Number of best tiles, however poor (empty for real matches only)")
+        top = tr("Number of best tiles, matches or not (empty for the matches only)")
         self.addParameter(QgsProcessingParameterNumber("TOP", top, INTEGER, None, True, 1))
         cut = tr("Lowest score of a match")
         self.add_advanced(QgsProcessingParameterNumber("CUT", cut, DOUBLE, CUT, False, 0, 1))
@@ -135,8 +139,15 @@ class Algorithm(QgsProcessingAlgorithm):
         self, parameters: Parameters, context: QgsProcessingContext, layer: QgsVectorLayer
     ) -> Selection:
         """Read QUERY, the ranking, the area, and SELECTED if the algorithm has that."""
+        return self.read_selection_later(parameters, context, layer)()
+
+    def read_selection_later(
+        self, parameters: Parameters, context: QgsProcessingContext, layer: QgsVectorLayer
+    ) -> partial[Selection]:
+        """Read the same, for a selection whose examples are yet to be made."""
         selected = self.parameterAsBoolean(parameters, "SELECTED", context)
-        return Selection(
+        return partial(
+            Selection,
             query=self.parameterAsString(parameters, "QUERY", context).strip() or None,
             fids={address_of(layer): layer.selectedFeatureIds()} if selected else None,
             area=self.read_area(parameters, context, layer.crs()),
@@ -172,3 +183,13 @@ class Algorithm(QgsProcessingAlgorithm):
     def _area_file(self, parameters: Parameters, context: QgsProcessingContext) -> Path | None:
         layer = self.parameterAsVectorLayer(parameters, "AREA", context)
         return None if layer is None else file_of(layer)
+
+
+def report_account(hits: Hits, feedback: QgsProcessingFeedback) -> None:
+    """Log how the query was understood, and the closest tiles, which are not results."""
+    lines = hits.account
+    if closest := hits.closest[:CLOSEST_SHOWN]:
+        lines += [hits.closest_heading, *(f"{hit.tile_id}: {hit.caption}" for hit in closest)]
+        lines.append(tr("These are not in the output, unless you give a number of best tiles."))
+    for line in lines:
+        feedback.pushInfo(line)

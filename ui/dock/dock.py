@@ -13,9 +13,8 @@ from qgis.PyQt.QtWidgets import QFrame, QTabWidget
 from ...core.errors import TileScribeError
 from ...core.jobs.inspect import inspect_tile
 from ...core.layer.hits import Hit
-from ...models.folder import find_model
-from .. import settings
 from ..backend.backend import QgisBackend
+from ..backend.picture_request import model_of
 from ..project.layers import tile_layers
 from ..tasks import Tasks
 from ..text import NAME, tr
@@ -36,7 +35,7 @@ class Dock(QgsDockWidget):
         self.tasks = Tasks()
         self.readiness, self.inspector = Readiness(self.tasks, self), Inspector(self.tasks, self)
         self.caption = CaptionPanel(iface, self.tasks, self.readiness)
-        self.search = SearchPanel(self._canvas, self.tasks)
+        self.search = SearchPanel(self._canvas, self.tasks, self.readiness)
         self.spot_tool = SpotTool(self._canvas, self.caption, self.inspector)
         scroller = QgsScrollArea()
         scroller.setWidgetResizable(True)
@@ -62,8 +61,10 @@ class Dock(QgsDockWidget):
         self.tasks.shut_down()
         self.caption.live.end()
         self.search.highlight.clear()
-        self._canvas.unsetMapTool(self.spot_tool)
-        for part in (self.spot_tool, self):
+        tools = self.spot_tool, self.search.examples.box_tool
+        for tool in tools:
+            self._canvas.unsetMapTool(tool)
+        for part in (*tools, self):
             sip.delete(part)  # At once, so that no timer or signal starts new work.
 
     def _captioned(self, layer: QgsVectorLayer, summary: str) -> None:
@@ -75,15 +76,9 @@ class Dock(QgsDockWidget):
     def _inspect(self, hit: Hit) -> None:
         recorded = hit.layer.settings
         try:
-            model = find_model(
-                recorded.embedding_space, *settings.model_folders(), identity=recorded.model
-            )
+            model = model_of(recorded)
         except TileScribeError as error:
             self.inspector.show_error(str(error))
-            return
-        if model is None:
-            message = tr("The model that made this layer is not here. Choose its folder.")
-            self.inspector.show_error(message)
             return
         backend = QgisBackend()
         inspect = partial(inspect_tile, backend, hit, model, backend.find_rasters(recorded.sources))

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
-from qgis.core import QgsVectorLayer
+from qgis.core import QgsProcessingUtils, QgsVectorLayer
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 from qgis.PyQt.QtWidgets import QWidget
 
 from ....core.errors import QueryError
+from ....core.jobs.heat_map import heat_map
 from ....core.jobs.select import select
 from ....core.jobs.summarize import area_by_theme
 from ....core.layer.hits import Hits
 from ....core.layer.selection import Selection
 from ....core.layer.tile_layer import TileLayer
 from ...backend.backend import QgisBackend
+from ...project.heat_layers import remove_heat_maps, show_heat_map
 from ...project.hit_layers import areas_layer, tiles_layer
 from ...project.layers import add_on_top, layers_of, selected_fids
 from ...tasks import Tasks
@@ -50,6 +54,23 @@ class ListCommands(QObject):
         """Add a scratch layer in which the listed tiles are joined where they touch."""
         self._add_layers(areas_layer)
 
+    def show_heat(self) -> None:
+        """Add a raster of the search's score over each whole layer."""
+        backend, layers, selection = QgisBackend(), self.layers, self.selection
+        if not layers:
+            raise _nothing_to_work_on()
+        files = [Path(QgsProcessingUtils.generateTempFilename("heat.tif")) for _ in layers]
+
+        def write(*_: object) -> Hits:
+            hits = select(backend, layers, selection)
+            for layer, file in zip(layers, files):
+                heat_map(backend, hits, layer, file)
+            return hits
+
+        task = self._tasks.replace("heat map", write)
+        task.succeeded.connect(lambda hits: self._add_heat_maps(hits, files))
+        task.failed.connect(self.failed)
+
     def summarize(self) -> None:
         """Say how much ground each theme has within the chosen area, whatever the query."""
         summaries, lines = area_by_theme(self._select(Selection(area=self.selection.area))), []
@@ -84,8 +105,15 @@ class ListCommands(QObject):
 
     def _select(self, selection: Selection) -> Hits:
         if not (self.layers and (hits := select(QgisBackend(), self.layers, selection))):
-            raise QueryError(tr("There are no tiles to work on. Search for some, or select some."))
+            raise _nothing_to_work_on()
         return hits
+
+    def _add_heat_maps(self, hits: Hits, files: list[Path]) -> None:
+        with self._changing():
+            remove_heat_maps()
+            for file, condition in zip(files, hits.conditions):
+                name = tr("Heat map: {query}").format(query=hits.query or condition)
+                show_heat_map(file, name, is_chance=condition.is_chance)
 
     def _export(self, selection: Selection) -> None:
         if task := start_export(self._select(selection), self._tasks, self.parent()):
@@ -99,12 +127,21 @@ class ListCommands(QObject):
 
     def _change_map(self, change: Callable[[TileLayer, Hits], None]) -> None:
         groups = self._select(self.selection).by_layer()
-        self.changing_map.emit(True)
-        try:
+        with self._changing():
             for layer, hits in groups.items():
                 change(layer, hits)
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        self.changing_map.emit(True)
+        try:
+            yield
         finally:
             self.changing_map.emit(False)
+
+
+def _nothing_to_work_on() -> QueryError:
+    return QueryError(tr("There are no tiles to work on. Search for some, or select some."))
 
 
 def _size(area_m2: float) -> str:

@@ -7,13 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from qgis.core import QgsProject, QgsVectorLayer
-from qgis.gui import QgsFilterLineEdit, QgsMapCanvas
+from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import QComboBox, QLabel, QSlider, QVBoxLayout, QWidget
 
 from ....core.errors import StoreError, TileScribeError
-from ....core.jobs.select import select
 from ....core.layer.hits import Hit, Hits
 from ....core.layer.selection import Selection
 from ... import settings
@@ -27,33 +26,35 @@ from ...project.styles import follow_verdicts
 from ...tasks import Tasks
 from ...text import tr
 from ...widgets import Note, button, delayed, narrow, row
+from ...worker.readiness import Readiness
 from ..area_chooser import VISIBLE, AreaChooser
 from .actions import HitActions
 from .commands import ListCommands
+from .examples import Examples
 from .gallery import Gallery
-from .highlight import MAX_SHADED, Highlight
+from .highlight import Highlight
+from .holdings import Holdings
+from .outcome import Outcome, look_up
+from .query_box import QueryBox
 from .thumbnails import Thumbnails
 
 TYPING_DELAY_MS = 150
 
 
 class SearchPanel(QWidget):
-    """The Search tab. With no query it lists the tiles selected on the map, or else all."""
+    """The Search tab. With no query it lists the selected tiles, or else all, rarest first."""
 
-    def __init__(self, canvas: QgsMapCanvas, tasks: Tasks) -> None:
+    def __init__(self, canvas: QgsMapCanvas, tasks: Tasks, readiness: Readiness) -> None:
         super().__init__()
         self._tasks = tasks
-        self._like: list[Hit] = []
-        self._unlike: list[Hit] = []
+        self._top: int | None = None  # Set when the user asks to count the closest tiles too.
         self._frozen = False  # True while one of our own commands changes the map.
         self._watched_layer_ids: set[str] = set()
         self._wanted_tile: tuple[Path, int] | None = None  # To go to, once the hits arrive.
         self._no_hits = Hits(QgisToolkit())
         self.highlight, self._thumbnails = Highlight(canvas), Thumbnails(tasks, self)
-        self.query = QgsFilterLineEdit()
-        self.query.setShowSearchIcon(True)
-        self.query.setPlaceholderText(tr("river, houses near trees, …"))
-        self.query.setToolTip(tr('Words, "exact phrases", OR, and -words to leave out.'))
+        self.query, self.examples = QueryBox(), Examples(canvas, tasks, readiness)
+        self.understood, self.holdings = Note(), Holdings()
         self.layer, self.area = narrow(QComboBox()), AreaChooser(canvas)
         self.cut = QSlider(Qt.Orientation.Horizontal)
         self.cut.setRange(0, 100)
@@ -62,7 +63,8 @@ class SearchPanel(QWidget):
         self.status, self.news, self.gallery = Note(), Note(), Gallery(self._thumbnails)
         self.hits = self._no_hits
         self.suggestion = button("", lambda: self.query.setText(self.hits.suggestion))
-        self.back = button(tr("Back to words"), self._forget_examples)
+        self.back = button(tr("Drop the examples"), self.examples.forget)
+        self.take_closest = button(tr("Count the closest too"), self._take_closest)
         self.toolbar, self.commands = HitActions(self.gallery), ListCommands(tasks, self)
         self._timer = delayed(self, self.refresh, TYPING_DELAY_MS)
         # The layer tree is filled after the project's signals.
@@ -86,14 +88,14 @@ class SearchPanel(QWidget):
         self.layer.setCurrentIndex(max(0, self.layer.findData(wanted)))
         self._thumbnails.reset()
         layer_cache.forget_unused()
-        self._forget_examples()
+        self.examples.forget()
 
     def show_search(self, query: str, path: Path, fid: int) -> None:
         """Search all layers, and go to one of the hits."""
         self._wanted_tile = path, fid
         self.layer.setCurrentIndex(0)
         self.query.setText(query)
-        self._forget_examples()
+        self.examples.forget()
 
     def refresh(self) -> None:
         """Search in the background with the form as it stands."""
@@ -107,10 +109,9 @@ class SearchPanel(QWidget):
             return
         backend = QgisBackend()
         task = self._tasks.replace(
-            "search",
-            lambda *_: select(backend, [*map(backend.open_layer, stores.values())], selection),
+            "search", lambda *_: look_up(backend, stores.values(), selection)
         )
-        task.succeeded.connect(lambda hits: self._show(selection, hits))
+        task.succeeded.connect(self._show)
         task.failed.connect(self._show_problem)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -120,18 +121,20 @@ class SearchPanel(QWidget):
 
     def _lay_out(self) -> None:
         layout = QVBoxLayout(self)
-        layout.addWidget(self.query)
+        layout.addLayout(row(self.query, self.examples))
+        layout.addWidget(self.understood)
         choices = row(self.layer, self.area)
         choices.setAlignment(self.layer, Qt.AlignmentFlag.AlignTop)
         layout.addLayout(choices)
         layout.addLayout(row(QLabel(tr("Loose")), self.cut, QLabel(tr("Strict"))))
-        for widget in (self.status, self.suggestion, self.back):
+        for widget in (self.holdings, self.status, self.suggestion):
             layout.addWidget(widget)
+        layout.addLayout(row(self.take_closest, self.back))
         layout.addWidget(self.gallery, 1)
         layout.addWidget(self.toolbar)
         layout.addWidget(self.news)
-        self.suggestion.hide()
-        self.back.hide()
+        for widget in (self.suggestion, self.take_closest, self.back):
+            widget.hide()
 
     def _fill_menus(self) -> None:
         bar, commands = self.toolbar, self.commands
@@ -139,6 +142,7 @@ class SearchPanel(QWidget):
             tr("Select these tiles on the map"): commands.select_on_map,
             tr("Add them as a layer"): commands.add_as_layer,
             tr("Dissolve them into areas"): commands.dissolve,
+            tr("Show a heat map"): commands.show_heat,
             tr("Area by theme"): commands.summarize,
         }
         exports = {
@@ -151,18 +155,20 @@ class SearchPanel(QWidget):
         bar.add_group(bar.export_menu, exports)
 
     def _connect(self, canvas: QgsMapCanvas) -> None:
-        self.query.textChanged.connect(self._forget_examples)
+        for signal in (self.query.textChanged, self.examples.changed):
+            signal.connect(self._start_afresh)
+        self.holdings.chosen.connect(self.query.setText)
         self.query.returnPressed.connect(self._enter_gallery)
         self.cut.valueChanged.connect(settings.CUT_PERCENT.set)
         for signal in (self.layer.currentIndexChanged, self.cut.valueChanged, self.area.changed):
             signal.connect(self._refresh_soon)
         self.gallery.visited.connect(self._visit)
-        self.toolbar.like_wanted.connect(lambda hits: self._add_examples(self._like, hits))
-        self.toolbar.unlike_wanted.connect(lambda hits: self._add_examples(self._unlike, hits))
+        self.toolbar.like_wanted.connect(self._more_like)
+        self.toolbar.unlike_wanted.connect(lambda hits: self.examples.add(unlike=hits))
         self.commands.changing_map.connect(self._freeze)
-        for signal in (self._thumbnails.missing, self.commands.said):
+        for signal in (self._thumbnails.missing, self.commands.said, self.examples.said):
             signal.connect(self.news.show_text)
-        for signal in (self.toolbar.failed, self.commands.failed):
+        for signal in (self.toolbar.failed, self.commands.failed, self.examples.failed):
             signal.connect(self.news.show_error)
         canvas.selectionChanged.connect(self._selection_changed)
         canvas.destinationCrsChanged.connect(self._refresh_soon)
@@ -177,6 +183,7 @@ class SearchPanel(QWidget):
             layer.afterRollBack,
             layer.subsetStringChanged,
             layer.crsChanged,
+            layer.dataChanged,  # A run has written into its file.
         ):
             signal.connect(self._refresh_soon)
 
@@ -193,43 +200,39 @@ class SearchPanel(QWidget):
 
     def _selection(self, addresses: Iterable[Path]) -> Selection:
         area, cut = self.area.area(), self.cut.value() / 100
-        if self._like or self._unlike:
-            return Selection(like=tuple(self._like), unlike=tuple(self._unlike), area=area, cut=cut)
-        if query := self.query.text().strip():
-            return Selection(query, area=area, cut=cut)
+        query, like, unlike = self.query.text().strip(), self.examples.like, self.examples.unlike
+        if query or like or unlike:
+            return Selection(query or None, like, unlike, area=area, cut=cut, top=self._top)
         fids = selected_fids(addresses)
         return Selection(fids=fids if any(fids.values()) else None, area=area)
 
-    def _show(self, selection: Selection, hits: Hits) -> None:
-        self._list(selection, hits)
-        if selection.like:
-            summary = tr("{count} of {total} tiles look like the examples.")
-        elif selection.query:
-            summary = tr("{count} of {total} tiles match.")
-        else:
-            summary = tr("{count} of {total} tiles. Type to search.")
-        lines = [summary.format(count=f"{len(hits):,}", total=f"{hits.total:,}")]
-        if hits.scores is not None and len(hits) > MAX_SHADED:
-            lines.append(tr("The map shades the best {count}.").format(count=f"{MAX_SHADED:,}"))
-        self.status.show_text(" ".join([*lines, *hits.notices]))
+    def _show(self, outcome: Outcome) -> None:
+        self._list(outcome)
+        self.status.show_text(outcome.status)
+        self.examples.layers, self.query.names = outcome.hits.layers, outcome.names
         if wanted := self._wanted_tile:
             self._wanted_tile = None
-            ranks = (rank for rank, hit in enumerate(hits) if (hit.layer.path, hit.fid) == wanted)
+            listed = enumerate(outcome.listed)
+            ranks = (rank for rank, hit in listed if (hit.layer.path, hit.fid) == wanted)
             self.gallery.choose(next(ranks, 0))
 
     def _show_problem(self, text: str) -> None:
-        self._list(Selection(), self._no_hits)
+        self._list(Outcome(Selection(), self._no_hits, self._no_hits))
         self.status.show_text(text)
 
-    def _list(self, selection: Selection, hits: Hits) -> None:
-        self.hits, self.commands.selection, self.commands.layers = hits, selection, [*hits.layers]
+    def _list(self, outcome: Outcome) -> None:
+        self.hits = hits = outcome.hits
+        self.commands.selection, self.commands.layers = outcome.selection, [*hits.layers]
         self._thumbnails.forget_requests()
-        self.gallery.show_hits(hits)
+        self.gallery.show_hits(outcome.listed)
         self.highlight.show(hits if self.isVisible() else self._no_hits)
+        self.understood.show_text(hits.account[0] if hits.understood else "")
+        self.holdings.show_counts(outcome.counts)
+        self.take_closest.setVisible(bool(hits.closest))
         label = tr("Did you mean: {query}").format(query=hits.suggestion)
         self.suggestion.setText(label.replace("&", "&&")[:50])
         self.suggestion.setVisible(bool(hits.suggestion))
-        self.back.setVisible(bool(self._like or self._unlike))
+        self.back.setVisible(bool(self.examples.like or self.examples.unlike))
 
     def _visit(self, hit: Hit) -> None:
         # Zooming would change a search within the visible extent under the user's hands.
@@ -239,19 +242,24 @@ class SearchPanel(QWidget):
         self.gallery.setFocus()
         self.gallery.choose(0)
 
-    def _add_examples(self, examples: list[Hit], hits: list[Hit]) -> None:
-        examples.extend(hits)
+    def _more_like(self, hits: list[Hit]) -> None:
+        if not self.examples.like:  # The words have done their work, and would narrow the search.
+            self.query.clear()
+        self.examples.add(hits)
+
+    def _take_closest(self) -> None:
+        self._top = len(self.hits) + len(self.hits.closest)
         self.refresh()
 
-    def _forget_examples(self) -> None:
-        self._like, self._unlike = [], []
+    def _start_afresh(self) -> None:
+        self._top = None
         self._refresh_soon()
 
     def _freeze(self, frozen: bool) -> None:
         self._frozen = frozen
 
     def _selection_changed(self) -> None:
-        if not (self.query.text().strip() or self._like):
+        if not (self.query.text().strip() or self.examples.like):
             self._refresh_soon()
 
     def _layers_changed(self) -> None:
