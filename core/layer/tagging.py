@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from ..tags import CERTAIN, TagSet, split_tags
 from ..text import DENIAL
+from ..toolkit import Value
+from .changes import change_fields, reviewed_change, tells_of_change
 from .record import Record
 from .schema import ACCEPTED, REJECTED, UNFAMILIAR
 
@@ -34,16 +37,26 @@ class Tagging:
     tags: str | None
     theme: str | None
     chances: bytes  # See `pack_chances`.
+    change: Mapping[str, Value] = field(default_factory=dict)  # A change layer's own fields.
 
 
 def tagging_of(tile: Record, tag_set: TagSet) -> Tagging:
     """Return what follows from the tile's `caption` and `review`, and from the model's answers."""
+    tagging = _under_verdict(tile, tag_set)
+    if not tells_of_change(tag_set):
+        return tagging
+    return replace(tagging, change=change_fields(tagging.tags, tagging.chances))
+
+
+def _under_verdict(tile: Record, tag_set: TagSet) -> Tagging:
     no_chances = bytes(len(tag_set))
     if tile.review == REJECTED:
         return Tagging(None, None, no_chances)
     by_model = Tagging(tile.model_tags, tile.model_theme, tile.tag_chances or no_chances)
     if tile.caption == tile.model_caption and tile.review != ACCEPTED:
         return by_model
+    if tells_of_change(tag_set):
+        return Tagging(*reviewed_change(tile, tag_set))
     if tile.review == ACCEPTED and tile.caption and tile.model_theme != UNFAMILIAR:
         return _with_named(tile.caption, by_model, tag_set)
     return _with_named(tile.caption or "", Tagging(None, None, no_chances), tag_set)

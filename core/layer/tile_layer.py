@@ -134,6 +134,8 @@ class TileLayer:
         tagging = tagging_of(tile, self.tag_set)
         self.columns["tags"][position] = tagging.tags
         self.columns["theme"][position] = tagging.theme
+        for name in tagging.change.keys() & self.user_fields:
+            self.columns[name][position] = tagging.change[name]
         self.chances.settle(position, tagging.chances, reviewed=bool(tile.review))
 
 
