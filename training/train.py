@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ..core.errors import TrainingError
@@ -14,7 +15,7 @@ from .calibration.unfamiliar import fit_probes
 from .data.datasets import read_examples
 from .data.examples import NOT_GROUND, Example
 from .data.word_vectors import WordVectors
-from .optim.device import choose_device
+from .optim.device import train_on
 from .publish import write_model
 from .recipe import Recipe
 from .stages.trainer import Trainer
@@ -43,11 +44,12 @@ def train(  # noqa: PLR0913
         raise TrainingError(f"{output} holds a finished model. Add --overwrite, or choose another.")
     recipe = Recipe.find(recipe_name)
     recipe = replace(recipe, base=base) if base else recipe
-    device, examples = choose_device(device), read_examples(data)
+    examples = read_examples(data)
     vectors = WordVectors.find(glove) if glove else None
     work = checkpoints or output / "checkpoints"
     if recipe.base:
-        model = teach(recipe, examples, output, glove=vectors, checkpoints=work, device=device)
+        lesson = partial(teach, recipe, examples, output, glove=vectors, checkpoints=work)
+        model = train_on(device, lambda chosen: lesson(device=chosen), notice)
         notice(describe_additions(model, recipe.base))
         return model
     if vectors is None:
@@ -56,9 +58,9 @@ def train(  # noqa: PLR0913
         raise TrainingError(
             "The recipe leaves the decoder or the heads untrained. Give both steps."
         )
-    trainer = trainer_class(recipe)(recipe, examples, vectors, work, device)
+    trainer = partial(trainer_class(recipe), recipe, examples, vectors, work)
     not_ground = [e for e in examples if (e.dataset, e.split) == (NOT_GROUND, "train")]
-    return train_into(trainer, output, not_ground)
+    return train_on(device, lambda chosen: train_into(trainer(chosen), output, not_ground), notice)
 
 
 def trainer_class(recipe: Recipe) -> type[Trainer]:

@@ -37,7 +37,7 @@ def reproduce(  # noqa: PLR0913
     notice: Callable[[str], None] = lambda _: None,
 ) -> str:
     """Train and score each row of a bundled study or a TOML file, and return Markdown tables."""
-    rows, device = read_study(study, full=full), choose_device(device)
+    rows, device = read_study(study, full=full), choose_device(device, notice)
     examples, vectors = read_examples(data), WordVectors.find(glove)
     work = checkpoints or output / "checkpoints"
     reproduction = Reproduction(examples, vectors, output, work, device, download, skip)

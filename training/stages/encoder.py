@@ -170,7 +170,9 @@ class _Student(nn.Module):
 
     def _grid_loss(self, regions: Tensor, teacher_grid: Tensor) -> Tensor:
         grid = regions.transpose(1, 2).unflatten(2, (math.isqrt(regions.size(1)), -1))
-        grid = F.adaptive_avg_pool2d(grid, teacher_grid.size(-1))
+        # Adaptive pooling as a product, since Apple's GPU pools only by a whole factor.
+        shares = F.adaptive_avg_pool1d(torch.eye(grid.size(-1)), teacher_grid.size(-1)).to(grid)
+        grid = shares.t() @ grid @ shares
         return F.mse_loss(self.to_grid(grid.movedim(1, -1)), teacher_grid.movedim(1, -1))
 
     @cached_property
