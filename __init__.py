@@ -13,12 +13,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .api.caption import caption
     from .api.describe import describe
+    from .api.doctor import doctor
     from .api.export import export
     from .api.search import overview, search
     from .core.captioning.pipeline import CaptionSummary
     from .core.errors import Cancelled, TileScribeError
     from .core.feedback import Feedback
     from .core.jobs.describe import ImageCaption
+    from .core.jobs.doctor import Diagnosis
     from .core.jobs.export import ExportSummary
     from .core.jobs.overview import Overview
     from .core.layer.hits import Hit, Hits
@@ -31,6 +33,7 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 __all__ = [
     "Cancelled",
     "CaptionSummary",
+    "Diagnosis",
     "ExportSummary",
     "Feedback",
     "Hit",
@@ -41,6 +44,7 @@ __all__ = [
     "TileScribeError",
     "caption",
     "describe",
+    "doctor",
     "export",
     "overview",
     "search",
@@ -50,6 +54,7 @@ __all__ = [
 _MODULES = {
     "Cancelled": ".core.errors",
     "CaptionSummary": ".core.captioning.pipeline",
+    "Diagnosis": ".core.jobs.doctor",
     "ExportSummary": ".core.jobs.export",
     "Feedback": ".core.feedback",
     "Hit": ".core.layer.hits",
@@ -60,6 +65,7 @@ _MODULES = {
     "TileScribeError": ".core.errors",
     "caption": ".api.caption",
     "describe": ".api.describe",
+    "doctor": ".api.doctor",
     "export": ".api.export",
     "overview": ".api.search",
     "search": ".api.search",

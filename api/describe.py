@@ -27,7 +27,7 @@ def describe(
         images: One or more paths or URLs.
         model: A bundled model's name, or a model folder.
         runtime: "onnx" or "torch". By default PyTorch on a GPU, and otherwise ONNX Runtime.
-        device: "auto", "cpu", "cuda" or "mps".
+        device: "auto", "cpu", "cuda", "mps" or "directml".
         feedback: Takes the progress and the notices.
 
     Returns:

@@ -12,6 +12,7 @@ import click
 from ..core.errors import first_line, foreseen
 from .caption import caption
 from .describe import describe
+from .doctor import doctor
 from .evaluate import evaluate
 from .export import export
 from .report import report
@@ -23,7 +24,9 @@ from .train import train
 TRACEBACK_VARIABLE = "TILESCRIBE_TRACEBACK"
 
 
-@click.group(commands=[caption, describe, search, export, train, evaluate, reproduce, report])
+@click.group(
+    commands=[caption, describe, search, export, train, evaluate, reproduce, report, doctor]
+)
 @click.version_option(package_name="tilescribe")
 def tilescribe() -> None:
     """Make imagery searchable in words."""

@@ -9,6 +9,7 @@ from ..tasks import stop_all
 from ..text import NAME, icon
 from .base import running
 from .caption import Caption
+from .doctor import Doctor
 from .export import Export
 from .search import Search
 from .setup import Setup
@@ -36,7 +37,7 @@ class Provider(QgsProcessingProvider):
 
     def loadAlgorithms(self) -> None:
         """Add one of each."""
-        for kind in (Caption, Search, Export, Train, Setup):
+        for kind in (Caption, Search, Export, Train, Setup, Doctor):
             self.addAlgorithm(kind())
 
     def stop_running(self) -> None:
