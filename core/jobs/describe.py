@@ -43,9 +43,7 @@ def describe(
     check_count(len(images))
     tag_set = TagSet(model.info.tags)
     with backend.start_captioner(model, hardware) as captioner:
-        for notice in captioner.notices:
-            feedback.notice(notice)
-        batch_size = captioner.batch_size
+        batch_size, notices_shown = captioner.batch_size, 0
         for start in range(0, len(images), batch_size):
             batch = images[start : start + batch_size]
             chips, names = [], []
@@ -53,7 +51,11 @@ def describe(
                 source = backend.open_source(image)
                 chips.append(whole_image_chip(source, feedback))
                 names.append(redact(image) if isinstance(image, str) else source.info.address)
-            for name, said in zip(names, captioner.describe(np.stack(chips))):
+            descriptions = captioner.describe(np.stack(chips))
+            for notice in captioner.notices[notices_shown:]:  # A GPU may fail at any batch.
+                feedback.notice(notice)
+                notices_shown += 1
+            for name, said in zip(names, descriptions):
                 tags, chances = split_tags(said.tags), tag_set.by_name(said.tag_chances)
                 yield ImageCaption(
                     name, said.caption, said.confidence, said.theme, tags, chances, captioner.device
