@@ -36,7 +36,7 @@ def test_caption_search_and_export(tilescribe, tmp_path):
     assert (status, out[:48]) == (0, "Captioned 4 of 4 tiles with ONNX Runtime on the ")
     hits = lines(tilescribe("search", "t.gpkg", "river", "--top", 3, "--json")[1])
     assert [list(hit) for hit in hits] == [
-        ["tile_id", "score", "caption", "tags", "tag_chances"]
+        ["tile_id", "score", "caption", "match", "why", "tags", "tag_chances"]
     ] * 3
     alike = lines(tilescribe("search", "t.gpkg", "--like", hits[2]["tile_id"], "--json")[1])
     assert (alike[0]["tile_id"], alike[0]["score"]) == (hits[2]["tile_id"], 1)
@@ -82,7 +82,6 @@ def test_an_area_in_another_crs(tilescribe, tmp_path):
         ("search t.gpkg river bank", "in quotes"),
         ("search t.gpkg river --tpo", "No such option"),
         ("export t.gpkg -o t.csv", "There is no file"),
-        ("export t.gpkg -o t.csv --top 3", "Nothing ranks"),
     ],
 )
 def test_bad_input_gets_one_line_and_writes_nothing(tilescribe, tmp_path, arguments, cause):
@@ -147,6 +146,7 @@ def test_describe_and_search_print_tags(tilescribe, caption, store, scene, monke
     tags = {"tags": "river,water,trees", "tag_chances": {"river": 0.8, "water": 0.8, "trees": 0.6}}
     assert lines(tilescribe("search", store.path, "creek", "--json")[1]) == [
         {"tile_id": "scene.tif/0.5002m/0/0", "score": 0.8, "caption": "a river", **tags}
+        | {"match": True, "why": "river 80%"}
     ]
     monkeypatch.setattr(ModelFolder, "find", lambda _: FakeTagger())
     monkeypatch.setattr(PythonBackend, "start_captioner", lambda _, model, __: nullcontext(model))

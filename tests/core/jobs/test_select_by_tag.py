@@ -97,7 +97,7 @@ def test_the_chances_say_how_many_are_right_and_how_many_were_missed(backend, la
 
 
 def test_each_hit_says_why(backend, layer):
-    (hit,) = select(backend, [layer], Selection("(cloud or homes) among, without a creek"))
+    (hit,) = select(backend, [layer], Selection('(cloud or homes) "among", without a creek'))
     assert hit.why == 'houses 80%, caption says "among", no river'
 
 

@@ -30,7 +30,7 @@ def panel(imagery, caption, store, dock, monkeypatch):
 
 def test_an_empty_box_shows_what_the_layer_holds(panel, dock):
     assert panel.holdings.things[:2] == ["trees", "water"]
-    assert panel.gallery.hits[0].fid == 3
+    assert panel.gallery.model().hits[0].fid == 3
     panel.holdings.linkActivated.emit("1")
     settle(dock)
     assert (panel.understood.text(), len(panel.hits)) == ("Understood as: water.", 2)
@@ -48,8 +48,8 @@ def test_the_closest_are_listed_and_count_only_on_request(panel, dock):
     panel.query.setText("dam")
     settle(dock)
     assert panel.status.text().endswith("No tile is known to show this. The closest:")
-    assert (len(panel.hits), panel.gallery.hits[0].fid, panel.highlight.bands) == (0, 3, [])
-    listed = len(panel.gallery.hits)
+    assert (len(panel.hits), panel.gallery.model().hits[0].fid, panel.highlight.bands) == (0, 3, [])
+    listed = len(panel.gallery.model().hits)
     panel.take_closest.click()
     settle(dock)
     assert len(panel.hits) == listed
