@@ -19,9 +19,7 @@ PIP_DOWNLOAD = (
     *("-m", "pip", "download", "--no-deps", "--only-binary=:all:", "--python-version=3.12"),
     *("--disable-pip-version-check", "fair-py-ops==0.3.19", "--dest"),
 )
-SHA256 = (
-    "4ae75f4e6dac906bd734cfa707b651d96edf51bb09310f16bff7d66bd51b22b3"  # pragma: allowlist secret
-)
+SHA256 = "4ae75f4e6dac906bd734cfa707b651d96edf51bb09310f16bff7d66bd51b22b3"
 MEMBER = "fair/infra/data/sample/train/oam/OAM-{}-{}-18.tif"
 COLUMNS, ROWS, ZOOM, TILE_PX = range(193342, 193349), range(110123, 110129), 18, 256
 WORLD_M = 2 * math.pi * 6_378_137  # The side of Web Mercator's square.

@@ -10,7 +10,9 @@ import errno
 import hashlib
 import json
 import shutil
+import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,7 @@ from ..core.errors import ModelError, first_line
 HUB_FILE = "model.safetensors"
 LENGTH_BYTES = 8  # A safetensors file is its header's length, the header in JSON, and the tensors.
 MAX_HEADER_BYTES, CHUNK_BYTES = 2**17, 2**20
+SETTLED_SECONDS = 3  # A younger file could change again within the same tick of its clock.
 Progress = Callable[[int], object]  # Takes the number of bytes that are on disk.
 
 
@@ -92,12 +95,26 @@ def parse_header(head: bytes, prefix: str) -> tuple[dict[str, Any], int]:
     return {name: entry for name, entry in entries.items() if name.startswith(prefix)}, end
 
 
-def is_intact(weights: Published, file: memoryview) -> bool:
-    """Tell whether a download, or the hub's whole file, holds exactly the published tensors."""
-    header, first_byte = _cut_header(weights, bytes(file[:MAX_HEADER_BYTES]))
+def is_intact(weights: Published, path: Path, content: memoryview) -> bool:
+    """Tell whether a download, or the hub's whole file, holds exactly the published tensors.
+
+    Our own download is hashed again only if its size, its times or its place on disk have changed.
+    """
+    status, receipt = path.stat(), path.with_suffix(".checked")
+    stamp = (weights.sha256, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    with suppress(OSError):
+        if receipt.read_bytes() == repr(stamp).encode():
+            return True
+    is_settled = time.time() - max(status.st_mtime, status.st_ctime) > SETTLED_SECONDS
+    header, first_byte = _cut_header(weights, bytes(content[:MAX_HEADER_BYTES]))
     digest = hashlib.sha256(header)
-    digest.update(file[first_byte:][: weights.size_bytes - len(header)])
-    return digest.hexdigest() == weights.sha256
+    digest.update(content[first_byte:][: weights.size_bytes - len(header)])
+    if digest.hexdigest() != weights.sha256:
+        return False
+    if is_settled and path.parent.parts[-2:] == (weights.name, weights.revision):
+        with suppress(OSError):
+            receipt.write_bytes(repr(stamp).encode())
+    return True
 
 
 def _cut_header(weights: Published, head: bytes) -> tuple[bytes, int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import sys
 from importlib.util import find_spec
@@ -35,9 +36,11 @@ FROZEN_BACKBONES = {
 B0 = "efficientnet-b0"
 B0_REPOSITORY = "timm/efficientnet_b0.ra_in1k"
 B0_REVISION = "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a"
+B0_SHA256 = "d569899762ea9b1384ee07f4af64805cf8caa1c55f9253ebb1080dc40e87a2cd"
 RESNET18 = "resnet18"
 RESNET18_REPOSITORY = "timm/resnet18.a1_in1k"
 RESNET18_REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
+RESNET18_SHA256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
 
 
 def find(weights: Published) -> Path | None:
@@ -90,13 +93,15 @@ def dinov2_weights() -> Path:
 def b0_weights() -> Path:
     """Download EfficientNet-B0's ImageNet weights unless they are cached."""
     remedy = "set imagenet to false in the recipe"
-    return _fetch_whole("EfficientNet-B0", B0_REPOSITORY, B0_REVISION, remedy)
+    return _fetch_whole("EfficientNet-B0", B0_REPOSITORY, B0_REVISION, B0_SHA256, remedy)
 
 
 def resnet18_weights() -> Path:
     """Download ResNet-18's ImageNet weights unless they are cached."""
     remedy = "choose a recipe with another backbone"
-    return _fetch_whole("ResNet-18", RESNET18_REPOSITORY, RESNET18_REVISION, remedy)
+    return _fetch_whole(
+        "ResNet-18", RESNET18_REPOSITORY, RESNET18_REVISION, RESNET18_SHA256, remedy
+    )
 
 
 def _download_path(weights: Published) -> Path:
@@ -105,14 +110,20 @@ def _download_path(weights: Published) -> Path:
     return Path(HF_ASSETS_CACHE, "tilescribe", weights.name, weights.revision, HUB_FILE)
 
 
-def _fetch_whole(name: str, repository: str, revision: str, remedy: str) -> Path:
+def _fetch_whole(name: str, repository: str, revision: str, sha256: str, remedy: str) -> Path:
     try:
         from huggingface_hub import hf_hub_download
     except ImportError as error:
         raise ModelError(f"{name} is not here. Install huggingface_hub, or {remedy}.") from error
     try:
-        return Path(hf_hub_download(repository, HUB_FILE, revision=revision))
+        path = Path(hf_hub_download(repository, HUB_FILE, revision=revision))
     except Exception as error:  # Its transports raise errors with no narrower base in common.
         raise ModelError(
             f"{name} cannot be downloaded ({first_line(error)}). Check the network, or {remedy}."
         ) from error
+    if hashlib.sha256(path.read_bytes()).hexdigest() != sha256:
+        raise ModelError(
+            f"{name} does not match its checksum. Delete {path.resolve()} and try again, "
+            f"or {remedy}."
+        )
+    return path

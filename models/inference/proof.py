@@ -10,7 +10,8 @@ from ..state import Encoded
 from .runtimes import Runtime
 
 STEPS = 3  # Of the beam search.
-TOLERANCE = 0.05  # For a chance, a coordinate of a unit vector, or a beam's cost.
+# Several times what half precision was seen to change.
+CHANCE_TOLERANCE, EMBEDDING_TOLERANCE, COST_TOLERANCE = 0.05, 0.02, 0.005
 
 
 def check_against_cpu(gpu: Runtime, cpu: Runtime, inputs: Sequence[np.ndarray]) -> None:
@@ -20,16 +21,19 @@ def check_against_cpu(gpu: Runtime, cpu: Runtime, inputs: Sequence[np.ndarray]) 
     """
     ours, wanted = (Encoded.from_outputs(runtime.encode(*inputs)) for runtime in (gpu, cpu))
     require_finite(*map(gpu.to_numpy, ours.state))
-    pairs = [(ours.probabilities, wanted.probabilities), (ours.embeddings, wanted.embeddings)]
+    checks = [
+        (ours.probabilities, wanted.probabilities, CHANCE_TOLERANCE),
+        (ours.embeddings, wanted.embeddings, EMBEDDING_TOLERANCE),
+    ]
     state = wanted.state
     for _ in range(STEPS):
         _, cost, *_ = gpu.step(*(gpu.from_numpy(cpu.to_numpy(array)) for array in state))
         state = state.advance(cpu.step)
-        pairs.append((cost[:, 0], state.cost[:, 0]))
-    for result, reference in pairs:
+        checks.append((cost[:, 0], state.cost[:, 0], COST_TOLERANCE))
+    for result, reference, tolerance in checks:
         result, reference = gpu.to_numpy(result), cpu.to_numpy(reference)
         require_finite(result)
-        if not np.allclose(result, reference, rtol=0.01, atol=TOLERANCE):
+        if not np.allclose(result, reference, rtol=0.01, atol=tolerance):
             gap = abs(result - reference).max()
             raise ArithmeticError(f"its results differ from the CPU's by {gap:.2g}")
 

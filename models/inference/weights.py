@@ -43,7 +43,7 @@ def _map_backbone(published: Published) -> dict[str, np.ndarray]:
         raise damaged(path.parent, f"{path.name}: {first_line(error)}") from error
     if not weights:
         raise wrong
-    if not is_intact(published, file.data):
+    if not is_intact(published, path, file.data):
         raise ModelError(
             f"{path} does not match the checksum of {published.title}. Delete it so that it is "
             f"downloaded again, or {published.offline_remedy}."

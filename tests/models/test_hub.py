@@ -1,6 +1,7 @@
 """Finding and downloading frozen backbones, from a loopback stand-in for the hub."""
 
 import hashlib
+import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -146,3 +147,29 @@ def test_a_variable_names_a_folder_in_place_of_the_hub(monkeypatch, tmp_path):
         hub.fetch(WEIGHTS)
     (tmp_path / "model.safetensors").write_bytes(WHOLE)
     assert hub.fetch(WEIGHTS) == tmp_path / "model.safetensors"
+
+
+def test_a_download_is_hashed_again_only_once_it_has_changed(monkeypatch):
+    """The content that is passed differs from the file's, to show whether it was looked at."""
+    path, good, bad = hub.fetch(WEIGHTS), memoryview(TOWER_FILE), memoryview(TOWER_FILE[:-4])
+    assert [download.is_intact(WEIGHTS, path, content) for content in (good, bad)] == [True, False]
+    monkeypatch.setattr(download, "SETTLED_SECONDS", -9)
+    assert [download.is_intact(WEIGHTS, path, content) for content in (good, bad)] == [True, True]
+    os.utime(path, (1, 1))
+    assert [download.is_intact(WEIGHTS, path, bad) for _ in range(2)] == [False, False]
+
+
+def test_a_users_own_copy_is_always_hashed_and_its_folder_left_alone(monkeypatch, tmp_path):
+    monkeypatch.setattr(download, "SETTLED_SECONDS", -9)
+    (path := tmp_path / "model.safetensors").write_bytes(WHOLE)
+    assert download.is_intact(WEIGHTS, path, memoryview(WHOLE))
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_imagenet_weights_are_checked_too(monkeypatch, tmp_path):
+    (path := tmp_path / "model.safetensors").write_bytes(WHOLE)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: str(path))
+    with pytest.raises(ModelError, match="B0 does not match its checksum"):
+        hub.b0_weights()
+    monkeypatch.setattr(hub, "B0_SHA256", hashlib.sha256(WHOLE).hexdigest())
+    assert hub.b0_weights() == path

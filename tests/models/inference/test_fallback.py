@@ -68,7 +68,7 @@ def test_a_gpu_that_only_rounds_differently_is_used(gpu):
         (("encode", 1, np.nan), "hold NaN"),
         (("encode", 0, 0), "differ from the CPU's"),
         (("step", 1, np.nan), "hold NaN"),
-        (("step", 1, -9), "differ from the CPU's"),
+        (("step", 1, 2), "differ from the CPU's"),
     ],
 )
 def test_a_gpu_with_wrong_results_is_left_and_named(gpu, fault, cause):
