@@ -35,6 +35,7 @@ check: .venv/dev zip
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/python tools/check.py
+	$(BIN)/python tools/check_secrets.py
 
 zip:
 	$(PYTHON) tools/make_zip.py

@@ -10,6 +10,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 ROOT = Path(__file__).resolve().parents[1]
 MAX_BYTES = 25_000_000  # The plugin repository's limit.
 CONTENTS = (
+    ".secrets.baseline",  # The plugin repository honours it.
     "LICENSE",
     "README.md",
     "metadata.txt",
