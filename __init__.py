@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api.caption import caption
+    from .api.check import check
     from .api.describe import describe
     from .api.doctor import doctor
     from .api.export import export
     from .api.search import overview, search
+    from .api.summarize import summarize
     from .core.captioning.pipeline import CaptionSummary
     from .core.errors import Cancelled, TileScribeError
     from .core.feedback import Feedback
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from .core.jobs.overview import Overview
     from .core.layer.hits import Hit, Hits
     from .core.layer.record import Record
+    from .core.zones.quick_check import QuickCheck
+    from .core.zones.summary import Summary
 
 # Libraries read these as they load, and would otherwise report to their makers. Every process that
 # runs our code passes here first: QGIS, its worker, the command line and a cluster's workers.
@@ -40,14 +44,18 @@ __all__ = [
     "Hits",
     "ImageCaption",
     "Overview",
+    "QuickCheck",
     "Record",
+    "Summary",
     "TileScribeError",
     "caption",
+    "check",
     "describe",
     "doctor",
     "export",
     "overview",
     "search",
+    "summarize",
 ]
 
 # Each name is imported when it is first used, so that it costs QGIS nothing at start-up.
@@ -61,14 +69,18 @@ _MODULES = {
     "Hits": ".core.layer.hits",
     "ImageCaption": ".core.jobs.describe",
     "Overview": ".core.jobs.overview",
+    "QuickCheck": ".core.zones.quick_check",
     "Record": ".core.layer.record",
+    "Summary": ".core.zones.summary",
     "TileScribeError": ".core.errors",
     "caption": ".api.caption",
+    "check": ".api.check",
     "describe": ".api.describe",
     "doctor": ".api.doctor",
     "export": ".api.export",
     "overview": ".api.search",
     "search": ".api.search",
+    "summarize": ".api.summarize",
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.

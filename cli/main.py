@@ -11,6 +11,7 @@ import click
 
 from ..core.errors import first_line, foreseen
 from .caption import caption
+from .check import check
 from .describe import describe
 from .doctor import doctor
 from .evaluate import evaluate
@@ -18,6 +19,7 @@ from .export import export
 from .report import report
 from .reproduce import reproduce
 from .search import search
+from .summarize import summarize
 from .terminal import guarded_streams, print_notice
 from .train import train
 
@@ -25,7 +27,19 @@ TRACEBACK_VARIABLE = "TILESCRIBE_TRACEBACK"
 
 
 @click.group(
-    commands=[caption, describe, search, export, train, evaluate, reproduce, report, doctor]
+    commands=[
+        caption,
+        describe,
+        search,
+        export,
+        summarize,
+        check,
+        train,
+        evaluate,
+        reproduce,
+        report,
+        doctor,
+    ]
 )
 @click.version_option(package_name="tilescribe")
 def tilescribe() -> None:

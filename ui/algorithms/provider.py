@@ -13,7 +13,19 @@ from .doctor import Doctor
 from .export import Export
 from .search import Search
 from .setup import Setup
+from .summarize import Check, Summarize
 from .train import Train
+
+ALGORITHMS = (
+    Caption,
+    Search,
+    Export,
+    Summarize,
+    Check,
+    Train,
+    Setup,
+    Doctor,
+)
 
 
 class Provider(QgsProcessingProvider):
@@ -37,7 +49,7 @@ class Provider(QgsProcessingProvider):
 
     def loadAlgorithms(self) -> None:
         """Add one of each."""
-        for kind in (Caption, Search, Export, Train, Setup, Doctor):
+        for kind in ALGORITHMS:
             self.addAlgorithm(kind())
 
     def stop_running(self) -> None:

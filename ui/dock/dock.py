@@ -23,6 +23,7 @@ from .caption_tab.panel import CaptionPanel
 from .caption_tab.spot_tool import SpotTool
 from .inspector import Inspector
 from .search_tab.panel import SearchPanel
+from .zones_tab.panel import ZonesPanel
 
 
 class Dock(QgsDockWidget):
@@ -36,6 +37,7 @@ class Dock(QgsDockWidget):
         self.readiness, self.inspector = Readiness(self.tasks, self), Inspector(self.tasks, self)
         self.caption = CaptionPanel(iface, self.tasks, self.readiness)
         self.search = SearchPanel(self._canvas, self.tasks, self.readiness)
+        self.zones = ZonesPanel(self._canvas, self.tasks)
         self.spot_tool = SpotTool(self._canvas, self.caption, self.inspector)
         scroller = QgsScrollArea()
         scroller.setWidgetResizable(True)
@@ -44,6 +46,7 @@ class Dock(QgsDockWidget):
         self.tabs = QTabWidget()
         self.tabs.addTab(scroller, tr("Caption"))
         self.tabs.addTab(self.search, tr("Search"))
+        self.tabs.addTab(self.zones, tr("Zones"))
         self.tabs.setCurrentIndex(1 if tile_layers() else 0)
         self.setWidget(self.tabs)
         self.caption.finished.connect(self._captioned)

@@ -17,6 +17,7 @@ from ....core.jobs.summarize import area_by_theme
 from ....core.layer.hits import Hits
 from ....core.layer.selection import Selection
 from ....core.layer.tile_layer import TileLayer
+from ....core.zones.units import ground_size
 from ...backend.backend import QgisBackend
 from ...project.heat_layers import remove_heat_maps, show_heat_map
 from ...project.hit_layers import areas_layer, tiles_layer
@@ -25,8 +26,6 @@ from ...tasks import Tasks
 from ...text import tr
 from ..caption_tab.output_chooser import unused_folder
 from .exporting import start_export
-
-M2_PER_HECTARE = 10_000
 
 
 class ListCommands(QObject):
@@ -78,7 +77,7 @@ class ListCommands(QObject):
             total_m2 = sum(areas_m2.values())
             lines += [layer.path.stem] if len(summaries) > 1 else []
             lines += [
-                f"{theme}: {_size(area_m2)} ({area_m2 / total_m2:.0%})"
+                f"{theme}: {ground_size(area_m2)} ({area_m2 / total_m2:.0%})"
                 for theme, area_m2 in areas_m2.items()
             ]
         self.said.emit("\n".join(lines))
@@ -142,12 +141,6 @@ class ListCommands(QObject):
 
 def _nothing_to_work_on() -> QueryError:
     return QueryError(tr("There are no tiles to work on. Search for some, or select some."))
-
-
-def _size(area_m2: float) -> str:
-    if area_m2 < M2_PER_HECTARE:
-        return f"{area_m2:,.0f} m²"
-    return f"{area_m2 / M2_PER_HECTARE:,.1f} ha"
 
 
 def _select_features(tiles: TileLayer, hits: Hits) -> None:
