@@ -11,6 +11,7 @@ from ..core.captioning.pipeline import CaptionSummary
 from ..core.captioning.plan import Request
 from ..core.feedback import Feedback
 from ..core.jobs import caption as job
+from ..core.vector_files import read_vectors
 from ..models.folder import DEFAULT_MODEL, ModelFolder
 from .arguments import LOGGED, PathLike, choose_area, choose_hardware, numbers, one_or_more
 from .context import current_backend
@@ -28,6 +29,7 @@ def caption(  # noqa: PLR0913
     overlap: float = 0,
     extent: Sequence[float] | None = None,
     area: PathLike | None = None,
+    features: PathLike | None = None,
     max_tiles: int | None = None,
     model: PathLike = DEFAULT_MODEL,
     runtime: str | None = None,
@@ -49,6 +51,8 @@ def caption(  # noqa: PLR0913
         overlap: The percentage of a tile that its neighbour shares, up to 75.
         extent: Only the tiles that touch (west, south, east, north), in the raster's CRS.
         area: Only the tiles that touch the polygons of this vector file.
+        features: Caption the polygons, points or lines of this vector file, in place of a grid.
+            Each gets a row with its own fields. Name one of several layers as FILE|layername=NAME.
         max_tiles: Refuse a larger run. By default 10,000,000, or 5,000 for a web layer.
         model: A bundled model's name, or a model folder.
         runtime: "onnx" or "torch". By default PyTorch on a GPU, and otherwise ONNX Runtime.
@@ -59,7 +63,7 @@ def caption(  # noqa: PLR0913
         feedback: Takes the progress and the notices.
 
     Returns:
-        How many tiles were captioned, were blank, or could not be read.
+        How many tiles or features were captioned, were blank, or could not be read.
     """
     backend, if_exists = current_backend(), IfExists.of(resume=resume, overwrite=overwrite)
     request = Request(
@@ -69,6 +73,7 @@ def caption(  # noqa: PLR0913
         overlap=overlap / 100,
         area=choose_area(backend, extent, area),
         max_tiles=max_tiles,
+        features=None if features is None else read_vectors(backend.toolkit, features),
     )
     hardware = choose_hardware(device, runtime, scheduler)
     run = job.CaptionRun(one_or_more(rasters), ModelFolder.find(model), request, hardware)

@@ -30,6 +30,11 @@ from .terminal import print_result
 @click.option("--overlap", type=float, default=0, metavar="PERCENT", help="Between neighbours.")
 @options.extent
 @options.area
+@click.option(
+    "--features",
+    metavar="FILE",
+    help="Caption each polygon, point or line of this file, in place of a grid.",
+)
 @click.option("--max-tiles", type=click.IntRange(min=1), default=MAX_TILES, show_default=True)
 @options.model
 @options.runtime

@@ -12,7 +12,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from ...core.captioning.blocks import Block, BlockResult, CheckCancelled, caption_block, cut_block
+from ...core.captioning.blocks import (
+    AnyBlock,
+    BlockResult,
+    CheckCancelled,
+    caption_block,
+    cut_block,
+)
 from ...core.captioning.captioner import Hardware, Model
 from ...core.errors import Cancelled, ModelError, TileScribeError, WorkerError, first_line
 from ...models.folder import BUNDLED, ModelFolder
@@ -73,7 +79,7 @@ class ClusterEngine:
             self._client.close(CLOSE_SECONDS)
 
     def run(
-        self, blocks: Iterable[Block], check_cancelled: CheckCancelled
+        self, blocks: Iterable[AnyBlock], check_cancelled: CheckCancelled
     ) -> Iterator[BlockResult]:
         """See `Engine`. The number of blocks in flight follows the size of the cluster."""
         in_flight: deque[Future[BlockResult]] = deque()
@@ -149,5 +155,5 @@ def _start(model: _WorkerModel) -> tuple[str, list[str]]:
     return _captioner(model).device, _captioner(model).notices
 
 
-def _work(model: _WorkerModel, block: Block) -> BlockResult:
+def _work(model: _WorkerModel, block: AnyBlock) -> BlockResult:
     return caption_block(*cut_block(block), _captioner(model))

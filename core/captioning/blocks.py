@@ -5,17 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol, Union
 
 import numpy as np
 
 from ..errors import ReadError
 from ..imagery.chips import cut_chip
+from ..imagery.framing import Frame
 from ..imagery.grid import Grid, Tile
+from ..imagery.infill import cut_feature
+from ..imagery.mosaic import Sheet
 from ..imagery.rendering import Rendering
 from ..imagery.source import Source
 from ..layer.record import Record
-from ..layer.schema import CAPTIONED, FAILED
+from ..layer.schema import BLANK, CAPTIONED, FAILED
 from .captioner import Captioner, Description
 
 CheckCancelled = Callable[[], None]  # Called often while the work goes on. It raises to stop it.
@@ -48,9 +51,27 @@ class Block:
         )
 
 
+class View(NamedTuple):
+    """One chip of a user's feature, with the rasters under it."""
+
+    frame: Frame
+    sheets: Sequence[Sheet]
+    area: float | None  # The feature's in square map units, unless all of it is in this frame.
+
+
+class FeatureBlock(NamedTuple):
+    """Some chips of the user's features."""
+
+    chip_px: int
+    views: Sequence[View]
+
+
+AnyBlock = Union[Block, FeatureBlock]
+
+
 @dataclass
 class BlockResult:
-    """A record for each tile of a block that is not blank."""
+    """A record for each tile of a block that is not blank, or for each of its views."""
 
     records: list[Record] = field(default_factory=list)
     blank: int = 0
@@ -68,7 +89,7 @@ class Engine(Protocol):
         """What runs the model now."""
 
     def run(
-        self, blocks: Iterable[Block], check_cancelled: CheckCancelled
+        self, blocks: Iterable[AnyBlock], check_cancelled: CheckCancelled
     ) -> Iterator[BlockResult]:
         """Work through `blocks`, holding only a few at a time."""
 
@@ -86,7 +107,7 @@ class LocalEngine:
         return self._captioner.device
 
     def run(
-        self, blocks: Iterable[Block], check_cancelled: CheckCancelled
+        self, blocks: Iterable[AnyBlock], check_cancelled: CheckCancelled
     ) -> Iterator[BlockResult]:
         """See `Engine`. Reading stays in the caller's thread, which a QGIS provider needs."""
         with ThreadPoolExecutor(1) as model_thread:
@@ -104,9 +125,11 @@ class LocalEngine:
 
 
 def cut_block(
-    block: Block, check_cancelled: CheckCancelled = lambda: None
+    block: AnyBlock, check_cancelled: CheckCancelled = lambda: None
 ) -> tuple[BlockResult, list[np.ndarray]]:
     """Return the block's records without captions, and a chip for each that could be read."""
+    if isinstance(block, FeatureBlock):
+        return _cut_views(block, check_cancelled)
     result, chips = BlockResult(), []
     for tile in block.tiles:
         check_cancelled()
@@ -121,6 +144,24 @@ def cut_block(
         else:
             chips.append(chip)
             result.records.append(block.record(tile, CAPTIONED))
+    return result, chips
+
+
+def _cut_views(
+    block: FeatureBlock, check_cancelled: CheckCancelled
+) -> tuple[BlockResult, list[np.ndarray]]:
+    result, chips = BlockResult(), []
+    for frame, sheets, area in block.views:
+        check_cancelled()
+        try:
+            chip, seen_share = cut_feature(sheets, frame, area, block.chip_px)
+        except ReadError as error:
+            result.read_error = str(error)
+            result.records.append(Record(frame.bounds, status=FAILED))
+            continue
+        chips += [] if chip is None else [chip]
+        status = BLANK if chip is None else CAPTIONED
+        result.records.append(Record(frame.bounds, status=status, seen_share=seen_share))
     return result, chips
 
 

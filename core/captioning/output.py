@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from enum import Enum
 
@@ -16,16 +16,24 @@ from ..files import has_content
 from ..geometry import Bounds
 from ..imagery.source import RasterInfo
 from ..layer import geopackage
-from ..layer.attributes import unique_name
 from ..layer.carried import Annotations
 from ..layer.fingerprint import fingerprint_of
-from ..layer.inventory import GRID_ID, Inventory
+from ..layer.inventory import Inventory
+from ..layer.origins import is_run_id
 from ..layer.replacement import Destination
-from ..layer.schema import FAILED, FIELDS
-from ..layer.settings import RunSettings, SourceSettings, read_settings
+from ..layer.schema import FAILED
+from ..layer.settings import (
+    FeatureSettings,
+    RunSettings,
+    SavedSettings,
+    SourceSettings,
+    read_settings,
+)
+from ..layer.style import tile_style
 from ..layer.tagging import tagging_of
 from ..tags import TagSet
 from ..toolkit import Toolkit, Value
+from .columns import Columns
 from .plan import Plan
 
 RETIRED_MODELS = ("dinov2",)  # Any model may take over a run that one of these began.
@@ -55,6 +63,7 @@ class EarlierWork:
 
     tile_ids: set[str]
     annotations: Annotations
+    columns: Mapping[str, str | None] = field(default_factory=dict)  # See `FeatureRows`.
 
 
 class Output:
@@ -66,7 +75,12 @@ class Output:
     """
 
     def __init__(
-        self, destination: Destination, plans: Sequence[Plan], if_exists: IfExists, toolkit: Toolkit
+        self,
+        destination: Destination,
+        saved: SavedSettings,
+        plans: Sequence[Plan],
+        if_exists: IfExists,
+        toolkit: Toolkit,
     ) -> None:
         """Raise `StoreError` unless the run may write to `destination`. Nothing is changed."""
         path = destination.real_path
@@ -80,58 +94,58 @@ class Output:
                 f"{destination.path} already exists. Resume it, overwrite it, or choose another "
                 "name."
             )
-        self._destination, self.store = destination, destination.open_store(path)
+        self._destination, self._saved, self.store = destination, saved, saved.store
         self._settings, self._crs_wkt = _settings(plans), plans[0].source.info.crs_wkt
+        self._given = plans[0].request.features.fields if plans[0].request.features else {}
+        has_parts = plans[0].placement and plans[0].placement.has_parts
+        self._geometry_type = "MultiPolygon" if has_parts else "Polygon"
         self._resuming = has_content(path) and if_exists is IfExists.RESUME
         self._is_layer = self._resuming or bool(geopackage.tables_of(path))
         self._in_place = False
         if self._is_layer:
             destination.check_revision()
-            saved = read_settings(self.store)
-            if saved.before:
+            if saved.read().before:
                 raise StoreError(
                     f"{path.name} compares two dates, and cannot be captioned into. Choose another "
                     "output."
                 )
             self._in_place = _is_in_crs(plans[0].source.info, self.store.crs_wkt(), toolkit)
             if self._resuming:
-                self._check_same_run(saved, plans)
+                self._check_same_run(saved.read(), plans)
         if not self._in_place:
             destination.check()
 
     def start(self, device: str, feedback: Feedback) -> EarlierWork:
         """Make the layer ready to be appended to."""
         settings = replace(self._settings, device=device)
-        if not self._is_layer:
-            return self._create(settings, {})
-        old = Inventory(self.store)
-        if self._resuming and old.settings.model == settings.model:
+        old = Inventory(self.store, self._saved.read()) if self._is_layer else None
+        if old and self._resuming and old.settings.model == settings.model:
             return self._resume(old)
-        names, aside = _new_names(old.user_fields), old.set_aside(old.made)
-        fields = {names[name]: kind for name, kind in old.user_fields.items()}
+        aside = old.set_aside(old.made) if old else settings
+        columns = Columns.arrange(settings.fields, self._given, old, aside.earlier_values)
         settings = replace(
             settings,
+            features=settings.features and replace(settings.features, fields=columns.copied),
             earlier_reviews=aside.earlier_reviews,
             earlier_images=aside.earlier_images,
             earlier_values={
-                key: {names.get(name, name): value for name, value in row.items()}
+                key: {columns.renamed.get(name, name): value for name, value in row.items()}
                 for key, row in aside.earlier_values.items()
             },
         )
-        if self._in_place:
-            self._restart(old, settings, names)
+        if old and self._in_place:
+            self._restart(old, settings, columns)
         else:
-            self._create(settings, fields)
+            self._create(settings, columns.kinds)
         if self._resuming:
             feedback.notice(
                 f"The model that began {self.store.path.name} has been replaced, so "
                 f"{settings.model_name} captions every tile anew. Your reviews and your own fields "
                 "are kept."
             )
-        for name, new in names.items():
-            if name != new:
-                feedback.notice(f"Your field {name} is now {new}, since TileScribe uses that name.")
-        return EarlierWork(set(), Annotations(settings, fields))
+        for notice in columns.notices:
+            feedback.notice(notice)
+        return EarlierWork(set(), Annotations(settings, columns.kinds), columns.copied)
 
     def finish(self, feedback: Feedback) -> None:
         """Forget the annotations that have found their tiles, and tell of those that have not."""
@@ -150,12 +164,14 @@ class Output:
                     "caption the same imagery into it with the earlier resolution and area."
                 )
 
-    def _create(self, settings: RunSettings, user_fields: Mapping[str, type]) -> EarlierWork:
+    def _create(self, settings: RunSettings, user_fields: Mapping[str, type]) -> None:
         with self._destination.replacing() as draft:
             store = self._destination.open_store(draft)
-            store.create(self._crs_wkt, settings.to_json(), {**FIELDS, **user_fields})
+            fields = {**settings.fields, **user_fields}
+            store.create(self._crs_wkt, settings.to_json(), fields, self._geometry_type)
             read_settings(store)  # GDAL writes them last, and says nothing if the disk is full.
-        return EarlierWork(set(), Annotations(settings, user_fields))
+            with geopackage.writing(draft) as file:
+                file.save_style(tile_style(has_tags=bool(settings.tags)))
 
     def _resume(self, old: Inventory) -> EarlierWork:
         """Delete the failed tiles, so that they are tried again, and keep the others."""
@@ -169,21 +185,27 @@ class Output:
         kept = {
             tile_id
             for position, tile_id in enumerate(columns["tile_id"])
-            if position not in failed and GRID_ID.fullmatch(str(tile_id))
+            if position not in failed and is_run_id(tile_id)
         }
-        return EarlierWork(kept, Annotations(settings, old.user_fields))
+        copied = {  # The user may have deleted or retyped a field since, here or in the features.
+            own: name if old.user_fields.get(name, ...) is self._given.get(own) else None
+            for own, name in (settings.features.fields.items() if settings.features else ())
+        }
+        return EarlierWork(kept, Annotations(settings, old.user_fields), copied)
 
-    def _restart(self, old: Inventory, settings: RunSettings, names: Mapping[str, str]) -> None:
+    def _restart(self, old: Inventory, settings: RunSettings, columns: Columns) -> None:
         """Delete the tiles that a run made, and bring the rest up to this format and model."""
         kept = old.table.bounds[old.drawn]
         with self._destination.revising(old) as file:
             file.set_metadata(settings.to_json())
             file.delete(old.table.fids[position] for position in old.made)
             file.start_again(Bounds.around(kept) if np.isfinite(kept).any() else None)
-            for name, new in names.items():
-                if name != new:
-                    file.rename_field(name, new)
-            file.ensure_fields(FIELDS)
+            for name in columns.dropped:
+                file.drop_field(name)
+            for name, new in columns.renamed.items():
+                file.rename_field(name, new)
+            file.ensure_fields({**settings.fields, **columns.kinds})
+            file.save_style(tile_style(has_tags=bool(settings.tags)))
             for position in old.drawn:
                 if changes := _changes_to_drawn(old, position, settings):
                     file.update(old.table.fids[position], changes)
@@ -194,7 +216,7 @@ class Output:
             saved = replace(saved, model=now.model)
         names = [", ".join(source.name for source in run.sources) for run in (saved, now)]
         sources = list(zip(saved.sources, now.sources)) if names[0] == names[1] else []
-        pairs = [("raster", names[0], names[1])]
+        pairs = [("raster", names[0], names[1]), ("what is captioned", *map(_rows, (saved, now)))]
         pairs += [(key, getattr(saved, key), getattr(now, key)) for key in _SAME_RUN]
         for (old, new), plan in zip(sources, plans):
             if saved.format == 1 and plan.source.info.packing:  # Its stretch may be of raw values.
@@ -229,20 +251,19 @@ def _is_in_crs(raster: RasterInfo, crs_wkt: str, toolkit: Toolkit) -> bool:
     return math.dist(centre, raster.bounds.centre) < 1e-6 * raster.bounds.width
 
 
-def _new_names(user_fields: Mapping[str, type]) -> dict[str, str]:
-    """Return each field's name from now on: another, if a later format has taken its own."""
-    names: dict[str, str] = {}
-    for name in user_fields:
-        others = (other for other in user_fields if other != name)
-        names[name] = unique_name(name, [*FIELDS, *others, *names.values()])
-    return names
+def _rows(settings: RunSettings) -> str:
+    """Say what a run makes rows of, in words that differ whenever those do."""
+    if (features := settings.features) is None:
+        return "a grid"
+    scale = f"at {features.resolution:g} m" if features.resolution else "each at its own scale"
+    return f"{features.count:,} features (geometry {features.digest}, {scale})"
 
 
 def _changes_to_drawn(old: Inventory, position: int, settings: RunSettings) -> dict[str, Value]:
     """Return what must change in a feature of the user's, for it to stay beside a new run's."""
     tile = old.record(position)
     changes: dict[str, Value] = {}
-    if GRID_ID.fullmatch(str(tile.tile_id)):  # The run will give that id to a tile of its own.
+    if is_run_id(tile.tile_id):  # The run will give that id to a tile of its own.
         changes["tile_id"] = None
     if old.settings.model != settings.model:
         changes.update(embedding=None, tag_chances=None)
@@ -257,7 +278,7 @@ def _settings(plans: Sequence[Plan]) -> RunSettings:
     return RunSettings(
         model=model.identity,
         chip=request.chip_px,
-        overlap=request.overlap,
+        overlap=0 if request.features else request.overlap,
         area=request.area.digest if request.area else None,
         sources=tuple(map(_source_settings, plans)),
         area_bounds=request.area.bounds if request.area else None,
@@ -266,7 +287,15 @@ def _settings(plans: Sequence[Plan]) -> RunSettings:
         date=datetime.now(timezone.utc).isoformat(timespec="seconds"),
         earlier_reviews={},
         tags=model.tags,
+        features=_feature_settings(plans[0]),
     )
+
+
+def _feature_settings(plan: Plan) -> FeatureSettings | None:
+    if plan.placement is None:
+        return None
+    resolution = next(iter(plan.request.resolutions_m), None)
+    return FeatureSettings(len(plan.placement.features), plan.placement.digest, resolution, {})
 
 
 def _source_settings(plan: Plan) -> SourceSettings:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -10,14 +11,16 @@ from itertools import islice
 from ..errors import RasterError
 from ..feedback import Feedback
 from ..layer.record import Record
-from ..layer.schema import FAILED, UNFAMILIAR
+from ..layer.schema import BLANK, CAPTIONED, FAILED, UNFAMILIAR
 from ..layer.store import Store
 from ..tags import TagSet
 from .blocks import Block, BlockResult, Engine
+from .feature_rows import FeatureRows
 from .output import EarlierWork
 from .plan import Plan
 
 COMMIT_SECONDS = 1.0
+WHOLE_SHARE = 0.95  # A feature of which the model saw less is only partly on the imagery.
 
 
 @dataclass
@@ -34,6 +37,8 @@ class CaptionSummary:
     left_out: int = 0  # Rasters that could not be read at all.
     read_error: str = ""
     seconds: float = 0.0  # From the first tile to the last, without loading the model.
+    of_features: bool = False  # Whether it counts the user's features, and not tiles.
+    partly_seen: int = 0  # Captioned features that reach beyond the imagery.
 
     @property
     def done(self) -> int:
@@ -47,19 +52,25 @@ class CaptionSummary:
 
     def add(self, block: BlockResult) -> None:
         """Count a block."""
-        failed = sum(record.status == FAILED for record in block.records)
-        self.captioned += len(block.records) - failed
-        self.failed += failed
-        self.blank += block.blank
+        statuses = Counter(record.status for record in block.records)
+        self.captioned += statuses[CAPTIONED]
+        self.failed += statuses[FAILED]
+        self.blank += block.blank + statuses[BLANK]
+        self.partly_seen += sum(0 < (row.seen_share or 0) < WHOLE_SHARE for row in block.records)
         self.unfamiliar += sum(record.theme == UNFAMILIAR for record in block.records)
         self.read_error = block.read_error or self.read_error
 
     def __str__(self) -> str:
-        parts = [f"Captioned {self.captioned:,} of {self.total:,} tiles with {self.device}."]
+        things = "features" if self.of_features else "tiles"
+        parts = [f"Captioned {self.captioned:,} of {self.total:,} {things} with {self.device}."]
         if self.earlier:
             parts.append(f"Kept {self.earlier:,} from the earlier run.")
-        if self.blank:
+        if self.blank and self.of_features:
+            parts.append(f"Found no imagery or no geometry for {self.blank:,}, which stay blank.")
+        elif self.blank:
             parts.append(f"Skipped {self.blank:,} blank.")
+        if self.partly_seen:
+            parts.append(f"Saw only part of {self.partly_seen:,}: see the field seen_share.")
         if self.unfamiliar:
             parts.append(
                 f"Flagged {self.unfamiliar:,} as unfamiliar: the model learnt from nothing like "
@@ -81,16 +92,28 @@ def run_pipeline(
     on_records: Callable[[Sequence[Record]], None],
 ) -> CaptionSummary:
     """Caption every tile that `store` lacks. However the run stops, finished tiles are saved."""
-    total = sum(plan.tile_count for plan in plans)
-    summary = CaptionSummary(total, engine.device, earlier=len(earlier.tile_ids))
-    summary.left_out = sum(plan.left_out for plan in plans)
-    blocks = _blocks(plans, engine.block_size, earlier.tile_ids)
-    tag_set = TagSet(plans[0].model.tags)
+    placement, tag_set = plans[0].placement, TagSet(plans[0].model.tags)
+    features = placement and FeatureRows(placement, earlier.tile_ids, earlier.columns)
+    summary = CaptionSummary(
+        total=len(placement.features) if placement else sum(plan.tile_count for plan in plans),
+        device=engine.device,
+        earlier=features.earlier if features else len(earlier.tile_ids),
+        left_out=sum(plan.left_out for plan in plans),
+        of_features=bool(features),
+    )
+
+    def report() -> None:
+        feedback.progress(*(features.progress if features else (summary.done, summary.total)))
+
+    if features:
+        results = features.rows(engine.run(features.blocks(engine.block_size), report), tag_set)
+    else:
+        results = engine.run(_blocks(plans, engine.block_size, earlier.tile_ids), report)
     pending: list[Record] = []
     notices_shown = len(engine.notices)
     started_at, committed_at = time.monotonic(), -COMMIT_SECONDS
     try:
-        for block in engine.run(blocks, lambda: feedback.progress(summary.done, total)):
+        for block in results:
             records = [earlier.annotations.applied_to(new, tag_set) for new in block.records]
             pending += records
             summary.add(block)
@@ -103,7 +126,7 @@ def run_pipeline(
                 committed_at = time.monotonic()
             if records:
                 on_records(records)
-            feedback.progress(summary.done, total)
+            report()
     finally:
         if pending:
             store.append(pending)

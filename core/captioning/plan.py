@@ -8,21 +8,28 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from ..addresses import short_name
 from ..errors import RasterError, ReadError
-from ..geometry import Area, Point
+from ..geometry import Area, Bounds, Point
+from ..imagery.framing import Scale
 from ..imagery.grid import SNAP, Grid
+from ..imagery.mosaic import Sheet
 from ..imagery.rasters import Rasters
 from ..imagery.rendering import Rendering
 from ..imagery.scale import infer_unit_m, measure_unit_m
 from ..imagery.source import RasterInfo, Source
 from ..layer.settings import SourceSettings
+from ..toolkit import Toolkit, Vectors
 from .captioner import CHIP_SIZES, ModelInfo
+from .placement import Located, Placement, locate, overlaps, padded, place
 
 MAX_TILES, MAX_WEB_TILES = 10_000_000, 5_000
 MAX_OVERLAP = 0.75
 MIN_RESOLUTION_M, MAX_RESOLUTION_M = 0.001, 1e6
 MAX_RESOLUTIONS = 20
+NEIGHBOUR_PX = 512
 SAME_SCALE = 0.005  # Another area, or another release, may measure a map unit so differently.
 
 Number = TypeVar("Number", int, float)
@@ -38,6 +45,7 @@ class Request:
     overlap: float = 0.0
     area: Area | None = None
     max_tiles: int | None = None
+    features: Vectors | None = None  # The user's own, to caption in place of a grid.
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,7 @@ class Plan:
     unit_m: Point  # Ground metres in a map unit, along x and along y.
     notices: list[str]
     left_out: int = 0  # The run's rasters that cannot be read. Its first plan counts them.
+    placement: Placement | None = None  # The first plan has it. The grids then give only the scale.
 
 
 @dataclass(frozen=True)
@@ -100,16 +109,20 @@ def parse_numbers(text: str, kind: Callable[[str], Number]) -> tuple[Number, ...
 
 
 def make_plans(
-    rasters: Rasters, model: ModelInfo, request: Request, earlier: EarlierRun = NO_EARLIER_RUN
+    rasters: Rasters,
+    model: ModelInfo,
+    request: Request,
+    toolkit: Toolkit,
+    earlier: EarlierRun = NO_EARLIER_RUN,
 ) -> list[Plan]:
-    """Plan a run over the rasters that the area touches. Raises `RasterError`."""
+    """Plan a run over the rasters that the area or the features touch. Raises `RasterError`."""
     _check(request)
-    layouts = list(filter(None, (_lay_out(source, model, request, earlier) for source in rasters)))
-    if not layouts:
-        names = short_name(rasters[0].info.address) if len(rasters) == 1 else "every raster"
-        raise RasterError(
-            f"The area lies outside {names}. Choose an area that overlaps it, and check its CRS."
-        )
+    located = request.features and locate(
+        request.features, rasters[0].info.crs_wkt, request.area, toolkit
+    )
+    tried = (_lay_out(source, model, request, earlier, located) for source in rasters)
+    if not (layouts := list(filter(None, tried))):
+        raise _outside(rasters, request)
     _check_limit(
         sum(layout.tile_count for layout in layouts), request.max_tiles or MAX_TILES, request
     )
@@ -127,24 +140,69 @@ def make_plans(
     if not plans:
         raise faults[-1]
     notices = [*(f"Left out: {fault}" for fault in faults), *rasters.notices, *plans[0].notices]
-    return [replace(plans[0], notices=notices, left_out=len(faults)), *plans[1:]]
+    first = replace(plans[0], notices=notices, left_out=len(faults))
+    if located:
+        first = _with_features(first, _place(located, plans, toolkit))
+        if not first.tile_count:
+            raise _outside(rasters, request)
+    return [first, *plans[1:]]
+
+
+def _place(located: Located, plans: Sequence[Plan], toolkit: Toolkit) -> Placement:
+    request, model, is_web = plans[0].request, plans[0].model, not plans[0].source.info.shape
+    sheets = [Sheet(plan.source, plan.rendering) for plan in plans]
+    suited_m, is_fixed = (model.finest_m, model.coarsest_m), bool(request.resolutions_m)
+    scales = [
+        Scale(plan.unit_m, request.chip_px, plan.grids[0].resolution_m, suited_m, is_fixed)
+        for plan in plans
+    ]
+    limit = request.max_tiles or (MAX_WEB_TILES if is_web else MAX_TILES)
+    placement = place(located, sheets, scales, toolkit, limit)
+    if placement.chip_count > limit:
+        raise RasterError(
+            f"The features take more chips than the limit of {limit:,}. Choose fewer features or a "
+            "coarser resolution, or raise the limit on tiles."
+        )
+    return placement
+
+
+def _with_features(plan: Plan, placement: Placement) -> Plan:
+    notices = [*plan.notices]
+    if plan.source.info.crs_wkt and not placement.vectors.crs_wkt:
+        notices.append("The features have no CRS, so they are taken to be in the imagery's.")
+    if plan.request.overlap:
+        notices.append("The overlap is for a grid, and plays no part with features.")
+    return replace(plan, tile_count=placement.chip_count, notices=notices, placement=placement)
+
+
+def _outside(rasters: Rasters, request: Request) -> RasterError:
+    names = short_name(rasters[0].info.address) if len(rasters) == 1 else "every raster"
+    if request.features:
+        return RasterError(
+            f"The features lie outside {names}. Choose imagery of them, and check their CRS."
+        )
+    return RasterError(
+        f"The area lies outside {names}. Choose an area that overlaps it, and check its CRS."
+    )
 
 
 def _lay_out(
-    source: Source, model: ModelInfo, request: Request, earlier: EarlierRun
+    source: Source, model: ModelInfo, request: Request, earlier: EarlierRun, located: Located | None
 ) -> _Layout | None:
-    """Lay the grids over a raster, or return None if the area touches none of their tiles."""
+    """Lay the grids over a raster, or return None if the run has no use for it."""
     info, notices = source.info, []
-    name, area, around = short_name(info.address), request.area, info.bounds
-    if info.shape is None and not (area and request.resolutions_m):
-        raise RasterError(
-            f"{name} is a web layer, with no size of its own. Choose an area and a resolution."
-        )
-    if area:
+    name, area = short_name(info.address), None if located else request.area
+    if info.shape is None and not ((area or located) and request.resolutions_m):
+        needed = "a resolution" if located else "an area and a resolution"
+        raise RasterError(f"{name} is a web layer, with no size of its own. Choose {needed}.")
+    around = _around_features(info, located) if located else info.bounds
+    if area and around:
         corners, area = area.bounds, area.near(info.bounds)
         if not area.edges.size:
             return None
         around = around.intersection(corners) or around.intersection(area.bounds) or around
+    if around is None:
+        return None
     unit_m = measure_unit_m(source, around)
 
     if info.shape is None:
@@ -175,10 +233,23 @@ def _lay_out(
             area=area,
         )
         grids[grid.resolution_m] = grid
+    if located:
+        return _Layout(source, list(grids.values()), 0, unit_m, own_m, notices)
     limit = request.max_tiles or (MAX_TILES if info.shape else MAX_WEB_TILES)
     count = sum(grid.count(limit) for grid in grids.values())
     _check_limit(count, limit, request)
     return _Layout(source, list(grids.values()), count, unit_m, own_m, notices) if count else None
+
+
+def _around_features(info: RasterInfo, located: Located) -> Bounds | None:
+    """Return where to measure a raster's scale, or None if no feature is on it or beside it."""
+    boxes = padded(located.bounds)
+    if info.shape:  # What is read around a point or a line may reach the next sheet.
+        reach = NEIGHBOUR_PX * max(info.bounds.width, info.bounds.height) / max(info.shape)
+        return info.bounds if (overlaps(boxes, info.bounds.grown(reach)) > 0).any() else None
+    if not (boxes := boxes[overlaps(boxes, info.bounds) > 0]).size:
+        return None
+    return Bounds(*np.median(boxes, axis=0).tolist()).grown(info.bounds.width / 1e6)
 
 
 def _choose_rendering(
@@ -200,6 +271,11 @@ def _check(request: Request) -> None:
         raise RasterError(
             f"{len(request.resolutions_m):,} resolutions were given, and the limit is "
             f"{MAX_RESOLUTIONS}. Give fewer."
+        )
+    if request.features and len(set(request.resolutions_m)) > 1:
+        raise RasterError(
+            "A feature is read at one resolution, and several were given. Give one, or none to "
+            "suit each feature."
         )
     if request.chip_px not in CHIP_SIZES:
         raise RasterError(f"A chip cannot be {request.chip_px} px. Choose 224 or 256.")

@@ -28,6 +28,17 @@ class Stencil:
                 edges.append(np.hstack([turned[:-1], turned[1:]]))
         return cls(np.concatenate(edges))
 
+    @property
+    def bounds(self) -> Bounds:
+        """The rectangle around the polygons."""
+        return Bounds(*self.edges[:, :2].min(0).tolist(), *self.edges[:, :2].max(0).tolist())
+
+    @property
+    def area(self) -> float:
+        """The square map units within. Those of a ring that crosses itself partly cancel."""
+        x0, y0, x1, y1 = (self.edges - np.tile(self.edges[0, :2], 2)).T
+        return abs(float(x0 @ y1 - x1 @ y0)) / 2
+
     def flags(self, frame: Bounds, side_px: int) -> np.ndarray:
         """Flag the (side_px, side_px) pixels of `frame` whose centres the polygons wind around."""
         xs = (self.edges[:, ::2] - frame.west) * side_px / frame.width - 0.5

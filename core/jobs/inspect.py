@@ -55,10 +55,8 @@ def inspect_tile(
 ) -> Inspection:
     """Follow the decoder through the caption that `model` once gave a tile."""
     check_one_date(hit.layer.settings, hit.layer.path)
-    tile, shape = hit.record, (hit.layer.settings.chip, hit.layer.settings.chip)
-    image = Pictures(hit.layer, backend.open_source, rasters).read(tile.source, tile.bounds, shape)
-    chip = image.without_collar().mirrored(shape)
-    return _inspect(backend, model, tile.bounds, chip, tile.model_caption)
+    bounds, chip = Pictures(hit.layer, backend.open_source, rasters).model_input(hit.record)
+    return _inspect(backend, model, bounds, chip, hit.record.model_caption)
 
 
 def _inspect(

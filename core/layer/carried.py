@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..geometry import Bounds
 from ..shapes import Shape
 from ..tags import TagSet
 from ..toolkit import Value
@@ -23,11 +22,6 @@ from .store import Table
 
 SLACK = 1 / 500  # Footprints whose edges agree within this share of their width are the same,
 MOMENT_SLACK = 0.005  # if their `moments_of` agree too.
-
-
-def ground_key(label: str, bounds: Bounds) -> str:
-    """Return the `annotation_key` of a rectangle."""
-    return annotation_key(label, Record(bounds))
 
 
 def annotation_key(label: str, tile: Record, twin_mark: str = "") -> str:
@@ -79,10 +73,6 @@ class Annotations:
 
     def __bool__(self) -> bool:
         return bool(self._keys)
-
-    def keys_of(self, source: str | None, bounds: Bounds) -> list[str]:
-        """Return what is `waiting_for` a rectangle."""
-        return self.waiting_for(Record(bounds, source=source))
 
     def waiting_for(self, tile: Record) -> list[str]:
         """Return the keys that belong to a tile of this run, oldest first."""

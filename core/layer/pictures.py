@@ -16,8 +16,9 @@ from ..addresses import redact, short_name
 from ..errors import RasterError
 from ..geometry import Bounds
 from ..imagery.chips import read_image
-from ..imagery.framing import square_around
+from ..imagery.framing import Frame, Scale, extent_m, square_around
 from ..imagery.image import MaskedImage
+from ..imagery.infill import isolate, read_feature
 from ..imagery.locations import locate, possible_locations
 from ..imagery.mosaic import Sheet, read_mosaic
 from ..imagery.rendering import Rendering
@@ -31,6 +32,7 @@ from .settings import RunSettings, SourceSettings
 MAX_OPEN = 8  # A layer may have more rasters than a process may have files open.
 # A feature's thumbnail has a margin, shows at least this share of a chip, and dims what is around.
 THUMBNAIL_MARGIN, MIN_THUMBNAIL_SHARE, OUTSIDE_BRIGHTNESS = 0.15, 0.4, 0.45
+MAX_SHRINK = 3  # A feature that took several chips is shown in one, if it is at most so many wide.
 
 
 @dataclass(frozen=True)
@@ -97,36 +99,63 @@ class Pictures:
     def chip(self, tile: Record) -> tuple[Bounds, MaskedImage]:
         """Return the ground that the model saw, and its pixels. Raises `RasterError`.
 
-        A feature is masked beyond its footprint. One that took several chips is shrunk into one.
+        A feature's neighbours are masked. Unless it `fits_one_chip`, this is its middle chip.
         """
         side_px = self._layer.settings.chip
         if not self._layer.settings.features:
             image = self.read(tile.source, tile.bounds, (side_px, side_px))
             return tile.bounds, image.without_collar()
-        frame, image, inside = self._read_feature(tile, side_px, 1, 0)
-        return frame, MaskedImage(image.rgb, image.valid & inside)
+        if not (sources := self._sources_under(tile)):
+            raise _outside_the_imagery()
+        frame = self._frame(tile, sources)
+        sources = self._sources_under(replace(tile, bounds=frame.bounds))
+        return frame.bounds, read_feature([*map(self._sheet, sources)], frame, side_px)[0]
+
+    def model_input(self, tile: Record) -> tuple[Bounds, np.ndarray]:
+        """Return `chip` with its gaps filled, as (side, side, 3) bytes. Raises `RasterError`."""
+        bounds, image = self.chip(tile)
+        if not self._layer.settings.features:
+            return bounds, image.mirrored((self._layer.settings.chip, self._layer.settings.chip))
+        if not image.valid.any():
+            raise _outside_the_imagery()
+        return bounds, isolate(image)
+
+    def fits_one_chip(self, tile: Record) -> bool:
+        """Tell whether `chip` shows all of a tile."""
+        source = self._layer.settings.source(tile.source, tile.bounds)
+        is_small = extent_m(tile.bounds, source.unit_m) <= MAX_SHRINK * self._chip_m(tile, source)
+        return is_small or not self._layer.settings.features
 
     def thumbnail(self, tile: Record, side_px: int) -> np.ndarray:
         """Return (side_px, side_px, 3) bytes for people to look at. Raises `RasterError`."""
         shape = side_px, side_px
         if not self._layer.settings.features:
             return self.read(tile.source, tile.bounds, shape).on_white(shape)
-        if not self.covers(tile):
+        if not (sources := self._sources_under(tile)):
             return np.full((*shape, 3), 255, np.uint8)
-        _, image, inside = self._read_feature(tile, side_px, MIN_THUMBNAIL_SHARE, THUMBNAIL_MARGIN)
+        min_side_m = MIN_THUMBNAIL_SHARE * self._chip_m(tile, sources[0])
+        shown = tile.bounds.intersection(_around(sources)) or tile.bounds
+        square = square_around(shown, sources[0].unit_m, min_side_m, THUMBNAIL_MARGIN)
+        image = read_mosaic(map(self._sheet, sources), square, side_px)
+        inside = Stencil.of(Shape.of(tile.footprint)).flags(square, side_px)
         rgb = np.where(inside, image.rgb, image.rgb * OUTSIDE_BRIGHTNESS)
         return MaskedImage(rgb, image.valid).on_white(shape)
 
-    def _read_feature(
-        self, tile: Record, side_px: int, min_chip_share: float, margin: float
-    ) -> tuple[Bounds, MaskedImage, np.ndarray]:
-        """Return a square around a feature, its pixels, and flags for those within the feature."""
-        if not (sources := self._sources_under(tile)):
-            raise RasterError("That feature lies outside the imagery. Choose one with a caption.")
-        chip_m = self._layer.settings.chip * (tile.resolution_m or sources[0].resolution[0])
-        frame = square_around(tile.bounds, sources[0].unit_m, chip_m * min_chip_share, margin)
-        image = read_mosaic(map(self._sheet, sources), frame, side_px)
-        return frame, image, Stencil.of(Shape.of(tile.footprint)).flags(frame, side_px)
+    def _chip_m(self, tile: Record, source: SourceSettings) -> float:
+        return self._layer.settings.chip * (tile.resolution_m or source.resolution[0])
+
+    def _frame(self, tile: Record, sources: Sequence[SourceSettings]) -> Frame:
+        chip_px, unit_m = self._layer.settings.chip, sources[0].unit_m
+        side_m = self._chip_m(tile, sources[0])
+        if self.fits_one_chip(tile):
+            side_m = max(side_m, extent_m(tile.bounds, unit_m))
+        resolution_m = side_m / chip_px
+        scale = Scale(unit_m, chip_px, resolution_m, (resolution_m, resolution_m), is_fixed=True)
+        if not (
+            frames := [*scale.frames(Shape.of(tile.footprint), resolution_m, _around(sources))]
+        ):
+            raise _outside_the_imagery()
+        return frames[len(frames) // 2]
 
     def _sources_under(self, tile: Record) -> list[SourceSettings]:
         """List the rasters that a feature's bounds meet, its own first."""
@@ -197,6 +226,14 @@ def has_imagery(recorded: SourceSettings, bounds: Bounds) -> bool:
     """Tell whether a tile lies mostly on a raster. One that the user drew or moved may not."""
     size, within = bounds.width * bounds.height, recorded.extent.intersection(bounds)
     return within is not None and within.width * within.height > size / 2
+
+
+def _around(sources: Sequence[SourceSettings]) -> Bounds:
+    return Bounds.around(np.array([source.extent for source in sources]))
+
+
+def _outside_the_imagery() -> RasterError:
+    return RasterError("That feature lies outside the imagery. Choose one with a caption.")
 
 
 def _files_like(address: str, bases: Sequence[Path]) -> Iterator[str]:

@@ -26,7 +26,7 @@ from tilescribe.core.layer import geopackage
 from tilescribe.core.layer.inventory import Inventory
 from tilescribe.core.layer.record import Record
 from tilescribe.core.layer.selection import Selection
-from tilescribe.core.layer.settings import read_settings
+from tilescribe.core.layer.settings import RunSettings, read_settings
 
 CORRECT = "UPDATE tiles SET caption = 'a quarry', review = 'corrected' WHERE fid = 1"
 ODD_CRSS = [
@@ -57,6 +57,7 @@ def other_zone(tmp_path):
 
 @pytest.mark.parametrize("table", ["layer_styles", "qgis_projects", "ortho"])
 def test_the_rest_of_the_file_stays(reviewed, caption, store, raster, other_zone, table):
+    edit(store, f"DROP TABLE IF EXISTS {table}")
     edit(store, f"CREATE TABLE {table} AS SELECT 'mine' AS name")
     caption(raster, captioner=FakeCaptioner(["new"]))
     assert column(store, "caption") == ["a quarry", "new", "new", "new"]
@@ -230,3 +231,26 @@ def test_a_link_stays_a_link_and_a_private_layer_private(
         assert store.path.is_symlink()
         assert real.stat().st_mode & 0o777 == 0o600
     assert column(store, "source")[0] == other_zone.name
+
+
+@pytest.mark.parametrize("overlap", [0, 0.33])
+@pytest.mark.parametrize("number", [0, 3])
+def test_a_tile_that_the_user_moved_stays(caption, store, raster, overlap, number):
+    caption(raster, overlap=overlap)
+    tiles = store.read(["tile_id"])
+    west, south, east, north = tiles.bounds[number].tolist()
+    moved = Bounds(west + 3, south, east + 3, north)
+    edit(store, f"DELETE FROM tiles WHERE fid = {number + 1}")
+    store.append([Record(moved, tiles.columns["tile_id"][number], caption="moved")])
+    caption(raster, overlap=overlap)
+    assert column(store, "tile_id") == [None, *tiles.columns["tile_id"]]
+    assert (column(store, "caption")[0], column(store, "bounds")[0]) == ("moved", moved)
+
+
+@pytest.mark.parametrize("if_exists", [IfExists.RESUME, IfExists.OVERWRITE])
+def test_a_run_reads_the_earlier_settings_once(caption, raster, monkeypatch, if_exists):
+    caption(raster)
+    read, parse = [], RunSettings.from_json
+    monkeypatch.setattr(RunSettings, "from_json", lambda saved: read.append(saved) or parse(saved))
+    caption(raster, if_exists)
+    assert len(read) == 1
