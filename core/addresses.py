@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import zlib
 from urllib.parse import unquote
 
 _RASTER_FILE = re.compile(r"/[^/{}]+\.(?:tiff?|jp2|vrt|mbtiles|gpkg|img|ecw|sid)$", re.I)
@@ -35,6 +36,12 @@ _SECRETS = [
         r"(<(?:userpwd|cookie|key)>)[^<]*",  # In GDAL's description of a web service.
     )
 ]
+# What chooses among a service's images, and the parts of its path that may be a key.
+_CHOICE = re.compile(
+    r"(?<![\w-])(?:layers?|lyrs|map|mosaic|product|date|year|time|tiledimensions)=(?:'[^']*'|[^&]+)",
+    re.I,
+)
+_PATH_KEY = re.compile(r"(?=[a-z_.=~-]*\d)[\w.=~-]{32,}|(?=[a-z]*\d)[a-z\d]{16,}", re.I)
 
 
 def redact(text: str) -> str:
@@ -48,6 +55,16 @@ def redact(text: str) -> str:
     for secret in _SECRETS:
         text = secret.sub(r"\1", text)
     return text
+
+
+def service_digest(uri: str) -> str:
+    """Return a checksum of which imagery a web address asks for. A new key leaves it the same."""
+    text = unquote(uri)
+    if not (url := _WEB_URL.search(text, max(0, text.find("url=")))):  # It may follow a referer.
+        return ""
+    location = _PATH_KEY.sub("", re.split("[?#&]", url[2])[0])
+    choices = sorted(choice.lower() for choice in _CHOICE.findall(text))
+    return f"{zlib.crc32(ascii([location, *choices]).encode()):08x}"
 
 
 def short_name(address: str) -> str:

@@ -11,6 +11,14 @@ from .resample import fill_gaps, resize
 MIN_COLLAR_SHARE = 0.1  # Less black or white than this is shadow or roof.
 MIN_GLARE = 230  # Ground that saturates to white is about so bright at its rim.
 FRINGE_PX = 8  # Compression smears a collar across one block, and mirroring would spread that.
+MAX_SMEAR = 20  # It moves the collar's colour by less than so many levels.
+
+# Saturation is judged in so many blocks down an image, whose means compression leaves alone.
+GLARE_BLOCKS, WHITE_BLOCK = 56, 245
+MIN_RAGGED_SHARE = 0.12  # Of the lines that cross an outline, those that do so three times or more.
+MIN_RAGGED_RIM, MIN_FADING_RIM = 190, 215  # The median of the first blocks outside, or the second.
+
+PADDING, MIN_PADDING_SHARE, MIN_PADDING_STEP = 128, 0.02, 8  # libjpeg's grey for what is missing.
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,10 +29,41 @@ class MaskedImage:
     valid: np.ndarray  # (rows, cols) flags: False on NoData and under a mask.
     fill: np.ndarray | None = None  # Flags the pixels with a filler's value, such as pure black.
 
+    @property
+    def white(self) -> np.ndarray:
+        """Flags for the pixels that have a bright filler's value."""
+        is_filler = self.fill is not None and self.fill
+        return np.asarray(is_filler & self.valid & (self.rgb.min(0) > 255 / 2))
+
+    def has_glare(self) -> bool:
+        """Tell whether the white is saturated ground, such as snow, and no collar.
+
+        A collar ends abruptly along a plain line. Snow fades into the ground, or is ragged.
+        """
+        levels = np.where(self.white, 255, self.rgb.min(0))
+        side = max(1, min(levels.shape) // GLARE_BLOCKS)
+        rows, cols = (length // side for length in levels.shape)
+        blocks = levels[: rows * side, : cols * side].reshape(rows, side, cols, side).mean((1, 3))
+        white = _reaching_an_edge(blocks >= WHITE_BLOCK)
+        first, second = (blocks[grown(white, far) & ~grown(white, far - 1)] for far in (1, 2))
+        if not second.size:
+            return False
+        crossings = np.concatenate([np.diff(white, axis=axis).sum(axis) for axis in (0, 1)])
+        is_ragged = (crossings >= 3).sum() >= MIN_RAGGED_SHARE * (crossings > 0).sum()
+        return bool(
+            np.median(second) >= MIN_FADING_RIM
+            or (is_ragged and np.median(first) >= MIN_RAGGED_RIM)
+        )
+
     def without_collar(self) -> MaskedImage:
         """Also mask the black or white border that a raster may have without declaring it."""
         blank = ~self.valid if self.fill is None else self.fill | ~self.valid
-        return replace(self, valid=self.valid & ~_collar(blank))
+        if not (collar := _collar(blank)).any():
+            return self
+        ground, fringe = self.valid & ~collar, grown(collar, FRINGE_PX)
+        if (ground & fringe).sum() > ground.sum() / 2:  # A narrow strip has no fringe to spare.
+            fringe &= (self.rgb.max(0) < MAX_SMEAR) | (self.rgb.min(0) > 255 - MAX_SMEAR)
+        return replace(self, valid=ground & ~fringe)
 
     def mirrored(self, shape: tuple[int, int]) -> np.ndarray:
         """Return RGB bytes with ground mirrored into the gaps. Only the model may see these."""
@@ -56,16 +95,27 @@ def white_ground(values: np.ndarray, valid: np.ndarray) -> np.ndarray:
     if not white[[0, 0, -1, -1], [0, -1, 0, -1]].any():
         return white
     outer = _reaching_an_edge(white)
-    rim = values.max(0)[_grown(outer, 1) & valid]
+    rim = values.max(0)[grown(outer, 1) & valid]
     return white if rim.size and np.median(rim) >= MIN_GLARE else white & ~outer
 
 
+def has_padding(values: np.ndarray) -> bool:
+    """Tell whether (3, rows, cols) bytes show a JPEG that was cut short: a slab of pure grey."""
+    grey = (values == PADDING).all(0)
+    if grey.mean() < MIN_PADDING_SHARE:
+        return False
+    slab = ~grown(~grey, 2)
+    rim = values[:, grown(slab, 6) & ~grown(slab, 4)]  # Calm water fades into that grey.
+    is_abrupt = not rim.size or np.median(abs(rim - float(PADDING)).max(0)) >= MIN_PADDING_STEP
+    return bool(slab.mean() >= MIN_PADDING_SHARE and is_abrupt)
+
+
 def _collar(blank: np.ndarray) -> np.ndarray:
-    """Flag the blank pixels that reach the image's edge in a straight line, and their fringe."""
+    """Flag the blank pixels that reach the image's edge in a straight line."""
     if blank.mean() >= MIN_COLLAR_SHARE:
         collar = _reaching_an_edge(blank)
         if collar.mean() >= MIN_COLLAR_SHARE:
-            return _grown(collar, FRINGE_PX)
+            return collar
     return np.zeros_like(blank)
 
 
@@ -76,9 +126,10 @@ def _reaching_an_edge(flags: np.ndarray) -> np.ndarray:
     return reaching
 
 
-def _grown(flags: np.ndarray, margin_px: int) -> np.ndarray:
-    grown = flags.copy()
+def grown(flags: np.ndarray, margin_px: int) -> np.ndarray:
+    """Return (rows, cols) flags that are also set within a margin of those that were."""
+    wider = flags.copy()
     for _ in range(margin_px):
-        for view in (grown, grown[::-1], grown.T, grown.T[::-1]):
+        for view in (wider, wider[::-1], wider.T, wider.T[::-1]):
             view[1:] |= view[:-1].copy()
-    return grown
+    return wider

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import tee
 
 import numpy as np
 
@@ -21,14 +23,17 @@ from .exposure import (
     is_black_or_white,
     may_be_dull,
 )
-from .image import MaskedImage, white_ground
-from .sample import Sample, read_overview, read_windows
+from .image import MIN_COLLAR_SHARE, MaskedImage, has_padding, white_ground
+from .sample import Sample, Window, read_overview, read_windows
 from .source import RasterInfo, Source
+from .terrain import is_terrain
 
 __all__ = ["COLOURS", "Rendering", "Stretch"]
 
 JPEG_SUFFIXES = (".jpg", ".jpeg")
 GLANCES_ACROSS = 4  # Bytes are sampled in full only if so many windows a side all look dull.
+MIN_WHITEOUT_SHARE = 0.6  # So white a window may lack the outline that tells snow from a collar,
+WHITEOUT_REACH, WHITEOUT_PX = 2, 224  # so it is judged with so many on each side, at this height.
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class Rendering:
     alpha: int | None = None
     stretch: Stretch | None = None
     fill: float | None = None  # The stored number that serves as NoData, though it is not declared.
+    is_terrain: bool = field(default=False, compare=False)  # Heights, and no photograph.
     doubts: tuple[str, ...] = field(default=(), compare=False)  # Notices of what had to be guessed.
 
     @classmethod
@@ -50,7 +56,7 @@ class Rendering:
     def recorded(cls, source: Source, bands: Sequence[int], stretch: Stretch | None) -> Rendering:
         """Return the colours that a layer was made with, unless they do not suit these values."""
         measured = cls._choose(source, bands, {})
-        if not (stretch and stretch.is_the_users):
+        if not (stretch and stretch.is_per_band):
             # Format 1 does not say whether its stretch is for packed values.
             is_comparable = not source.info.packing
             if not is_comparable or (measured.stretch and not measured.stretch.is_within(stretch)):
@@ -67,9 +73,20 @@ class Rendering:
             )
         alpha = _find_alpha(source, asked or info.shown_bands)
         bands, band_doubt = choose_bands(info, asked, alpha)
-        rendering, (stretch, doubt) = cls(bands, None if alpha in bands else alpha)._expose(source)
+        rendering = cls(bands, None if alpha in bands else alpha)
+        stretch, doubt = Exposure()
+        if info.shape and info.palette is None:
+            read = partial(rendering.read, source)
+            glances, again = tee(read_windows(read, info.bounds, info.shape, GLANCES_ACROSS))
+            rendering, (stretch, doubt) = rendering._expose(source, info.shape, glances)
+            rendering = replace(rendering, is_terrain=not asked and is_terrain(info, again))
         if all(band in ranges for band in bands):
             stretch, doubt = Stretch.between([ranges[band] for band in bands]), ""
+        if rendering.is_terrain:
+            doubt = (
+                f"Warning: {info.name} holds elevation (a DEM), so its tiles are flagged as "
+                "unfamiliar. If it is a photograph, choose its bands yourself."
+            )
         return replace(rendering, stretch=stretch, doubts=tuple(filter(None, (band_doubt, doubt))))
 
     def read(
@@ -82,6 +99,11 @@ class Rendering:
             # libjpeg pads a file that ends early with this grey, and warns once at most.
             raise ReadError(f"{short_name(source.info.address)} is cut short. Fetch it again.")
         colours = values[[distinct.index(band) for band in self.bands]]
+        if source.info.shape is None and has_padding(colours):
+            raise ReadError(
+                f"A tile of {short_name(source.info.address)} is cut short. Once it is repaired, "
+                "clear QGIS's network cache, restart QGIS and resume the run."
+            )
         # One band that happens to equal the NoData value is a dark pixel, not a hole.
         valid = valid[: len(distinct)].any(0) & np.isfinite(values).all(0)
         if 255 in source.info.no_data and source.info.palette is None and not valid.all():
@@ -94,6 +116,26 @@ class Rendering:
 
     def render(self, source: Source, bounds: Bounds, shape: tuple[int, int]) -> MaskedImage:
         """Read a window as (rows, cols) pixels, and turn its values into colours."""
+        image = self._colour(source, bounds, shape)
+        if image.fill is None or image.fill.mean() < MIN_COLLAR_SHARE / 2:
+            return image
+        white = image.white
+        is_ground = white.mean() >= MIN_COLLAR_SHARE / 2 and image.has_glare()
+        if not is_ground and white.mean() >= MIN_WHITEOUT_SHARE:
+            is_ground = self._is_amid_glare(source, bounds)
+        return replace(image, fill=image.fill & ~white) if is_ground else image
+
+    def _is_amid_glare(self, source: Source, bounds: Bounds) -> bool:
+        """Look to the west and the east. Other rows would be slow to reach in a striped file."""
+        reach = WHITEOUT_REACH * bounds.width
+        row = bounds._replace(west=bounds.west - reach, east=bounds.east + reach)
+        row = row.intersection(source.info.bounds) or bounds
+        shape = WHITEOUT_PX, max(1, round(WHITEOUT_PX * row.width / bounds.width))
+        with suppress(ReadError):
+            return self._colour(source, row, shape).has_glare()
+        return False
+
+    def _colour(self, source: Source, bounds: Bounds, shape: tuple[int, int]) -> MaskedImage:
         values, valid = self.read(source, bounds, shape)
         palette = source.info.palette
         if palette is not None and set(self.bands) == {1}:
@@ -108,20 +150,20 @@ class Rendering:
             fill = _is_customary_fill(self._stored(source.info, values))
         return MaskedImage(self.stretch.apply(values, valid), valid, fill)
 
-    def _expose(self, source: Source) -> tuple[Rendering, Exposure]:
+    def _expose(
+        self, source: Source, shape: tuple[int, int], glances: Iterable[Window]
+    ) -> tuple[Rendering, Exposure]:
         """Find the undeclared fill, and then the stretch that suits the rest."""
         info, read = source.info, partial(self.read, source)
-        if info.shape is None or info.palette is not None:
-            return self, Exposure()
         if info.dtype == np.uint8:
-            if not may_be_dull(read_windows(read, info.bounds, info.shape, GLANCES_ACROSS)):
+            if not may_be_dull(glances):
                 return self, Exposure()
-            return self, expose_bytes(Sample.take(read, info.bounds, info.shape), info.shape)
-        sample = Sample.take(read, info.bounds, info.shape)
+            return self, expose_bytes(Sample.take(read, info.bounds, shape), shape)
+        sample = Sample.take(read, info.bounds, shape)
         stored = self._stored(info, sample.values)
         fill = _find_fill(replace(sample, values=stored))
         ground = sample.without(_is_customary_fill(stored) | (stored == fill).all(0))
-        return replace(self, fill=fill), expose(ground, info.shape)
+        return replace(self, fill=fill), expose(ground, shape)
 
     def _stored(self, info: RasterInfo, values: np.ndarray) -> np.ndarray:
         """Return the numbers that the file holds for (3, rows, cols) values."""

@@ -18,6 +18,7 @@ OWN_DEGREES = (
 )
 ASSUMED_PIXEL_M = 0.5  # For a raster that does not say how large its pixels are.
 LIKELY_PIXELS_M = (0.005, 30)
+MAX_SCALE_DRIFT = 0.05
 _NAME, _NUMBER = r'\["(?:[^"]|"")*",\s*', r"([\d.eE+-]+)"
 _ELLIPSOID = re.compile(
     rf"(?:SPHEROID|ELLIPSOID){_NAME}{_NUMBER},\s*{_NUMBER}(?:,\s*LENGTHUNIT{_NAME}{_NUMBER})?"
@@ -59,6 +60,23 @@ def measure_unit_m(source: Source, around: Bounds) -> Point | None:
     Returns None where the CRS does not say where on Earth that is.
     """
     return _measure(around, source.to_lon_lat, _Ellipsoid.of(source.info.crs_wkt))
+
+
+def scale_notices(source: Source, around: Bounds) -> list[str]:
+    """Warn if a map unit at the north or the south of `around` is not as long as at its centre."""
+    edge = around.height / 100
+    north, south = (
+        around._replace(south=around.north - edge),
+        around._replace(north=around.south + edge),
+    )
+    centre, *ends = (measure_unit_m(source, part) for part in (around, north, south))
+    drifts = [abs(end[0] / centre[0] - 1) for end in ends if centre and end]
+    if max(drifts, default=0) <= MAX_SCALE_DRIFT:
+        return []
+    return [
+        f"Warning: in this CRS, tiles at the north or south are up to {max(drifts):.0%} wider or "
+        "narrower than their resolution says. Caption places that are far apart one at a time."
+    ]
 
 
 def infer_unit_m(info: RasterInfo, pixel: Point) -> tuple[Point, str]:

@@ -45,6 +45,7 @@ class RasterInfo:
     shown_bands: tuple[int, ...] = ()
     shown_ranges: Mapping[int, Span] = field(default_factory=dict)
     alias: str = ""
+    service: str = ""  # For a web layer, the `service_digest` of its address.
 
     @property
     def name(self) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 from ..errors import ReadError
 from ..geometry import Bounds
 from ..imagery.source import Source
+from .miniature import miniatures_agree
 
 # The mean value in each of some windows, or None where it is blank. It ends early at a window that
 # cannot be read, and a web layer's is empty. Layers store it, so the windows must never change.
@@ -31,19 +32,21 @@ class Imagery:
 
     name: str
     fingerprint: Fingerprint = ()
+    miniature: str = ""  # See `miniatures_of`. A raster that is too large to read whole has none.
 
     def is_same(self, other: Imagery) -> bool:
-        """Tell whether both show the same pixels. Where that is unknown, their names decide."""
+        """Tell whether a later image shows these pixels. Where that is unknown, names decide."""
         means = np.array([*zip(self.fingerprint, other.fingerprint)], dtype=float).reshape(-1, 2)
         shown = ~np.isnan(means)
         if not shown.any():
-            return self.name == other.name
+            agree = miniatures_agree(self.miniature, other.miniature)
+            return self.name == other.name if agree is None else agree
         if not len(shared := means[shown.all(1)]):
             return False
         drifts, largest = abs(shared[:, 0] - shared[:, 1]), abs(shared).max()
-        return bool(
-            np.median(drifts) <= USUAL_DRIFT * largest and drifts.max() <= MAX_DRIFT * largest
-        )
+        if np.median(drifts) > USUAL_DRIFT * largest or drifts.max() > MAX_DRIFT * largest:
+            return False
+        return miniatures_agree(self.miniature, other.miniature) is not False
 
 
 def fingerprint_of(source: Source) -> Fingerprint:

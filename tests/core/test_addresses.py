@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 from made import IN_QGIS
-from tilescribe.core.addresses import redact
+from tilescribe.core.addresses import redact, service_digest
 from tilescribe.core.errors import RasterError
 
 KEPT = {
@@ -101,3 +101,19 @@ def test_libraries_load_with_their_telemetry_off():
         b"1",
         b"True",
     ]
+
+
+@pytest.mark.parametrize(
+    ("uri", "images", "keys"),
+    [
+        ("type=xyz&url=https://example.org/{}/%7Bz%7D?key%3D{}", (2019, 2023), "ab"),
+        ("layers={}&password={}&url=https://example.org/wms", ("ortho", "infrared"), "ab"),
+        ("layer='{}' url='https://example.org/MapServer?token={}'", (0, 1), "ab"),
+        ("url=https://example.org/{}/{}/%7Bz%7D", ("a", "b"), ("a1" * 10, "b2" * 10)),
+        ("layers={}&referer=https://{}.org&url=https://example.org", (0, 1), "ab"),
+    ],
+)
+def test_a_services_images_differ_and_its_keys_do_not(uri, images, keys):
+    first, second = ({service_digest(uri.format(image, key)) for key in keys} for image in images)
+    assert len(first) == len(second) == 1
+    assert first != second

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -20,9 +23,10 @@ from qgis.core import (
     QgsRasterLayer,
     QgsRectangle,
 )
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt import sip
+from qgis.PyQt.QtCore import Qt, QThread
 
-from ...core.addresses import redact, short_name
+from ...core.addresses import redact, service_digest, short_name
 from ...core.errors import Cancelled, RasterError, ReadError
 from ...core.geometry import Bounds, Point
 from ...core.imagery.locations import locate
@@ -114,8 +118,12 @@ class LayerSource:
             no_data=tuple(low for low, high in self._no_data[1] if low == high),
             shown_bands=() if self._drawn else shown_bands(layer),
             shown_ranges={} if self._drawn else shown_ranges(layer),
+            service="" if shape else service_digest(layer.source()),
         )
-        self._feedback = QgsRasterBlockFeedback()
+        self._feedback, self._turn = QgsRasterBlockFeedback(), threading.Lock()
+        self._provider.moveToThread(None)
+        # Python does not own a clone, which would keep its file open until QGIS ends.
+        weakref.finalize(self, _delete, self._provider).atexit = False
 
     def warped(self, crs: str) -> LayerSource:
         """Return the raster warped into another CRS. Raises `RasterError` unless it is a file."""
@@ -140,8 +148,18 @@ class LayerSource:
         self, bands: Sequence[int], bounds: Bounds, shape: tuple[int, int]
     ) -> tuple[np.ndarray, np.ndarray]:
         """See `Source.read`."""
-        with self._patience.reading(), http_limits():
+        with self._in_this_thread(), self._patience.reading(), http_limits():
             return self._read(bands, bounds, shape)
+
+    @contextmanager
+    def _in_this_thread(self) -> Iterator[None]:
+        """Hold the provider. Between reads it has no thread, since only then can any take it."""
+        with self._turn:
+            self._provider.moveToThread(QThread.currentThread())
+            try:
+                yield
+            finally:
+                self._provider.moveToThread(None)
 
     def _read(
         self, bands: Sequence[int], bounds: Bounds, shape: tuple[int, int]
@@ -178,6 +196,11 @@ class LayerSource:
         message = tr("{name} is damaged or out of reach ({cause}). Check it, and resume the run.")
         cause = redact(failures[0]) if failures else tr("a block cannot be read")
         raise ReadError(message.format(name=short_name(self.info.address), cause=cause))
+
+
+def _delete(provider: QgsRasterDataProvider) -> None:
+    provider.moveToThread(QThread.currentThread())
+    sip.delete(provider)
 
 
 def _type_name(provider: QgsRasterDataProvider, band: int = 1) -> str:

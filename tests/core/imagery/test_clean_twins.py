@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from awkward import annotate, metadata, named, tiles_of, town
 from made import NORTH, WEST, column, ground, write_raster
+from tilescribe.core.imagery.image import has_padding
 from tilescribe.core.imagery.rendering import Rendering, Stretch
+from tilescribe.core.imagery.resample import resize
 
 RGB = town()
 RED, GREEN, BLUE = RGB
@@ -86,6 +88,20 @@ def test_cloud_does_not_set_the_stretch(caption, clean, file, cover, noise):
     assert difference(caption(write_raster(file, cloudy)).chips[-2:], clean(clear)[-2:]) <= 4
 
 
+def test_thin_cloud_around_thick_does_not_set_the_stretch(caption, clean, file):
+    clear = town(672, 672).astype(np.uint16) * 5 + 200
+    thickness = (1 - np.hypot(*np.mgrid[:672, :672]) / 420).clip(0) ** 2
+    cloudy = (clear + thickness * (8000 - clear)).astype(np.uint16)
+    done = caption(write_raster(file, cloudy))
+    assert difference(done.chips[-1], clean(clear)[-1]) <= 8
+    assert not done.notices
+
+
+def test_thin_cloud_alone_may_be_pale_ground_and_gets_a_notice(caption, file):
+    hazy = RGB * 5.0 + 200 + ((ROWS - 300) / 120).clip(0, 1) * 1350
+    assert "thin cloud" in caption(write_raster(file, hazy.astype(np.uint16))).notices[0]
+
+
 def test_an_island_is_no_cloud(caption, file):
     sea = np.random.default_rng(0).normal(300, 5, (3, 448, 448))
     sea[:, :96, :96] = 1500.0 + RGB[:, :96, :96]
@@ -121,6 +137,38 @@ def test_dark_or_hazy_bytes_are_stretched(caption, clean, file, dtype, gain, vei
 def test_ground_of_one_colour_is_left_as_it_is(caption, file, colour, contrast):
     pixels = (np.reshape(colour, (3, 1, 1)) + RGB * contrast).astype(np.uint8)
     assert np.array_equal(caption(write_raster(file, pixels)).chips, tiles_of(pixels))
+
+
+@pytest.mark.parametrize(
+    ("light", "veil"),
+    [
+        (0.25, (115, 135, 160)),
+        (0.25, (90, 125, 175)),
+        ((0.35, 0.26, 0.18), 0),
+        ((0.2, 0.27, 0.4), 0),
+    ],
+)
+def test_blue_haze_and_tinted_dusk_are_taken_out(caption, file, light, veil):
+    dull = RGB * np.reshape(light, (-1, 1, 1)) + np.reshape(veil, (-1, 1, 1))
+    done = caption(write_raster(file, dull.round().astype(np.uint8)))
+    assert difference(done.chips, tiles_of(RGB)) <= 12
+    assert not done.notices
+
+
+def test_green_ground_at_dusk_stays_green(caption, clean, file):
+    dim = (RGB * np.reshape((0.12, 0.22, 0.12), (3, 1, 1))).round()
+    done = caption(write_raster(file, dim.astype(np.uint8)))
+    assert difference(done.chips, clean(dim.astype(np.uint16) * 16)) <= 1
+
+
+def test_a_warm_veil_may_be_desert_and_gets_a_notice(caption, file):
+    dusty = (RGB * 0.25 + np.reshape((170, 135, 95), (3, 1, 1))).astype(np.uint8)
+    assert "little contrast" in caption(write_raster(file, dusty)).notices[0]
+
+
+def test_radiance_is_not_taken_for_bytes(caption, clean, file):
+    chips = caption(write_raster(file, (RGB * 0.57).astype(np.float32))).chips
+    assert difference(chips, clean(RGB.astype(np.uint16) * 16)) <= 1
 
 
 def test_ordinary_bytes_are_judged_at_one_glance(backend, file):
@@ -160,6 +208,64 @@ def test_a_narrow_corridor_is_captioned(caption, file, top, count, nodata):
     chips = caption(write_raster(file, RGB * strip, nodata=nodata)).chips
     assert len(chips) == count
     assert np.min(chips) >= 20
+
+
+@pytest.mark.parametrize("width", [6, 12, 19])
+@pytest.mark.parametrize(("collar", "smear"), [(0, 9), (255, 246)])
+def test_a_corridor_narrower_than_its_fringe_is_captioned(caption, file, width, collar, smear):
+    pixels = np.full_like(RGB, collar)
+    pixels[:, 97], pixels[:, 100 : 100 + width] = smear, RGB[:, 100 : 100 + width]
+    chips = caption(write_raster(file, pixels)).chips
+    assert len(chips) == 2
+    assert np.min(chips) >= 20
+    assert np.max(chips) <= 230
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_saturated_snow_is_no_collar(caption, file, dtype):
+    trees = resize(np.random.default_rng(0).normal(size=(40, 120)), (224, 672))
+    snow = (trees + (np.arange(672) - 150) / 60).clip(0, 1)  # The last tile has only snow.
+    pixels = (town(224, 672) * (1 - snow) + 255 * snow).round().astype(dtype)
+    done = caption(write_raster(file, pixels * (257 if dtype == "uint16" else 1)))
+    assert done.summary.blank == 0
+    assert np.median(done.chips[1]) >= 225
+
+
+def test_a_white_collar_beside_white_roofs_is_still_blank(caption, file):
+    pixels = np.where(COLS < 150, RGB, np.uint8(255))
+    pixels[:, 30:70, 40:90] = pixels[:, 120:200, 60:110] = 255
+    done = caption(write_raster(file, pixels))
+    assert done.summary.blank == 2
+    assert np.median(done.chips[0][:, 160:]) < 230
+
+
+def test_the_grey_of_a_cut_jpeg_is_told_from_grey_water():
+    assert has_padding(np.where(ROWS > 400, np.uint8(128), RGB))
+    assert not has_padding(np.stack([(120 + ROWS / 30).astype(np.uint8)] * 3))
+    assert not has_padding(RGB)
+
+
+def hills():
+    """(1, rows, cols) heights of even slopes, which meet in ridges."""
+    pits = np.random.default_rng(0).uniform(0, 448, (30, 2))
+    return np.min([np.hypot(ROWS - row, COLS - col) for row, col in pits], axis=0)[None]
+
+
+@pytest.mark.parametrize(("dtype", "count"), [("float32", 1), ("uint16", 1), ("uint8", 3)])
+def test_terrain_is_known_by_its_look(backend, file, dtype, count):
+    heights = (20 + hills()).astype(dtype).repeat(count, 0)
+    source = backend.open_source(write_raster(file, heights))
+    assert "DEM" in Rendering.choose(source).doubts[0]
+    assert not Rendering.choose(source, [1]).is_terrain
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "is_terrain"),
+    [("town_DSM.tif", "float32", True), ("tandem.tif", "float32", False), ("dem.tif", "u1", False)],
+)
+def test_sharp_grey_shapes_are_terrain_only_by_name(backend, tmp_path, name, dtype, is_terrain):
+    source = backend.open_source(write_raster(tmp_path / name, RGB[:1].astype(dtype)))
+    assert Rendering.choose(source).is_terrain == is_terrain
 
 
 def test_the_rim_of_wide_imagery_is_still_blank(caption, file):

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, quote, urlparse
 
 import numpy as np
 import pytest
-from driving import serve
+from driving import serve, wait_until
 from made import FakeCaptioner, column, ground, write_raster
 from qgis.core import (
     QgsContrastEnhancement,
@@ -18,13 +18,17 @@ from qgis.core import (
     QgsRasterMinMaxOrigin,
     QgsRasterRange,
 )
+from qgis.PyQt import sip
+from qgis.PyQt.QtCore import QThread
 from tilescribe.core.captioning.output import IfExists
 from tilescribe.core.errors import RasterError
 from tilescribe.core.geometry import Area, Bounds
 from tilescribe.core.imagery.rendering import Rendering
 from tilescribe.core.layer.settings import read_settings
+from tilescribe.ui.backend import source as qgis_source
 from tilescribe.ui.backend.toolkit import QgisToolkit
 from tilescribe.ui.coordinates import area_of_file, to_area
+from tilescribe.ui.tasks import Tasks
 
 ORANGE = (200, 120, 40)
 AREA = Area.of([Bounds(10, 10, 700, 200).polygon])  # Just north-east of the world's centre.
@@ -148,6 +152,44 @@ def test_a_dropped_web_tile_is_retried_and_then_recorded_as_failed(caption, stor
         broken.clear()
         caption(layer, IfExists.RESUME, **WEB)
     assert column(store, "status") == ["captioned"] * summary.total
+
+
+def test_a_jpeg_tile_that_is_cut_short_fails(caption):
+    whole = QgisToolkit().encode(ground(256, 256).transpose(1, 2, 0).copy(), "JPEG")
+
+    def answer(path):
+        is_cut = int(path.split("/")[3]) == 2**17 + 3
+        return 200, {"Content-Type": "image/jpeg"}, whole[: len(whole) // (2 if is_cut else 1)]
+
+    with serve(answer) as url:
+        done = caption(xyz(url), **WEB)
+    assert 0 < done.summary.failed <= done.summary.total / 2
+    assert (np.array(done.chips) == 128).all(-1).mean() < 0.002
+
+
+def test_a_provider_belongs_to_the_thread_that_reads(backend, raster, monkeypatch):
+    source, read_block, is_ours = backend.open_source(raster), qgis_source.read_block, []
+
+    def noting(provider, *arguments):
+        is_ours.append(provider.thread() == QThread.currentThread())
+        return read_block(provider, *arguments)
+
+    def read(*_):
+        source.read([1], source.info.bounds, (8, 8))
+
+    monkeypatch.setattr(qgis_source, "read_block", noting)
+    for _ in range(2):
+        (tasks := Tasks()).start("", read)
+        wait_until(lambda: not tasks.busy)
+        read()
+    assert is_ours == [True] * 4
+
+
+def test_a_source_that_is_dropped_deletes_its_provider(backend, raster):
+    source = backend.open_source(raster)
+    provider = source._provider
+    del source
+    assert sip.isdeleted(provider)
 
 
 def test_a_web_layer_needs_an_area_and_has_a_lower_limit(caption):
