@@ -6,9 +6,11 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -21,7 +23,7 @@ from .source import Address, OpenSource, RasterInfo, Source
 
 SUFFIXES = (
     *(".tif", ".tiff", ".jp2", ".j2k", ".jpg", ".jpeg", ".png", ".img", ".vrt", ".mbtiles"),
-    *(".ecw", ".sid", ".ntf", ".nitf"),
+    *(".ecw", ".sid", ".ntf", ".nitf", ".jpf", ".jpx", ".bil", ".bip", ".bsq", ".bmp", ".webp"),
 )
 COMMON_CRS = "EPSG:3857"  # Conformal nearly everywhere, so chips stay square and north-up.
 MAX_RASTERS = 100_000
@@ -64,8 +66,9 @@ def open_rasters(
     A folder stands for the rasters that a resumed layer began with. Raises `RasterError`.
     """
     notices: list[str] = []
-    in_folder = _list(addresses)
-    opened, faults = _open_all(in_folder, open_source)
+    faults: list[RasterError] = []
+    in_folder = _list(addresses, notices, faults)
+    opened = _open_all(in_folder, open_source, faults)
     opened = _stack_bands(opened, open_source, resumed_names, notices)
     aliases = _aliases(opened, addresses, resumed_names)
     opened |= {address: _Renamed(opened[address], alias) for address, alias in aliases.items()}
@@ -112,12 +115,15 @@ def check_extent(info: RasterInfo) -> None:
         raise RasterError(f"{name} has pixels of no size. Correct its georeferencing.")
 
 
-def _list(addresses: Sequence[Address]) -> dict[Address, bool]:
+def _list(
+    addresses: Sequence[Address], notices: list[str], faults: list[RasterError]
+) -> dict[Address, bool]:
     """Return each raster, and whether it was only found in a folder."""
     in_folder: dict[Address, bool] = {}
     for address in addresses:
         address = str(address) if isinstance(address, Path) else address
-        files = list(islice(_walk(address), MAX_RASTERS + 1)) if isinstance(address, str) else []
+        found = _walk(address, notices, faults) if isinstance(address, str) else ()
+        files = list(islice(found, MAX_RASTERS + 1))
         for file in files:
             in_folder.setdefault(file, True)
         if not files:  # Even a folder may be a raster, such as an ArcInfo grid.
@@ -128,22 +134,55 @@ def _list(addresses: Sequence[Address]) -> dict[Address, bool]:
     return in_folder
 
 
-def _walk(root: str) -> Iterator[str]:
-    """Yield the rasters in a folder and then in its subfolders, but no hidden ones."""
-    for folder, subfolders, names in os.walk(root):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+def _walk(root: str, notices: list[str], faults: list[RasterError]) -> Iterator[str]:
+    """Yield the rasters in a ZIP, or in a folder and then its subfolders, but no hidden ones."""
+    if not os.path.isdir(root):  # noqa: PTH112 (never raises)
+        yield from (f"/vsizip/{Path(root).resolve()}/{name}" for name in _zipped_rasters(root))
+        return
+
+    def note(error: OSError) -> None:
+        faults.append(
+            RasterError(
+                f"{error.filename} cannot be listed ({error.strerror}). Check its permissions."
+            )
+        )
+
+    entered = {Path(root).resolve(), *Path(root).resolve().parents}
+    archives, loose = [], set()
+    for folder, subfolders, names in os.walk(root, onerror=note, followlinks=True):
+        places = {
+            Path(folder, name).resolve(): name for name in sorted(subfolders) if name[0] != "."
+        }
+        subfolders[:] = [name for place, name in places.items() if place not in entered]
+        entered.update(places)
         for name in sorted(names):
-            if name.lower().endswith(SUFFIXES) and not name.startswith("."):
-                file = str(Path(folder, name))
-                if folder == root or not _EXPORTED_CHIP.search(file):
-                    yield file
+            file = str(Path(folder, name))
+            archives += [file] if name.lower().endswith(".zip") else []
+            if _is_raster(name) and (folder == root or not _EXPORTED_CHIP.search(file)):
+                loose.add(name)
+                yield file
+    if packed := [
+        short_name(file) for file in archives if {*map(short_name, _zipped_rasters(file))} - loose
+    ]:
+        notices.append(f"Left out the rasters in {_listed(packed)}. Give a ZIP by its own name.")
+
+
+def _zipped_rasters(file: str) -> list[str]:
+    if file.lower().endswith(".zip"):
+        with suppress(OSError, ValueError, BadZipFile), ZipFile(file) as archive:
+            return sorted(name for name in archive.namelist() if _is_raster(short_name(name)))
+    return []
+
+
+def _is_raster(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES) and not name.startswith(".")
 
 
 def _open_all(
-    in_folder: dict[Address, bool], open_source: OpenSource
-) -> tuple[dict[Address, Source], list[RasterError]]:
+    in_folder: dict[Address, bool], open_source: OpenSource, faults: list[RasterError]
+) -> dict[Address, Source]:
     """Open the rasters. A bad one in a folder is left out, unless all are bad."""
-    opened, faults, seen = {}, [], set()
+    opened, seen = {}, set()
     for address, was_found in in_folder.items():
         try:
             source = open_source(address, "")
@@ -158,7 +197,7 @@ def _open_all(
             seen.add(source.info.address)
     if not opened:
         raise faults[0]
-    return opened, faults
+    return opened
 
 
 def _stack_bands(
@@ -250,5 +289,9 @@ def _name(source: Source) -> str:
 
 
 def _named(sources: Sequence[Source]) -> str:
-    more = len(sources) - MAX_NAMED
-    return ", ".join(map(_name, sources[:MAX_NAMED])) + (f" and {more:,} more" if more > 0 else "")
+    return _listed([*map(_name, sources)])
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = len(names) - MAX_NAMED
+    return ", ".join(names[:MAX_NAMED]) + (f" and {more:,} more" if more > 0 else "")

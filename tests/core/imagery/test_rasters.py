@@ -63,6 +63,31 @@ def test_subfolders_count_but_not_hidden_ones_or_exported_chips(caption, store, 
     assert sources(store) == ["a.tif", "b.tif", "c.tif"]
 
 
+def test_a_linked_subfolder_counts_once(caption, store, folder, tmp_path):
+    (other := tmp_path / "other disk").mkdir()
+    write_raster(other / "c.tif", RGB, transform=east_by(448))
+    for link, target in [
+        (folder / "east", other),
+        (other / "back", folder),
+        (other / "up", tmp_path),
+    ]:
+        link.symlink_to(target)
+    assert not caption(folder).notices
+    assert sources(store) == ["a.tif", "b.tif", "c.tif"]
+
+
+def test_a_zip_stands_for_its_sheets_and_is_named_if_left_out(caption, store, folder):
+    with ZipFile(folder / "sheets.zip", "w") as archive:
+        for name in ("a.tif", "b.tif"):
+            archive.write(folder / name, f"2024/{name}")
+        archive.writestr("__MACOSX/2024/._a.tif", "")
+    assert not caption(folder).notices  # All that it holds has been unpacked.
+    (folder / "b.tif").unlink()
+    assert "rasters in sheets.zip" in caption(folder).notices[0]
+    assert caption(folder / "sheets.zip").summary.is_complete
+    assert sources(store) == ["a.tif", "b.tif"]
+
+
 @pytest.mark.parametrize("name", ["all.vrt", "all.tif"])
 def test_a_mosaic_stands_for_its_sheets(caption, store, folder, name):
     if name.endswith("vrt"):
