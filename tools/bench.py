@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -19,11 +19,7 @@ from tilescribe.api.backend.store import PyogrioStore
 from tilescribe.cli import options
 from tilescribe.core.captioning.blocks import Block, cut_block
 from tilescribe.core.jobs.caption import CaptionRun
-from tilescribe.core.jobs.select import select
-from tilescribe.core.layer.selection import Selection
-from tilescribe.core.layer.store import Table
-from tilescribe.core.layer.tile_layer import TileLayer
-from tilescribe.models.folder import ModelFolder, find_query_table
+from tilescribe.models.folder import ModelFolder
 from tilescribe.models.inference.captioner import LocalCaptioner
 
 CHIP_PX, COLUMNS = 224, 30
@@ -106,37 +102,18 @@ def stages(raster: Path, captioner: LocalCaptioner, model: ModelFolder) -> dict[
     return {name: taken / sum(times.values()) for name, taken in times.items()}
 
 
-class RepeatedStore(PyogrioStore):
-    """Reads a layer's tiles as though they were repeated to `count`."""
-
-    def __init__(self, path: Path, count: int) -> None:
-        super().__init__(path)
-        self._count = count
-
-    def read(self, fields: Sequence[str]) -> Table:
-        """See `Store.read`."""
-        real, count = super().read(fields), self._count
-        repeats = count // len(real) + 1
-        columns = {name: (values * repeats)[:count] for name, values in real.columns.items()}
-        return Table([*range(1, count + 1)], columns, np.resize(real.bounds, (count, 4)), {})
-
-
-def query_ms(path: Path, count: int) -> float:
-    """Time a query over a layer's tiles repeated to `count`, once they are loaded."""
-    layer, query = TileLayer(RepeatedStore(path, count), find_query_table), "trees near buildings"
-    return 1000 * seconds(lambda: select(PythonBackend(), [layer], Selection(query)))
-
-
 @click.command()
 @click.option("--scene", help="The imagery to repeat. By default the demo's.")
 @click.option(
     "--rows", default=10, help=f"Rows of {COLUMNS} tiles. A raster ten times that is run too."
 )
+@click.option("--tiles", default=1_000_000, help="The size of the layer that is searched.")
 @click.option("--qgis", is_flag=True, help="Also time the plugin, in the QGIS that the tests use.")
 @options.model
 @options.device
-def main(scene: str | None, rows: int, qgis: bool, model: str, device: str) -> None:
+def main(scene: str | None, rows: int, tiles: int, qgis: bool, model: str, device: str) -> None:
     """Print each figure as a line of JSON."""
+    from bench_search import search_figures
     from demo import fetch_scene
     from run_in_qgis import run_script
 
@@ -160,7 +137,8 @@ def main(scene: str | None, rows: int, qgis: bool, model: str, device: str) -> N
                     sys.exit(status)
         report("baseline", {"chips/s": baseline()})
         layer = raster.with_suffix(".gpkg")
-        report("query ms", {f"{n:,} tiles": query_ms(layer, n) for n in (100_000, 1_000_000)})
+        for name, figures in search_figures(layer, tiles):
+            report(name, figures)
         captioner = LocalCaptioner(folder, device=device)
         report(f"shares with {captioner.device}", stages(raster, captioner, folder))
 

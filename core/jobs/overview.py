@@ -34,7 +34,7 @@ def overview(hits: Hits) -> Overview:
         counts += _count_things(layer, hits.positions[own])
         index = layer.index
         known = index.has_caption & ~index.chances.untrusted  # Cloud is rare, but no find.
-        rarity[own] = np.where(known, index.rarity, -1)[hits.positions[own]]
+        rarity[own] = np.where(known, index.embeddings.rarity, -1)[hits.positions[own]]
     return Overview(dict(counts.most_common()), hits.take(np.argsort(-rarity, kind="stable")))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -45,23 +46,24 @@ def select(
 def _filter(hits: Hits, selection: Selection) -> Hits:
     """List the tiles that pass the selection's filters."""
     if selection.tile_ids:
-        known = {tile_id for layer in hits.layers for tile_id in layer.columns["tile_id"]}
+        columns = (layer.columns["tile_id"] for layer in hits.layers)
+        known = set(selection.tile_ids).intersection(chain.from_iterable(columns))
         if missing := [tile_id for tile_id in selection.tile_ids if tile_id not in known]:
             raise no_such_tile(missing[0])
     kept = [_filter_layer(layer, selection, hits.toolkit) for layer in hits.layers]
-    layer_numbers = np.repeat(np.arange(len(kept)), [*map(len, kept)])
+    layer_numbers = np.repeat(np.arange(len(kept), dtype=np.int16), [*map(len, kept)])
     return replace(hits, layer_numbers=layer_numbers, positions=np.concatenate(kept))
 
 
 def _filter_layer(layer: TileLayer, selection: Selection, toolkit: Toolkit) -> np.ndarray:
-    positions = np.arange(len(layer))
+    positions = np.arange(len(layer), dtype=np.int32)
     if selection.fids is not None:
         positions = positions[np.isin(layer.fids, list(selection.fids.get(layer.address, ())))]
     if selection.tile_ids is not None:  # They keep the order in which they were asked for.
         order = {tile_id: number for number, tile_id in enumerate(selection.tile_ids)}
-        tile_ids = layer.columns["tile_id"]
-        named = [position for position in positions.tolist() if tile_ids[position] in order]
-        positions = np.array(sorted(named, key=lambda at: order[tile_ids[at]]), dtype=int)
+        ranks = np.fromiter(map(order.get, layer.columns["tile_id"], repeat(-1)), np.int32)
+        positions = positions[ranks[positions] >= 0]
+        positions = positions[np.argsort(ranks[positions], kind="stable")]
     if selection.area:
         area = layer.local(selection.area, toolkit)
         positions = positions[area.touches(layer.bounds[positions])]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,11 +11,12 @@ import numpy as np
 
 from ..geometry import Area, Polygon
 from ..search.conditions import Condition
+from ..shapes import Shape
 from ..tags import split_tags
 from ..toolkit import Toolkit
 from .attributes import Attributes
 from .record import Record
-from .tile_layer import TileLayer
+from .tile_layer import BATCH, TileLayer
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,7 +43,7 @@ class Hit:
     @property
     def fid(self) -> int:
         """The id of the tile's feature, by which QGIS and GDAL know it."""
-        return self.layer.fids[self.position]
+        return int(self.layer.fids[self.position])
 
     @property
     def tile_id(self) -> str | None:
@@ -129,7 +129,11 @@ class Hits(Sequence[Hit]):
         return Hit(self.layers[number], position, _rounded(self.scores[rank]), is_match, condition)
 
     def __iter__(self) -> Iterator[Hit]:
-        return (self[rank] for rank in range(len(self)))
+        for start in range(0, len(self), BATCH):
+            batch = self[start : start + BATCH]
+            for layer, own in batch.by_layer().items():
+                layer.prefetch(own.positions.tolist())
+            yield from (batch[rank] for rank in range(len(batch)))
 
     def __repr__(self) -> str:
         return f"<Hits: {len(self):,} of {self.total:,} tiles>"
@@ -172,7 +176,7 @@ class Hits(Sequence[Hit]):
         }
         features = []
         for hit in self:
-            footprint, values = attributes[hit.layer].feature(hit.position, hit.score)
+            footprint, values = attributes[hit.layer].exported(hit.position, hit.score)
             geometry = self._geometry(footprint, hit.layer.crs_wkt)
             features.append({"type": "Feature", "geometry": geometry, "properties": values})
         return {"type": "FeatureCollection", "features": features}
@@ -196,12 +200,13 @@ class Hits(Sequence[Hit]):
             for number in np.unique(self.layer_numbers).tolist()
         }
 
-    def _geometry(self, footprint: Polygon, crs_wkt: str) -> dict[str, Any] | None:
-        if math.isnan(footprint.rings[0][0][0]):
+    def _geometry(self, footprint: Polygon | Shape | None, crs_wkt: str) -> dict[str, Any] | None:
+        if footprint is None:
             return None
         if crs_wkt and self.crs and crs_wkt != self.crs:
-            rings = (self.toolkit.reproject(ring, crs_wkt, self.crs) for ring in footprint.rings)
-            footprint = Polygon(tuple(map(tuple, rings)))
+            shape = Shape.of(footprint)
+            moved = self.toolkit.reproject(shape.points.tolist(), crs_wkt, self.crs)
+            footprint = shape.with_points(np.array(moved))
         return footprint.__geo_interface__
 
 

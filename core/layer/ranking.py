@@ -12,7 +12,7 @@ from ..search.things import Says
 from .hits import Expected, Hits
 
 CLOSEST = 30  # How many tiles are offered beside the matches.
-MATCHES_FIRST = 2  # It exceeds every score.
+MANY = 50_000
 
 
 def rank(hits: Hits, cut: float, top: int | None) -> Hits:
@@ -21,19 +21,21 @@ def rank(hits: Hits, cut: float, top: int | None) -> Hits:
     matched = allowed & (evidence >= cut)
     scores = np.where(matched, evidence, closeness)
     hits = replace(hits, scores=scores.clip(0, 1), matched=matched)
-    order = np.where(matched, scores.astype(float) + MATCHES_FIRST, scores)
-    kept = _best(order, allowed if top else matched, top)
+    kept = _best(scores, matched, top)
+    if top and len(kept) < top:
+        kept = np.concatenate([kept, _best(scores, allowed & ~matched, top - len(kept))])
     found = hits.take(kept)
     if all(map(_is_calibrated, hits.conditions)):
         right = float(evidence[kept].sum())
         found = replace(found, expected=Expected(right, max(0, float(evidence.sum()) - right)))
     leaves = (leaf for condition in hits.conditions for leaf in condition.leaves())
     by_meaning = any(isinstance(leaf, (Says, LooksLike)) for leaf in leaves)
-    others = allowed & ~matched & (closeness > 0)
-    if not top and (by_meaning or not found) and others.any() and np.ptp(closeness[allowed]):
-        closest = _best(order, others, CLOSEST)
-        found = replace(found, with_closest=hits.take(np.concatenate([kept, closest])))
-    return found
+    if top or (found and not by_meaning):
+        return found
+    closest = _best(scores, allowed & ~matched & (closeness > 0), CLOSEST)
+    if not (len(closest) and np.ptp(closeness[allowed])):  # Nonsense ranks all tiles alike.
+        return found
+    return replace(found, with_closest=hits.take(np.concatenate([kept, closest])))
 
 
 def _score(hits: Hits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -49,12 +51,16 @@ def _score(hits: Hits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return evidence, closeness, allowed
 
 
-def _best(order: np.ndarray, candidates: np.ndarray, count: int | None) -> np.ndarray:
-    """Return the places of the `count` highest flagged values, or of all, highest first."""
+def _best(scores: np.ndarray, candidates: np.ndarray, count: int | None) -> np.ndarray:
+    """Return the places of the `count` highest flagged scores, or of all, highest first."""
     places = np.flatnonzero(candidates)
     if count and count < len(places):  # Sorting a million scores for a few would be slow.
-        places = places[order[places] >= np.partition(order[places], -count)[-count]]
-    return places[np.argsort(-order[places], kind="stable")][:count]
+        own = scores[places]
+        places = places[own >= np.partition(own, -count)[-count]]
+    keys = -scores[places]
+    if len(places) > MANY:  # Numpy sorts 16 bits by radix, and a score is shown to four places.
+        keys = (keys * 10_000).round().astype(np.int16)
+    return places[np.argsort(keys, kind="stable")][:count]
 
 
 def _is_calibrated(condition: Condition) -> bool:

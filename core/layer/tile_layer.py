@@ -1,30 +1,38 @@
-"""A tile layer in memory."""
+"""A tile layer, as the jobs read it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..errors import QueryError, StoreError
 from ..geometry import Area, Bounds, Point, Polygon
+from ..search.captions import Captions
 from ..search.chances import TagChances
 from ..search.conditions import Condition
+from ..search.embeddings import Embeddings
 from ..search.index import SearchIndex
 from ..search.neighbours import Neighbours
 from ..search.query import Query
 from ..search.query_table import QueryTable
 from ..search.things import read_things
 from ..search.untagged import read_untagged
+from ..shapes import Shape
 from ..tags import TagSet
 from ..toolkit import Toolkit
+from .large_table import LargeTable, is_large
 from .record import Record
 from .reviews import Verdict, review_of
 from .schema import REJECTED, UNFAMILIAR
-from .settings import read_settings
+from .settings import RunSettings, read_settings
+from .small_table import SmallTable
 from .store import Store, address_of_table, missing_field
 from .tagging import tagging_of, untagged_theme
+
+BATCH = 2000  # Rows.
 
 
 class TileLayer:
@@ -33,8 +41,17 @@ class TileLayer:
     A tile's position is its place among the features, counted from zero.
     """
 
-    def __init__(self, store: Store, find_table: Callable[[str], QueryTable | None]) -> None:
-        """Read `store`. `find_table` returns the query table of an embedding space, if it can."""
+    def __init__(
+        self,
+        store: Store,
+        find_table: Callable[[str], QueryTable | None],
+        *,
+        is_edited: bool = False,
+    ) -> None:
+        """Read `store`. `find_table` returns the query table of an embedding space, if it can.
+
+        A large layer stays in its file, unless the store `is_edited` and so differs from that.
+        """
         self.path, self.address = store.path, address_of_table(store.path, store.table)
         self.settings = read_settings(store)
         self.crs_wkt = store.crs_wkt()
@@ -44,33 +61,48 @@ class TileLayer:
             if stored.get(name) is not kind and {stored.get(name), kind} != {int, float}:
                 raise missing_field(self.path, name)
         self.user_fields = {name: kind for name, kind in stored.items() if name not in own}
-        self._table = store.read([*own, *self.user_fields])
-        self.fids, self.columns = self._table.fids, self._table.columns
-        self.bounds, self.outlines = self._table.bounds, self._table.outlines
-        reviewed = self._settle_reviews()
-        self._model_themes = [*self.columns["model_theme" if self.tag_set else "theme"]]
-        unfamiliar = [theme == UNFAMILIAR for theme in self._model_themes]
-        blobs = self.columns["tag_chances"] if self.tag_set else [None] * len(self)
+        self._table = table = self._open_table(store, is_edited)
+        answers = table.answers("model_theme" if self.tag_set else "theme", len(self.tag_set))
+        self.fids: Sequence[int] | np.ndarray = table.fids
+        self.columns: dict[str, Any] = table.columns
+        self._model_themes = self.columns["model_theme" if self.tag_set else "theme"].copy()
         obscuring = {tag.name for tag in self.tag_set.tags if tag.theme == UNFAMILIAR}
-        self.chances = TagChances(self.tag_set, blobs, unfamiliar, obscuring)
+        self.chances = TagChances(self.tag_set, answers, obscuring)
         self.index = SearchIndex(
-            self.columns["model_caption"],
-            self.columns["embedding"],
-            self.chances,
-            Neighbours(self.bounds, self._unit_m),
-            find_table(self.settings.embedding_space),
+            has_caption=answers.has_caption,
+            chances=self.chances,
+            captions=Captions(
+                self.columns["model_caption"], partial(table.blocks, "model_caption")
+            ),
+            embeddings=Embeddings(partial(table.blocks, "embedding"), len(table)),
+            neighbours=Neighbours(lambda: table.bounds, partial(_unit_m, self.settings)),
+            table=find_table(self.settings.embedding_space),
         )
         if self.tag_set:  # An edit in the attribute table leaves the stored ones behind.
-            self.columns["tags"] = [*self.columns["model_tags"]]
-            self.columns["theme"] = [*self._model_themes]
-        for position in reviewed:
-            self._follow_verdict(position)
+            self.columns["tags"] = self.columns["model_tags"].copy()
+            self.columns["theme"] = self._model_themes.copy()
+        for start in range(0, len(answers.reviewed), BATCH):
+            self._take_in_verdicts(answers.reviewed[start : start + BATCH])
 
     def __len__(self) -> int:
         return len(self._table)
 
     def __repr__(self) -> str:
         return f"<TileLayer {self.path.name}: {len(self):,} tiles>"
+
+    @property
+    def bounds(self) -> np.ndarray:
+        """The (tiles, 4) bounds, with NaN where a feature has no geometry."""
+        return self._table.bounds
+
+    @property
+    def outlines(self) -> Mapping[int, Polygon | Shape]:
+        """By position, the footprints that are not rectangles."""
+        return self._table.outlines
+
+    def prefetch(self, positions: Sequence[int]) -> None:
+        """Say which tiles are about to be read, up to `BATCH`, so that they are fetched at once."""
+        self._table.prefetch(positions)
 
     def check_placement(self) -> None:
         """Raise `StoreError` if the tiles have left their rasters, whose units then do not hold."""
@@ -88,9 +120,10 @@ class TileLayer:
         """Return one tile as it now stands."""
         return self._table.record(position, self.settings.fields)
 
-    def footprint(self, position: int) -> Polygon:
+    def footprint(self, position: int) -> Polygon | Shape:
         """Return one tile's footprint, which is quicker than reading its record."""
-        return self._table.outlines.get(position) or Bounds(*self.bounds[position].tolist()).polygon
+        bounds, outline = self._table.place(position)
+        return outline or bounds.polygon
 
     def local(self, area: Area, toolkit: Toolkit) -> Area:
         """Return `area` in the layer's coordinates."""
@@ -109,20 +142,21 @@ class TileLayer:
         format_1 = self.settings.format == 1
         return query.condition(partial(read_untagged, self.index, format_1=format_1))
 
-    def _unit_m(self, position: int) -> Point:
-        bounds = Bounds(*self.bounds[position].tolist())
-        return self.settings.source(self.columns["source"][position], bounds).unit_m
+    def _open_table(self, store: Store, is_edited: bool) -> SmallTable | LargeTable:
+        fields = self.settings.fields | self.user_fields
+        if not (is_edited or self.settings.features) and is_large(store):
+            return LargeTable(store, fields)
+        table = store.read([*fields])
+        return SmallTable(**vars(table.with_footprints() if self.settings.features else table))
 
-    def _settle_reviews(self) -> list[int]:
-        """Make each `review` and `caption` agree, and return the positions that have a verdict."""
-        captions, reviews, reviewed = self.columns["caption"], self.columns["review"], []
-        for position, texts in enumerate(zip(captions, self.columns["model_caption"], reviews)):
-            if review := review_of(*texts):
-                reviewed.append(position)
-                reviews[position] = review
-                if review == REJECTED:
-                    captions[position] = None
-        return reviewed
+    def _take_in_verdicts(self, positions: Sequence[int]) -> None:
+        """Make each `review` and `caption` agree, and have search follow them."""
+        self.prefetch(positions)
+        columns = [self.columns[name] for name in ("caption", "model_caption", "review")]
+        for position in positions:
+            caption, *others = (column[position] for column in columns)
+            if review := review_of(caption, *others):
+                self.revise(position, Verdict(None if review == REJECTED else caption, review))
 
     def _follow_verdict(self, position: int) -> None:
         tile = self.record(position)
@@ -137,6 +171,10 @@ class TileLayer:
         for name in tagging.change.keys() & self.user_fields:
             self.columns[name][position] = tagging.change[name]
         self.chances.settle(position, tagging.chances, reviewed=bool(tile.review))
+
+
+def _unit_m(settings: RunSettings, bounds: Bounds) -> Point:
+    return settings.source(None, bounds).unit_m
 
 
 def no_such_tile(tile_id: str) -> QueryError:

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ..text import DENIAL, STOP_WORDS, UNSPACED, fold, singular
+from .blocks import BLOCK, Blocks, ReadBlocks
 from .glossary import WORD
 
 Pattern = str  # A regular expression for folded captions, which have a line each.
@@ -44,12 +45,14 @@ def _word_pattern(word: str) -> Pattern:
 
 
 class Captions:
-    """The model's captions as one text that is scanned at once, and the corrections beside it."""
+    """The model's captions as texts that are scanned in bulk, and the corrections beside them."""
 
-    def __init__(self, model_captions: Sequence[str | None]) -> None:
-        self._by_model = model_captions
+    def __init__(self, by_model: Sequence[str | None], read: ReadBlocks) -> None:
+        """Take the model's captions, and what yields them in blocks."""
+        self._by_model, self._read = by_model, read
+        self._blocks = Blocks(read, _joined, len(by_model))
         self.corrections: dict[int, str] = {}  # By position: folded, and less what they deny.
-        self.corrected = np.zeros(len(model_captions), dtype=bool)
+        self.corrected = np.zeros(len(by_model), dtype=bool)
 
     def revise(self, position: int, caption: str | None) -> None:
         """Take in the caption that a verdict leaves."""
@@ -58,41 +61,40 @@ class Captions:
         if self.corrected[position]:
             self.corrections[position] = re.sub(DENIAL, "", _one_line(caption))
 
-    def holding(self, patterns: Iterable[Pattern]) -> np.ndarray:
+    def holding(self, patterns: Sequence[Pattern]) -> np.ndarray:
         """Flag the tiles whose caption has any of the patterns."""
-        text, starts, lines = self._distinct
-        found = np.zeros(len(starts), dtype=bool)
-        for pattern in patterns:
-            places = np.fromiter((match.start() for match in re.finditer(pattern, text)), int)
-            found[np.searchsorted(starts, places, side="right") - 1] = True
-        flags: np.ndarray = found[lines]
+        flags = np.zeros(len(self.corrected), dtype=bool)
+        for number, (text, ends) in enumerate(self._blocks):
+            places = (match.start() for pattern in patterns for match in re.finditer(pattern, text))
+            flags[number * BLOCK + np.searchsorted(ends, np.fromiter(places, np.int32))] = True
         for position in [*self.corrections]:
             flags[position] = self.holds(patterns, position)
         return flags
 
     def holds(self, patterns: Iterable[Pattern], position: int) -> bool:
         """Tell whether one tile's caption has any of the patterns."""
-        text = self.corrections.get(position, _one_line(self._by_model[position]))
+        if (text := self.corrections.get(position)) is None:
+            text = _one_line(self._by_model[position])
         return any(re.search(pattern, text) for pattern in patterns)
 
     def words(self) -> Counter[str]:
-        """Count the different captions that hold each word."""
+        """Count the words of the corrections, and of the first block of the model's captions."""
         return self._model_words + _count_words([*self.corrections.values()])
 
     @cached_property
     def _model_words(self) -> Counter[str]:
-        return _count_words(self._distinct[0].splitlines())
+        return _count_words(map(_one_line, dict.fromkeys(next(iter(self._read()), ()))))
 
-    @cached_property
-    def _distinct(self) -> tuple[str, np.ndarray, np.ndarray]:
-        """The different captions a line each, where the lines start, and each tile's line."""
-        numbers: dict[str | None, int] = {}
-        lines = np.fromiter(
-            (numbers.setdefault(text, len(numbers)) for text in self._by_model), np.int32
-        )
-        texts = [*map(_one_line, numbers)]
-        starts = np.cumsum([0, *(len(text) + 1 for text in texts)])
-        return "\n".join(texts), starts, lines
+
+def _joined(captions: Sequence[str | None]) -> tuple[str, np.ndarray]:
+    """Return the captions folded and a line each, and where each line ends."""
+    lines = [caption or "" for caption in captions]
+    text = "\n".join(lines)
+    if text.isascii() and text.count("\n") < len(lines):  # As the models write them.
+        text = text.lower()
+    else:
+        text = "\n".join(lines := [*map(_one_line, lines)])
+    return text, np.cumsum(np.fromiter(map(len, lines), np.int32) + 1, dtype=np.int32) - 1
 
 
 def _one_line(caption: str | None) -> str:
@@ -100,5 +102,5 @@ def _one_line(caption: str | None) -> str:
 
 
 def _count_words(texts: Iterable[str]) -> Counter[str]:
-    counts = Counter(word for text in texts for word in re.findall(r"[^\W_]+", text))
+    counts = Counter(re.findall(r"[^\W_]+", " ".join(texts)))
     return Counter({word: count for word, count in counts.items() if word not in STOP_WORDS})

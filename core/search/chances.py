@@ -7,51 +7,46 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from ..tags import CERTAIN, TagSet
+from .blocks import BLOCK, Answers, byte_rows
 
 
 class TagChances:
-    """A byte for each tile and tag. A layer whose model has no tags has no columns."""
+    """A byte for each tile and tag. A layer whose model has no tags has none."""
 
-    def __init__(
-        self,
-        tag_set: TagSet,
-        blobs: Sequence[bytes | None],
-        unfamiliar: Sequence[bool],
-        obscuring: Collection[str],
-    ) -> None:
+    def __init__(self, tag_set: TagSet, answers: Answers, obscuring: Collection[str]) -> None:
         """Take the model's answers.
 
-        An `unfamiliar` tile matches only the `obscuring` tags, such as cloud, which make it so.
+        An unfamiliar tile matches only the `obscuring` tags, such as cloud, which make it so.
         """
         self.tag_set, self._obscuring = tag_set, obscuring
-        self._packed = byte_rows(blobs, len(tag_set))
-        self._unfamiliar = np.array(unfamiliar, dtype=bool)
+        self._blocks, self._unfamiliar = answers.chances, answers.unfamiliar
         self.untrusted = self._unfamiliar.copy()  # Unfamiliar, and with no verdict.
 
     def settle(self, position: int, blob: bytes, *, reviewed: bool) -> None:
         """Replace one tile's chances by those that a verdict, or its undoing, leaves."""
-        self._packed[position] = byte_rows([blob], len(self.tag_set))[0]
+        self._packed(position)[:] = byte_rows([blob], len(self.tag_set))[0]
         self.untrusted[position] = self._unfamiliar[position] and not reviewed
 
     def of_tile(self, position: int) -> dict[str, float]:
         """Return each tag's chance in one tile, by name."""
-        return self.tag_set.by_name(self._packed[position].tobytes())
+        return self.tag_set.by_name(self._packed(position).tobytes())
 
-    def of_all(self, numbers: Sequence[int], tiles: slice = slice(None)) -> np.ndarray:
-        """Return for each of the `tiles` the chance that it shows all these tags."""
+    def of_one(self, number: int, position: int) -> float:
+        """Return the chance that one tile shows one tag, as `of_all` gives it."""
+        hidden = self.untrusted[position] and self.tag_set.tags[number].name not in self._obscuring
+        return 0 if hidden else int(self._packed(position)[number]) / CERTAIN
+
+    def of_all(self, numbers: Sequence[int]) -> np.ndarray:
+        """Return for each tile the chance that it shows all these tags."""
         tags = [self.tag_set.tags[number] for number in numbers]
         implied = {tag.kind_of for tag in tags}  # A tile with a river need not also have water.
-        chances = np.ones(len(self._packed[tiles]), dtype=np.float32)
+        chances = np.ones(len(self.untrusted), dtype=np.float32)
         for number, tag in zip(numbers, tags):
-            if tag.name not in implied:
-                chances *= self._packed[tiles, number] / np.float32(CERTAIN)
+            for at, block in enumerate(self._blocks if tag.name not in implied else ()):
+                chances[at * BLOCK : (at + 1) * BLOCK] *= block[number] / np.float32(CERTAIN)
         if any(tag.name not in self._obscuring for tag in tags):
-            chances[self.untrusted[tiles]] = 0
+            chances[self.untrusted] = 0
         return chances
 
-
-def byte_rows(blobs: Sequence[bytes | None], size: int) -> np.ndarray:
-    """Return (blobs, size) bytes. A blob that is missing, or of another size, gives zeros."""
-    zeros = bytes(size)
-    packed = bytearray().join(blob if blob and len(blob) == size else zeros for blob in blobs)
-    return np.frombuffer(packed, dtype=np.uint8).reshape(len(blobs), size)
+    def _packed(self, position: int) -> np.ndarray:
+        return self._blocks[position // BLOCK][:, position % BLOCK]

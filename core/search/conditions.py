@@ -86,7 +86,7 @@ class Shows(Condition):
 
     def explain(self, index: SearchIndex, position: int) -> Reason:
         """Give the tag with its chance."""
-        chance = float(index.chances.of_all([self.number], slice(position, position + 1))[0])
+        chance = index.chances.of_one(self.number, position)
         return Reason(chance, f"{self} {chance:.0%}" if self.calibrated else str(self))
 
     def __str__(self) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..geometry import Point
+from ..geometry import Bounds, Point
 
 SLACK_M = 0.01  # Tiles that touch may lie a rounding error apart.
 
@@ -14,8 +14,8 @@ SLACK_M = 0.01  # Tiles that touch may lie a rounding error apart.
 class Neighbours:
     """Measures between the edges of tiles' bounds, so tiles that touch are 0 m apart."""
 
-    def __init__(self, bounds: np.ndarray, unit_m: Callable[[int], Point]) -> None:
-        """Take (tiles, 4) bounds, and what gives the metres in a map unit at a tile's position."""
+    def __init__(self, bounds: Callable[[], np.ndarray], unit_m: Callable[[Bounds], Point]) -> None:
+        """Take what gives the (tiles, 4) bounds, and the metres in a map unit at a place."""
         self._bounds, self._unit_m = bounds, unit_m
 
     def best_within(self, values: np.ndarray, distance_m: float) -> np.ndarray:
@@ -23,13 +23,14 @@ class Neighbours:
 
         It takes a row of tiles at a time, of which each other tile can reach one stretch.
         """
-        west, south, east, north = self._bounds.T
-        placed = np.flatnonzero(np.isfinite(self._bounds).all(1))
+        west, south, east, north = (bounds := self._bounds()).T
+        placed = np.flatnonzero(np.isfinite(bounds).all(1))
         by_south = placed[np.argsort(south[placed], kind="stable")]
         souths, tallest = south[by_south], (north - south)[placed].max(initial=0)
         best, reach_m = values.copy(), distance_m + SLACK_M
-        for row in self._rows(placed[values[placed] > 0]):
-            (unit_x, unit_y), low, high = self._unit_m(int(row[0])), south[row[0]], north[row[0]]
+        for row in _rows(bounds, placed[values[placed] > 0]):
+            _, low, _, high = first = Bounds(*bounds[row[0]].tolist())
+            unit_x, unit_y = self._unit_m(first)
             limits = low - reach_m / unit_y - tallest, high + reach_m / unit_y
             others = by_south[slice(*np.searchsorted(souths, limits))]
             gap_m = np.maximum(low - north[others], south[others] - high).clip(0) * unit_y
@@ -40,13 +41,14 @@ class Neighbours:
             best[others] = np.maximum(best[others], _range_maxima(values[row], starts, stops))
         return best
 
-    def _rows(self, positions: np.ndarray) -> list[np.ndarray]:
-        """Group tiles of one south and north into rows in which both other edges rise."""
-        west, south, _, north = self._bounds[positions].T
-        positions = positions[np.lexsort((west, north, south))]
-        steps = np.diff(self._bounds[positions], axis=0)
-        breaks = np.flatnonzero(steps[:, 1::2].any(1) | (steps[:, 2] < 0)) + 1
-        return np.split(positions, breaks) if len(positions) else []
+
+def _rows(bounds: np.ndarray, positions: np.ndarray) -> list[np.ndarray]:
+    """Group tiles of one south and north into rows in which both other edges rise."""
+    west, south, _, north = bounds[positions].T
+    positions = positions[np.lexsort((west, north, south))]
+    steps = np.diff(bounds[positions], axis=0)
+    breaks = np.flatnonzero(steps[:, 1::2].any(1) | (steps[:, 2] < 0)) + 1
+    return np.split(positions, breaks) if len(positions) else []
 
 
 def _range_maxima(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:

@@ -89,7 +89,8 @@ class QgisBackend:
             store = path if isinstance(path, MapStore) else MapStore(path)
         if model is None:
             return layer_cache.load(store)
-        return TileLayer(store, lambda space: find_query_table(space, model))
+        is_edited = isinstance(store, MapStore) and bool(store.changes)
+        return TileLayer(store, lambda space: find_query_table(space, model), is_edited=is_edited)
 
     def read_area(self, path: str | Path | QgsVectorLayer) -> Area:
         """Read the polygons of a file, or of a layer: its selected ones, if it has any."""

@@ -34,7 +34,9 @@ def load(store: Store) -> TileLayer:
     with _lock:
         state = stamp_of(store.path), store.changes if isinstance(store, MapStore) else []
         if address not in _loaded or _loaded[address][:2] != state:
-            _loaded[address] = _Loaded(*state, TileLayer(store, _find_table))
+            _loaded[address] = _Loaded(
+                *state, TileLayer(store, _find_table, is_edited=bool(state[1]))
+            )
         return _loaded[address].layer
 
 

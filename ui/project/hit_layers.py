@@ -61,7 +61,7 @@ def areas_layer(name: str, tiles: TileLayer, hits: Hits) -> QgsVectorLayer:
     """Make a scratch layer in which the hits in `tiles` are joined where they touch."""
     tiles.check_placement()
     layer = _scratch_layer(name, _AREA_FIELDS, tiles.crs_wkt)
-    shapes = [to_geometry(hit.record.footprint) for hit in hits]
+    shapes = [to_geometry(hit.record.footprint).makeValid() for hit in hits]
     insides, spatial_index = [shape.pointOnSurface() for shape in shapes], QgsSpatialIndex()
     for rank, point in enumerate(insides):
         spatial_index.addFeature(rank, point.boundingBox())

@@ -21,5 +21,5 @@ def test_it_finds_what_comparing_every_pair_finds(distance_m):
     lows, highs = bounds[:, :2], bounds[:, 2:]
     gaps_m = np.maximum(lows[:, None] - highs, lows - highs[:, None]).clip(0) * UNIT_M
     within = (np.hypot(*gaps_m.T) <= distance_m) | np.eye(len(bounds), dtype=bool)
-    found = Neighbours(bounds, lambda _: UNIT_M).best_within(values, distance_m)
+    found = Neighbours(lambda: bounds, lambda _: UNIT_M).best_within(values, distance_m)
     assert found.tolist() == (within * values).max(1).tolist()

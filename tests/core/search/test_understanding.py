@@ -2,8 +2,11 @@
 
 from functools import partial
 
+import numpy as np
 import pytest
 from tilescribe.core.errors import QueryError
+from tilescribe.core.search.blocks import Answers
+from tilescribe.core.search.captions import Captions
 from tilescribe.core.search.chances import TagChances
 from tilescribe.core.search.glossary import ENGLISH, LANGUAGES, glossary
 from tilescribe.core.search.index import SearchIndex
@@ -18,8 +21,15 @@ from tilescribe.models.folder import ModelFolder
 @pytest.fixture(scope="module")
 def index():
     model = ModelFolder.find()
-    chances = TagChances(TagSet(model.spec.tags), [], [], ())
-    return SearchIndex([], [], chances, None, model.query_table())
+    answers = Answers([], nothing := np.empty(0, dtype=bool), nothing, [])
+    return SearchIndex(
+        has_caption=nothing,
+        chances=TagChances(TagSet(model.spec.tags), answers, ()),
+        captions=Captions([], list),
+        embeddings=None,
+        neighbours=None,
+        table=model.query_table(),
+    )
 
 
 @pytest.fixture(scope="module")

@@ -13,6 +13,7 @@ from ....core.search.spelling import completions
 from ...backend.backend import QgisBackend
 from ...backend.map_store import MapStore
 from ...text import tr
+from .gallery import PAGE
 from .highlight import MAX_SHADED
 
 
@@ -49,7 +50,13 @@ def look_up(backend: QgisBackend, stores: Iterable[MapStore], selection: Selecti
     """Search some layers. With no query and no examples, say what they hold."""
     hits = select(backend, [*map(backend.open_layer, stores)], selection)
     names = completions([layer.index for layer in hits.layers], backend.language)
+    for layer in hits.layers:  # A large one reads these on first use, which would stall the window.
+        _ = layer.bounds
     if hits.scores is None:
         found = overview(hits)
-        return Outcome(selection, hits, found.unusual, found.counts, names)
-    return Outcome(selection, hits, hits.with_closest or hits, names=names)
+        outcome = Outcome(selection, hits, found.unusual, found.counts, names)
+    else:
+        outcome = Outcome(selection, hits, hits.with_closest or hits, names=names)
+    for layer, first in outcome.listed[:PAGE].by_layer().items():
+        layer.prefetch(first.positions.tolist())
+    return outcome

@@ -1,0 +1,54 @@
+"""A layer's columns a block of tiles at a time, so that a country need not fit in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+BLOCK = 32_768  # Tiles.
+MAX_KEPT_TILES = 2_000_000  # A larger layer's captions and embeddings are read for each query.
+
+ReadBlocks = Callable[[], Iterable[Sequence[Any]]]  # Yields a column's values.
+Block = TypeVar("Block")
+
+
+class Answers(NamedTuple):
+    """What every search needs of the model's answers."""
+
+    chances: list[np.ndarray]  # (tags, tiles) bytes, for each block.
+    has_caption: np.ndarray
+    unfamiliar: np.ndarray
+    reviewed: list[int]  # The positions of the tiles that may have a verdict.
+
+
+class Blocks(Generic[Block]):
+    """A column as search wants it. It is read on first use, and kept if it is not too large."""
+
+    def __init__(
+        self, read: ReadBlocks, pack: Callable[[Sequence[Any]], Block], count: int
+    ) -> None:
+        self._read, self._pack, self._count = read, pack, count
+        self._kept: list[Block] | None = None
+
+    def __iter__(self) -> Iterator[Block]:
+        if self._count > MAX_KEPT_TILES:
+            return map(self._pack, self._read())
+        if self._kept is None:
+            self._kept = [*map(self._pack, self._read())]
+        return iter(self._kept)
+
+
+def in_blocks(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    """Cut a column that is in memory."""
+    return (values[start : start + BLOCK] for start in range(0, len(values), BLOCK))
+
+
+def byte_rows(blobs: Sequence[bytes | None], size: int) -> np.ndarray:
+    """Return (blobs, size) bytes. A blob that is missing, or of another size, gives zeros."""
+    if {*map(type, blobs)} != {bytes} or {*map(len, blobs)} != {size}:  # type: ignore[arg-type]
+        blobs = [blob if isinstance(blob, bytes) and len(blob) == size else None for blob in blobs]
+        blobs = [blob or bytes(size) for blob in blobs]
+    packed = bytearray().join(blobs)  # type: ignore[arg-type]
+    return np.frombuffer(packed, dtype=np.uint8).reshape(len(blobs), size)

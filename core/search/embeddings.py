@@ -1,0 +1,75 @@
+"""A layer's embeddings, which stay in int8 until they are used."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .blocks import BLOCK, Blocks, ReadBlocks, byte_rows
+
+IN_CACHE = 1024  # So many rows as floats fit in the processor's cache.
+RARITY_SAMPLE = 128  # Tiles.
+
+
+class Embeddings:
+    """Acts as a (tiles, dim) matrix of unit rows. One that is missing or damaged is all zeros."""
+
+    def __init__(self, read: ReadBlocks, count: int) -> None:
+        self._read, self._count = read, count
+        self._blocks = Blocks(read, self._pack, count)
+
+    def __len__(self) -> int:
+        return self._count
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        """The dimension is the commonest in the first block that has any."""
+        for blobs in self._read():
+            if sizes := Counter(len(blob) for blob in blobs if blob and isinstance(blob, bytes)):
+                return len(self), max(sizes, key=lambda size: (sizes[size], size))
+        return len(self), 0
+
+    def __getitem__(self, positions: Any) -> np.ndarray:
+        wanted = np.arange(len(self))[positions] if _is_selector(positions) else np.array(positions)
+        flat = wanted.astype(int).ravel()
+        rows = np.zeros((len(flat), self.shape[1]), dtype=np.float32)
+        for number, (block, scales) in zip(range(flat.max(initial=-1) // BLOCK + 1), self._blocks):
+            within = flat[own := flat // BLOCK == number] % BLOCK
+            rows[own] = block[within] * scales[within, None]
+        return rows.reshape(*wanted.shape, self.shape[1])
+
+    def __matmul__(self, vectors: np.ndarray) -> np.ndarray:
+        empty = np.empty((0, *vectors.shape[1:]), dtype=np.float32)
+        return np.concatenate([empty, *self._products(vectors)])
+
+    @cached_property
+    def rarity(self) -> np.ndarray:
+        """How far each tile is from its third nearest in a sample of the others, from 0 to 2."""
+        sample = self[np.arange(0, len(self), 1 + len(self) // RARITY_SAMPLE)]
+        nth = min(4, len(sample))  # The nearest may be the tile itself.
+        nearest = (np.partition(part, -nth)[:, -nth].copy() for part in self._products(sample.T))
+        rarity: np.ndarray = 1 - np.concatenate([np.empty(0, np.float32), *nearest])
+        return rarity
+
+    def _products(self, vectors: np.ndarray) -> Iterator[np.ndarray]:
+        vectors = vectors.astype(np.float32)
+        for block, scales in self._blocks:
+            yield (np.concatenate([rows @ vectors for rows in _as_floats(block)]).T * scales).T
+
+    def _pack(self, blobs: Sequence[bytes | None]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows, and the factor that gives each unit length."""
+        block = byte_rows(blobs, self.shape[1]).view(np.int8)
+        squares = np.concatenate([np.einsum("ij,ij->i", rows, rows) for rows in _as_floats(block)])
+        return block, 1 / np.sqrt(squares).clip(1e-6)
+
+
+def _as_floats(block: np.ndarray) -> Iterator[np.ndarray]:
+    return (block[at : at + IN_CACHE].astype(np.float32) for at in range(0, len(block), IN_CACHE))
+
+
+def _is_selector(positions: Any) -> bool:
+    return isinstance(positions, slice) or np.asarray(positions).dtype == bool
