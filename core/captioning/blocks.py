@@ -18,7 +18,7 @@ from ..imagery.mosaic import Sheet
 from ..imagery.rendering import Rendering
 from ..imagery.source import Source
 from ..layer.record import Record
-from ..layer.schema import BLANK, CAPTIONED, FAILED
+from ..layer.schema import BLANK, CAPTIONED, FAILED, UNFAMILIAR
 from .captioner import Captioner, Description
 
 CheckCancelled = Callable[[], None]  # Called often while the work goes on. It raises to stop it.
@@ -48,6 +48,7 @@ class Block:
             row=tile.row,
             col=tile.col,
             status=status,
+            theme=UNFAMILIAR if self.rendering.is_terrain and status == CAPTIONED else None,
         )
 
 
@@ -161,7 +162,11 @@ def _cut_views(
             continue
         chips += [] if chip is None else [chip]
         status = BLANK if chip is None else CAPTIONED
-        result.records.append(Record(frame.bounds, status=status, seen_share=seen_share))
+        is_terrain = chip is not None and sheets[0].rendering.is_terrain
+        theme = UNFAMILIAR if is_terrain else None
+        result.records.append(
+            Record(frame.bounds, status=status, seen_share=seen_share, theme=theme)
+        )
     return result, chips
 
 
@@ -178,6 +183,8 @@ def caption_block(
 
 
 def _described(record: Record, said: Description) -> Record:
+    if record.theme == UNFAMILIAR:  # The raster has shown that it is no photograph.
+        said = replace(said, theme=UNFAMILIAR, tags="", confidence=0.0)
     return replace(
         record,
         caption=said.caption,

@@ -19,6 +19,7 @@ from ..layer import geopackage
 from ..layer.carried import Annotations
 from ..layer.fingerprint import fingerprint_of
 from ..layer.inventory import Inventory
+from ..layer.miniature import miniatures_of
 from ..layer.origins import is_run_id
 from ..layer.replacement import Destination
 from ..layer.schema import FAILED
@@ -280,7 +281,7 @@ def _settings(plans: Sequence[Plan]) -> RunSettings:
         chip=request.chip_px,
         overlap=0 if request.features else request.overlap,
         area=request.area.digest if request.area else None,
-        sources=tuple(map(_source_settings, plans)),
+        sources=tuple(map(_source_settings, plans, miniatures_of(plan.source for plan in plans))),
         area_bounds=request.area.bounds if request.area else None,
         embedding_space=model.embedding_space,
         device="",
@@ -298,7 +299,7 @@ def _feature_settings(plan: Plan) -> FeatureSettings | None:
     return FeatureSettings(len(plan.placement.features), plan.placement.digest, resolution, {})
 
 
-def _source_settings(plan: Plan) -> SourceSettings:
+def _source_settings(plan: Plan, miniature: str) -> SourceSettings:
     info = plan.source.info
     return SourceSettings(
         name=info.name,
@@ -309,6 +310,7 @@ def _source_settings(plan: Plan) -> SourceSettings:
         bands=plan.rendering.bands,
         stretch=plan.rendering.stretch,
         fingerprint=fingerprint_of(plan.source),
+        miniature=miniature,
     )
 
 

@@ -138,6 +138,11 @@ def run_pipeline(
             f"The layer is incomplete: {summary.failed:,} of its tiles could not be read. "
             "The others are kept. Resume the run to try these again."
         )
+    if summary.blank == summary.total:
+        feedback.notice(
+            "Every tile is blank: NoData, plain black or white, or too narrow a strip of imagery. "
+            "Check the area and the NoData value, or choose a finer resolution."
+        )
     summary.seconds = time.monotonic() - started_at
     return summary
 

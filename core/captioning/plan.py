@@ -18,7 +18,7 @@ from ..imagery.grid import SNAP, Grid
 from ..imagery.mosaic import Sheet
 from ..imagery.rasters import Rasters
 from ..imagery.rendering import Rendering
-from ..imagery.scale import infer_unit_m, measure_unit_m
+from ..imagery.scale import infer_unit_m, measure_unit_m, scale_notices
 from ..imagery.source import RasterInfo, Source
 from ..layer.settings import SourceSettings
 from ..toolkit import Toolkit, Vectors
@@ -204,6 +204,7 @@ def _lay_out(
     if around is None:
         return None
     unit_m = measure_unit_m(source, around)
+    notices += scale_notices(source, around)
 
     if info.shape is None:
         if unit_m is None:
@@ -334,7 +335,7 @@ def _warnings(
             for resolution in used_m
             if not model.finest_m * 0.9 <= resolution <= model.coarsest_m * 1.1
         ]
-    if len(set(rendering.bands)) == 1 and info.dtype.kind in "fi":
+    if len(set(rendering.bands)) == 1 and info.dtype.kind in "fi" and not rendering.is_terrain:
         warnings.append(
             "Warning: this band may hold elevation (a DEM) or other measurements. "
             "The model was made for photographs only."

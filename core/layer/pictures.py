@@ -26,6 +26,7 @@ from ..imagery.source import Address, OpenSource, Source
 from ..imagery.stencil import Stencil
 from ..shapes import Shape
 from .fingerprint import Imagery, fingerprint_of
+from .miniature import miniature_like
 from .record import Record
 from .settings import RunSettings, SourceSettings
 
@@ -193,10 +194,11 @@ class Pictures:
                 f"{name} covers other ground than the {recorded.name} that was captioned. Use that "
                 "raster."
             )
-        image = Imagery(name, fingerprint_of(source) if recorded.fingerprint else ())
+        fingerprint = fingerprint_of(source) if recorded.fingerprint else ()
+        image = Imagery(name, fingerprint, miniature_like(source, recorded.miniature))
         if address is self._whereabouts.chosen:
             image = replace(image, name=recorded.name)
-        if not image.is_same(recorded.imagery):
+        if not recorded.imagery.is_same(image):
             raise RasterError(
                 f"{name} is another image than the {recorded.name} that was captioned, such as one "
                 "of another date. Use that raster, or caption this one."

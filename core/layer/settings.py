@@ -36,6 +36,7 @@ class SourceSettings:
     bands: tuple[int, ...]
     stretch: Stretch | None
     fingerprint: Fingerprint = ()
+    miniature: str = ""
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> SourceSettings:
@@ -50,12 +51,13 @@ class SourceSettings:
             bands=tuple(map(int, saved["bands"])),
             stretch=Stretch(*saved["stretch"]) if saved["stretch"] else None,
             fingerprint=_fingerprint(saved),
+            miniature=str(saved.get("miniature", "")),
         )
 
     @property
     def imagery(self) -> Imagery:
         """What tells its image from others."""
-        return Imagery(self.name, self.fingerprint)
+        return Imagery(self.name, self.fingerprint, self.miniature)
 
     def covers(self, bounds: Bounds) -> bool:
         """Tell whether `bounds` is this extent. Libraries round a rotated one differently."""
@@ -135,7 +137,7 @@ class RunSettings:
             },
             earlier_values={key: dict(row) for key, row in saved.get("earlier_values", {}).items()},
             earlier_images={
-                label: Imagery(image["name"], _fingerprint(image))
+                label: Imagery(image["name"], _fingerprint(image), str(image.get("miniature", "")))
                 for label, image in saved.get("earlier_images", {}).items()
             },
             tags=tuple(Tag(**tag) for tag in saved.get("tags", ())),
@@ -151,7 +153,7 @@ class RunSettings:
             if saved[key] is None:
                 del saved[key]
         for part in (saved, *saved["sources"]) if self.format == 1 else ():
-            for key in ("earlier_values", "earlier_images", "tags", "fingerprint"):
+            for key in ("earlier_values", "earlier_images", "tags", "fingerprint", "miniature"):
                 if not part.get(key):
                     part.pop(key, None)
         return json.dumps(saved)
