@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 from qgis.core import (
     QgsApplication,
+    QgsFeatureRequest,
+    QgsProcessing,
     QgsProcessingContext,
+    QgsProcessingFeatureSource,
+    QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
     QgsProcessingLayerPostProcessorInterface,
     QgsProcessingOutputNumber,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterEnum,
+    QgsProcessingParameterFeatureSource,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
@@ -25,7 +31,7 @@ from ...core.captioning.plan import MAX_OVERLAP, Request, parse_numbers
 from ...core.errors import RasterError
 from ...models.devices import DEVICES
 from ...models.folder import DEFAULT_MODEL, ModelFolder
-from ..project.layers import refresh_tiles
+from ..project.layers import file_of, refresh_tiles
 from ..project.styles import style_tiles
 from ..text import tr
 from .base import DOUBLE, INTEGER, POLYGONS, Algorithm, Parameters
@@ -64,6 +70,8 @@ class Caption(Algorithm):
             "Leave the resolution empty to use the raster's own where it suits the model. Give "
             "several, such as 0.3,1, to find both small and large things. A web layer needs an "
             "area and a resolution.\n"
+            "With features, each of your polygons, points or lines is captioned in place of a "
+            "grid, and keeps its fields.\n"
             "Tiles are saved as the run goes, so an interrupted run can be resumed. An existing "
             "output is replaced only if you ask, and its reviews are kept."
         )
@@ -72,6 +80,14 @@ class Caption(Algorithm):
         """Declare the parameters."""
         text, number = QgsProcessingParameterString, QgsProcessingParameterNumber
         self.addParameter(QgsProcessingParameterRasterLayer("INPUT", tr("Imagery")))
+        self.addParameter(
+            QgsProcessingParameterFeatureSource(
+                "FEATURES",
+                tr("Features to caption, in place of a grid"),
+                [QgsProcessing.SourceType.TypeVectorAnyGeometry],
+                optional=True,
+            )
+        )
         self.addParameter(text("RESOLUTION", tr("Metres per chip pixel"), optional=True))
         self.add_area()
         self.addParameter(QgsProcessingParameterBoolean("RESUME", tr("Resume the output"), False))
@@ -111,6 +127,14 @@ class Caption(Algorithm):
         model = ModelFolder.find(get(self.parameterAsString, "MODEL") or DEFAULT_MODEL)
         hardware = Hardware(DEVICES[get(self.parameterAsEnum, "DEVICE")])
         self._run = CaptionRun([source], model, request, hardware)
+        self._features = get(self.parameterAsSource, "FEATURES")
+        if self._features is None and parameters.get("FEATURES"):
+            raise RasterError(tr("The features cannot be read. Choose a vector layer or file."))
+        given = parameters.get("FEATURES")
+        if isinstance(given, QgsProcessingFeatureSourceDefinition):  # Only some of a layer.
+            given = given.source
+        features = self.parameterAsVectorLayer({"FEATURES": given}, "FEATURES", context)
+        self._features_file = None if features is None else file_of(features)
         self._output = get(self.parameterAsOutputLayer, "OUTPUT")
         resume, overwrite = (get(self.parameterAsBoolean, name) for name in ("RESUME", "OVERWRITE"))
         self._if_exists = IfExists.of(resume=resume, overwrite=overwrite)
@@ -120,11 +144,16 @@ class Caption(Algorithm):
     ) -> Parameters:
         """Caption the imagery, and have the result styled if QGIS is to load it."""
         from ...core.jobs.caption import caption
+        from ..backend.vectors import to_vectors
 
+        run = self._run
+        if (source := self._features) is not None:
+            as_they_are = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
+            rows = source.getFeatures(QgsFeatureRequest(), as_they_are)
+            features = to_vectors(rows, source.fields(), source.sourceCrs(), self._features_file)
+            run = replace(run, request=replace(run.request, features=features))
         job_feedback = self.backend.report_to(feedback, feedback.pushWarning)
-        summary = caption(
-            self.backend, self._run, Path(self._output), self._if_exists, job_feedback
-        )
+        summary = caption(self.backend, run, Path(self._output), self._if_exists, job_feedback)
         if not summary.is_complete and QgsApplication.platform() == "qgis_process":
             raise RasterError(str(summary))  # A script goes by the exit status.
         feedback.pushInfo(str(summary))

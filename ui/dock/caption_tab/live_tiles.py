@@ -45,6 +45,7 @@ class LiveTiles(QObject):
             self._create()
         if (layer := self.layer) is None or layer.featureCount() >= MAX_TILES:
             return
+        records = [record for record in records if record.geometry]
         features = [QgsFeature(layer.fields()) for _ in records]
         for feature, record in zip(features, records):
             feature.setGeometry(to_geometry(record.footprint))

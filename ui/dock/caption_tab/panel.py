@@ -33,6 +33,7 @@ from ...widgets import Note, ask, button, delayed, narrow, row
 from ...worker.readiness import Readiness
 from ..area_chooser import VISIBLE, WHOLE, AreaChooser
 from ..sample_offer import SampleOffer
+from .feature_chooser import FeatureChooser, ReadFeatures
 from .live_tiles import LiveTiles
 from .options import ModelChooser, Options
 from .output_chooser import OutputChooser
@@ -56,6 +57,7 @@ class CaptionPanel(QWidget):
         self._running_layer = ""
         self.imagery = narrow(QgsMapLayerComboBox())
         self.imagery.setFilters(QgsMapLayerProxyModel.Filter.RasterLayer)
+        self.features = FeatureChooser()
         self.area, self.model = AreaChooser(iface.mapCanvas()), ModelChooser()
         self.output, self.options, self.preview = OutputChooser(), Options(), Preview()
         self.bar, self.status, self.live = QProgressBar(), Note(), LiveTiles(self)
@@ -70,9 +72,11 @@ class CaptionPanel(QWidget):
         self._lay_out()
 
         self._timer = delayed(self, self._update_preview, PREVIEW_DELAY_MS)
-        for signal in (self.area.changed, self.options.changed, self.model.currentIndexChanged):
+        choices = self.features.changed, self.area.changed, self.options.changed
+        for signal in (*choices, self.model.currentIndexChanged):
             signal.connect(lambda *_: self._timer.start())
         self.imagery.layerChanged.connect(self._imagery_changed)
+        self.features.switched.connect(self._suggest_output)
         self.output.fileChanged.connect(self._show_state)
         iface.currentLayerChanged.connect(self._follow)
         QgsProject.instance().layersRemoved.connect(self._layers_removed)
@@ -98,6 +102,7 @@ class CaptionPanel(QWidget):
     def _lay_out(self) -> None:
         form = QFormLayout()
         form.addRow(tr("Imagery"), self.imagery)
+        form.addRow(tr("Caption"), self.features)
         form.addRow(tr("Area"), self.area)
         form.addRow(tr("Model"), self.model)
         form.addRow(tr("Save to"), self.output)
@@ -124,17 +129,23 @@ class CaptionPanel(QWidget):
             self.area.kind.setCurrentIndex(VISIBLE)
         self.options.set_web(web)
         self.options.bands.clear()
-        if layer:
-            self.output.suggest(layer.name())
+        self._suggest_output()
         self._timer.start()
         self._show_state()
+
+    def _suggest_output(self) -> None:
+        features, imagery = self.features.layer, self.imagery.currentLayer()
+        self.options.overlap.setEnabled(features is None)
+        if imagery:
+            layers = [imagery] if features is None else [features, imagery]
+            self.output.suggest(" ".join(layer.name() for layer in layers))
 
     def _update_preview(self) -> None:
         self._tasks.drop("preview")
         if self.task or not self.isVisible():
             return
         try:
-            run = self.chosen_run()
+            run, read_features = self.chosen_run(), self.features.reader()
         except TileScribeError as error:
             self.preview.show_problem(str(error))
             return
@@ -142,7 +153,7 @@ class CaptionPanel(QWidget):
 
         def work(feedback: QgsFeedback, say: Say) -> object:
             backend.report_to(feedback, say)
-            return preview(backend, run, CHIPS)
+            return preview(backend, _with_features(run, read_features, feedback), CHIPS)
 
         task = self._tasks.replace("preview", work)
         task.succeeded.connect(self.preview.show_plan)
@@ -161,15 +172,25 @@ class CaptionPanel(QWidget):
     def _begin(self, if_exists: IfExists) -> None:
         try:
             run, path = self.chosen_run(), self.output.require_path()
+            read_features = self.features.reader()
         except TileScribeError as error:
             self.status.show_error(explain(error))
             return
         if if_exists is IfExists.RESUME and self.area.kind.currentIndex() == VISIBLE:
             run = _with_earlier_extent(run, path)
         layer_id = self.imagery.currentLayer().id()
-        self._readiness.then(run.model, lambda: self._run(run, path, if_exists, layer_id))
+        self._readiness.then(
+            run.model, lambda: self._run(run, read_features, path, if_exists, layer_id)
+        )
 
-    def _run(self, run: CaptionRun, path: Path, if_exists: IfExists, layer_id: str) -> None:
+    def _run(
+        self,
+        run: CaptionRun,
+        read_features: ReadFeatures | None,
+        path: Path,
+        if_exists: IfExists,
+        layer_id: str,
+    ) -> None:
         if self.task or not QgsProject.instance().mapLayer(layer_id):  # Set-up takes a while.
             return
         if any(layer.isEditable() for layer in layers_of(path)):
@@ -196,12 +217,15 @@ class CaptionPanel(QWidget):
         self._running_layer = layer_id
         imagery, backend = QgsProject.instance().mapLayer(layer_id), QgisBackend()
         self.live.begin(path.stem, imagery.crs())
-        task = self.task = self._tasks.start(
-            tr("Captioning imagery"),
-            lambda feedback, say: caption(
-                backend, run, path, if_exists, backend.report_to(feedback, say), self._arrived.emit
-            ),
-        )
+
+        def work(feedback: QgsFeedback, say: Say) -> CaptionSummary:
+            whole, report = (
+                _with_features(run, read_features, feedback),
+                backend.report_to(feedback, say),
+            )
+            return caption(backend, whole, path, if_exists, report, self._arrived.emit)
+
+        task = self.task = self._tasks.start(tr("Captioning imagery"), work)
         if not is_web_layer(imagery):  # A server's speed says nothing of the next run's.
             task.succeeded.connect(lambda summary: _remember_speed(run, summary))
         stopped = tr("Stopped. Finished tiles are kept, and Resume does the rest.")
@@ -234,8 +258,20 @@ class CaptionPanel(QWidget):
         self.resume_button.setVisible(not busy and bool(path and has_content(path)))
         for widget in (self.bar, self.cancel_button):
             widget.setVisible(busy)
-        for widget in (self.imagery, self.area, self.model, self.output, self.options):
+        for widget in (
+            self.imagery,
+            self.features,
+            self.area,
+            self.model,
+            self.output,
+            self.options,
+        ):
             widget.setEnabled(not busy)
+
+
+def _with_features(run: CaptionRun, read: ReadFeatures | None, feedback: QgsFeedback) -> CaptionRun:
+    """Read the user's features in the task's thread, since there may be many."""
+    return replace(run, request=replace(run.request, features=read(feedback))) if read else run
 
 
 def _with_earlier_extent(run: CaptionRun, path: Path) -> CaptionRun:
@@ -247,5 +283,5 @@ def _with_earlier_extent(run: CaptionRun, path: Path) -> CaptionRun:
 
 
 def _remember_speed(run: CaptionRun, summary: CaptionSummary) -> None:
-    if summary.captioned >= MIN_TIMED_TILES:
+    if summary.captioned >= MIN_TIMED_TILES and not summary.of_features:
         settings.tiles_per_second(run.model.info.name).set(summary.captioned / summary.seconds)
