@@ -13,7 +13,7 @@ from ..geometry import Bounds
 from ..imagery.image import MaskedImage
 from ..imagery.stencil import Stencil
 from ..shapes import Shape
-from .ground import Ground
+from .ground import Ground, frame_around
 from .meaning import FULL_COVER, Date, Meanings
 from .pairing import Counterparts, neighbourhoods
 from .pixels import Patch, differences, shrunk
@@ -128,10 +128,7 @@ class Comparison:
         pixel = max(PIXEL_M, 2 * coarsest_m) / np.array(now.unit_m)
         size = np.maximum((tile.width, tile.height), MIN_SIDE_PX * pixel)
         cols, rows = (size / pixel).round().clip(max=MAX_SIDE_PX).astype(int).tolist()
-        return Bounds(*(tile.centre - size / 2).tolist(), *(tile.centre + size / 2).tolist()), (
-            rows,
-            cols,
-        )
+        return frame_around(tile, size), (rows, cols)
 
 
 def _meaning(turnover: np.ndarray, distance: float | None) -> float:

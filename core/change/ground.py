@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from ..geometry import Bounds
+from ..errors import RasterError
+from ..geometry import Bounds, Point
 from ..imagery.image import MaskedImage
 from ..imagery.resample import resize
 from ..imagery.source import OpenSource
@@ -16,6 +18,7 @@ from ..layer.settings import RunSettings, SourceSettings
 from ..toolkit import Toolkit
 
 NOWHERE_ELSE = Whereabouts()
+MIN_SHOWN_M = 40  # A small feature is shown with its surroundings.
 
 
 @dataclass
@@ -107,6 +110,32 @@ def dates_of(changes: Captioned) -> tuple[Captioned, Captioned]:
         return changes, changes
     settings = replace(changes.settings, sources=before.sources)
     return _Recorded(changes.path, before.crs_wkt, settings), changes
+
+
+def side_by_side(
+    grounds: Sequence[Ground], tile: Bounds, unit_m: Point, side_px: int
+) -> np.ndarray:
+    """Return the square around a tile at each date, from left to right, as RGB bytes.
+
+    A date whose imagery is missing stays white. Raises `RasterError` if all are missing.
+    """
+    side_m = max(tile.width * unit_m[0], tile.height * unit_m[1], MIN_SHOWN_M)
+    frame, shape = frame_around(tile, side_m / np.array(unit_m)), (side_px, side_px)
+    squares, faults = np.full((len(grounds), *shape, 3), 255, np.uint8), []
+    for square, ground in zip(squares, grounds):
+        try:
+            square[:] = ground.read(frame, side_px).on_white(shape)
+        except RasterError as error:
+            faults.append(error)
+    if len(faults) == len(grounds):
+        raise faults[0]
+    squares[1:, :, 0] = squares[:-1, :, -1] = 255  # A line between the dates.
+    return np.hstack([*squares])
+
+
+def frame_around(tile: Bounds, size: np.ndarray) -> Bounds:
+    """Return a rectangle of a width and a height, with the tile's centre."""
+    return Bounds(*(tile.centre - size / 2).tolist(), *(tile.centre + size / 2).tolist())
 
 
 def _without_other_date(found: Whereabouts, date: Captioned, other: Captioned) -> Whereabouts:
