@@ -12,7 +12,10 @@ from ..api.search import search
 from ..core.export.formats import FORMATS
 from . import options
 from .feedback import ProgressBar
+from .search import print_account
 from .terminal import print_result
+
+_OF_EXPORT = ("collection", "format", "title", "raster", "overwrite")  # The others choose tiles.
 
 
 @click.command()
@@ -27,37 +30,21 @@ from .terminal import print_result
 @options.area
 @click.option(
     "--format",
-    "format_name",
     type=click.Choice(list(FORMATS), case_sensitive=False),
     help="By default, what the output's name ends in. For rsicd and coco it may be a folder.",
 )
+@click.option("--title", default="", help="The heading of an HTML report.")
 @click.option("--raster", help="The imagery or its folder, if it has moved.")
 @options.layer_model
 @options.overwrite
-def export(
-    *,
-    layer: Path,
-    output: Path,
-    tile_ids: tuple[str, ...],
-    collection: str | None,
-    format_name: str | None,
-    raster: str | None,
-    overwrite: bool,
-    **selection: Any,
-) -> None:
+def export(*, layer: Path, output: Path, tile_ids: tuple[str, ...], **selection: Any) -> None:
     """Write the tiles of LAYER as a vector file, as training data or as an HTML report."""
+    choices = {name: selection.pop(name) for name in _OF_EXPORT}
     try:
         with ProgressBar() as bar:
             hits = search(layer, tile_ids=tile_ids or None, **selection, feedback=bar)
-            summary = api.export(
-                hits,
-                output,
-                collection=collection,
-                format=format_name,
-                raster=raster,
-                overwrite=overwrite,
-                feedback=bar,
-            )
+            print_account(hits)
+            summary = api.export(hits, output, **choices, feedback=bar)
     except KeyboardInterrupt:
         raise click.Abort("Nothing was exported.") from None
     print_result(summary)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..backend import Backend
 from ..errors import QueryError
+from ..export.batch import Framing
 from ..feedback import SILENT, Feedback
 from ..geometry import Area
 from ..layer.collection import (
@@ -25,8 +26,9 @@ from ..layer.hits import Hit, Hits
 from ..layer.replacement import Destination
 from ..layer.selection import Example, Selection
 from ..layer.tile_layer import TileLayer
-from ..search.chances import byte_rows
+from ..search.blocks import byte_rows
 from ..search.learning import Estimate, Examples, Learner, Prior
+from .export import layer_to_export
 from .select import select
 
 MAX_NAME = 100  # Characters.
@@ -158,18 +160,22 @@ def rank(
     )
 
 
-def members(hits: Hits, name: str) -> Hits:
-    """Return those of some listed tiles that are marked yes in their layer's collection `name`."""
+def members(backend: Backend, hits: Hits, name: str, title: str = "") -> tuple[Hits, Framing]:
+    """Return those of some listed tiles that are marked yes in `name`, and words for a report."""
     if hits.scores is not None:
         raise QueryError("Both a query and a collection were given. Give only one.")
-    is_member = np.zeros(len(hits), dtype=bool)
-    for number, layer in enumerate(hits.layers):
-        collection = _require(read_collections(layer), name, layer)
-        positions, is_yes = _placed(collection, layer)
-        is_member |= (hits.layer_numbers == number) & np.isin(hits.positions, positions[is_yes])
-    if not is_member.any():
-        raise QueryError(f"None of these tiles is marked yes in {_tidy(name)}. Mark some first.")
-    return replace(hits.take(np.flatnonzero(is_member)), query=collection.name)
+    layer = layer_to_export(hits)
+    summary = rank(backend, layer, _require(read_collections(layer), name, layer), area=hits.area)
+    if not (found := hits.take(np.flatnonzero(np.isin(hits.positions, summary.found.positions)))):
+        raise QueryError(f"None of these tiles is marked yes in {summary.name}. Mark some first.")
+    start = f'the words "{summary.query}"' if summary.query else "examples"
+    method = (
+        f"The tiles that were marked yes. They were offered by a ranking that began from {start}, "
+        "and learnt from each mark. The range of those that are left is a 90% interval."
+    )
+    question = f"Which tiles show {summary.name}?"
+    framing = Framing(title or summary.name, question, str(summary), method={"Collection": method})
+    return replace(found, query=summary.name), framing
 
 
 def collection_chances(backend: Backend, layer: TileLayer) -> dict[str, np.ndarray]:
@@ -182,6 +188,20 @@ def collection_chances(backend: Backend, layer: TileLayer) -> dict[str, np.ndarr
         chances[positions[positions != NOWHERE]] = is_yes[positions != NOWHERE]
         by_name[collection.name] = chances
     return by_name
+
+
+def read_prior(
+    backend: Backend, layer: TileLayer, query: str, feedback: Feedback = SILENT
+) -> Prior:
+    """Return what a query, which may be empty, says of each tile."""
+    scores = np.zeros(len(layer))
+    if not query:
+        return Prior.of_ranking(scores)
+    hits = select(backend, [layer], Selection(query, top=max(1, len(layer))), feedback)
+    scores[hits.positions] = hits.scores
+    if all(condition.is_chance for condition in hits.conditions):
+        return Prior.of_chances(scores, is_calibrated=hits.expected is not None)
+    return Prior.of_ranking(scores)
 
 
 def _tidy(name: str) -> str:
@@ -294,18 +314,7 @@ def _learn(
         rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1),
         np.array([mark.is_yes for mark in (*here, *usable)], dtype=bool),
     )
-    prior = _prior(backend, layer, collection.query, feedback)
+    prior = read_prior(backend, layer, collection.query, feedback)
     if not (prior.is_calibrated or examples.is_yes.any() or np.diff(prior.log_odds).any()):
         feedback.notice("Nothing ranks the tiles yet. Mark an example yes, or give other words.")
     return Learner(embeddings, prior, examples)
-
-
-def _prior(backend: Backend, layer: TileLayer, query: str, feedback: Feedback) -> Prior:
-    scores = np.zeros(len(layer))
-    if not query:
-        return Prior.of_ranking(scores)
-    hits = select(backend, [layer], Selection(query, top=max(1, len(layer))), feedback)
-    scores[hits.positions] = hits.scores
-    if all(condition.is_chance for condition in hits.conditions):
-        return Prior.of_chances(scores, is_calibrated=hits.expected is not None)
-    return Prior.of_ranking(scores)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,13 +16,16 @@ import numpy as np
 
 from ..errors import QueryError, StoreError
 from ..geometry import Bounds
+from ..shapes import Shape
 from . import geopackage
-from .carried import SLACK
+from .carried import MOMENT_SLACK, SLACK
 from .fingerprint import Imagery
 from .hits import Hit
+from .outlines import RECTANGLE_MOMENTS, moments_of
+from .record import Record
 from .schema import TABLE
 from .store import Store, address_of_table, is_locked
-from .tile_layer import TileLayer
+from .tile_layer import BATCH, TileLayer
 
 NOWHERE = -1  # The position of a mark that fits no tile of a layer.
 WAIT_SECONDS = 4  # For other programs. An analyst is waiting too.
@@ -34,7 +38,8 @@ class Mark:
     is_yes: bool
     image: Imagery
     bounds: Bounds
-    tile_id: str | None  # It only tells apart features that have the same bounds.
+    moments: tuple[float, ...]  # See `moments_of`.
+    tile_id: str | None  # It only tells apart features that have the same footprint.
     space: str  # With the embedding, a mark also teaches in layers that lack its tile.
     embedding: bytes
 
@@ -44,8 +49,9 @@ class Mark:
         tile, settings = hit.record, hit.layer.settings
         if not np.isfinite(tile.bounds).all():
             raise QueryError("A tile with no geometry cannot be marked. Draw its footprint first.")
-        image, space = settings.source(tile.source, tile.bounds).imagery, settings.embedding_space
-        return cls(is_yes, image, tile.bounds, tile.tile_id, space, tile.embedding or b"")
+        image = settings.source(tile.source, tile.bounds).imagery
+        meaning = settings.embedding_space, tile.embedding or b""
+        return cls(is_yes, image, tile.bounds, _moments(tile), tile.tile_id, *meaning)
 
     @property
     def ground(self) -> tuple[Imagery, Bounds, str | None]:
@@ -64,19 +70,18 @@ class Collection:
 
 def place(marks: Sequence[Mark], layer: TileLayer) -> np.ndarray:
     """Return the position of each mark's tile, or `NOWHERE`."""
-    positions = np.full(len(marks), NOWHERE)
-    order = np.argsort(layer.bounds[:, 0], kind="stable")
-    tile_ids, sources = layer.columns["tile_id"], layer.columns["source"]
-    wests, is_same = layer.bounds[order, 0], cache(Imagery.is_same)
-    for number, mark in enumerate(marks):
-        slack = mark.bounds.width * SLACK
-        column = order[slice(*wests.searchsorted(np.add(mark.bounds.west, [-slack, slack])))]
-        fits = [
-            position
-            for position in column[(abs(layer.bounds[column] - mark.bounds) <= slack).all(1)]
-            if is_same(mark.image, layer.settings.source(sources[position], mark.bounds).imagery)
-        ]
-        positions[number] = max(fits, key=lambda at: tile_ids[at] == mark.tile_id, default=NOWHERE)
+    positions, is_same = np.full(len(marks), NOWHERE), cache(Imagery.is_same)
+    pairs = list(_with_same_bounds(marks, layer.bounds)) if marks else []
+    for start in range(0, len(pairs), BATCH):
+        layer.prefetch([position for _, position in pairs[start : start + BATCH]])
+        for number, position in pairs[start : start + BATCH]:
+            mark, tile = marks[number], layer.record(position)
+            if (
+                (positions[number] == NOWHERE or tile.tile_id == mark.tile_id)
+                and math.dist(_moments(tile), mark.moments) <= MOMENT_SLACK
+                and is_same(mark.image, layer.settings.source(tile.source, tile.bounds).imagery)
+            ):
+                positions[number] = position
     return positions
 
 
@@ -105,6 +110,23 @@ def changing_collections(layer: TileLayer) -> Iterator[list[Collection]]:
         file.set_metadata(_to_json(collections) if collections else "", key, table)
 
 
+def _with_same_bounds(marks: Sequence[Mark], bounds: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Yield the number of a mark and the position of a tile, wherever their bounds agree."""
+    order = np.argsort(bounds[:, 0], kind="stable")
+    wests = bounds[order, 0]
+    for number, mark in enumerate(marks):
+        slack = mark.bounds.width * SLACK
+        column = order[slice(*wests.searchsorted(np.add(mark.bounds.west, [-slack, slack])))]
+        for position in column[(abs(bounds[column] - mark.bounds) <= slack).all(1)].tolist():
+            yield number, position
+
+
+def _moments(tile: Record) -> tuple[float, ...]:
+    if not tile.outline:
+        return RECTANGLE_MOMENTS
+    return tuple(moments_of(Shape.of(tile.outline)).round(4).tolist())
+
+
 def _table(layer: TileLayer, file: geopackage.GeoPackage) -> str:
     named = (name for name in file.tables() if address_of_table(layer.path, name) == layer.address)
     return next(named, TABLE)
@@ -131,6 +153,7 @@ def _parse(text: str, path: Path) -> list[Collection]:
             is_yes=bool(saved["is_yes"]),
             image=images[saved["image"]],
             bounds=Bounds(*map(float, saved["bounds"])),
+            moments=tuple(np.array(saved["moments"], dtype=float).reshape(4).tolist()),
             tile_id=saved["tile_id"],
             space=str(saved["space"]),
             embedding=b64decode(saved["embedding"]),

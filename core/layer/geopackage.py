@@ -67,7 +67,7 @@ class GeoPackage:
 
     def column(self, table: str, name: str) -> dict[int, Value]:
         """Return a column's values just as they are stored, by feature id."""
-        query = f"SELECT rowid, {_quoted(name)} FROM {_quoted(table)}"  # nosec B608
+        query = f"SELECT rowid, {quoted(name)} FROM {quoted(table)}"  # nosec B608
         return dict(self._database.execute(query))
 
     def execute(self, statement: str, *values: Value) -> list[tuple[Any, ...]]:
@@ -126,7 +126,7 @@ class GeoPackage:
 
     def rename_field(self, old: str, new: str) -> None:
         """Give a field another name."""
-        self._database.execute(f"ALTER TABLE tiles RENAME {_quoted(old)} TO {_quoted(new)}")
+        self._database.execute(f"ALTER TABLE tiles RENAME {quoted(old)} TO {quoted(new)}")
 
     def ensure_fields(self, fields: Mapping[str, type]) -> None:
         """Add those of `fields` that the layer lacks."""
@@ -134,16 +134,16 @@ class GeoPackage:
         for name, kind in fields.items():
             if name.lower() not in present:
                 sql_type = "INTEGER" if needs_64_bits(name, kind) else _SQL_TYPES[kind]
-                self._database.execute(f"ALTER TABLE tiles ADD {_quoted(name)} {sql_type}")
+                self._database.execute(f"ALTER TABLE tiles ADD {quoted(name)} {sql_type}")
 
     def drop_field(self, name: str) -> None:
         """Remove a field that holds nothing. The SQLite of some builds of QGIS 3.22 leaves it."""
         if sqlite3.sqlite_version_info >= (3, 35):
-            self._database.execute(f"ALTER TABLE tiles DROP {_quoted(name)}")
+            self._database.execute(f"ALTER TABLE tiles DROP {quoted(name)}")
 
     def update(self, fid: int, values: Mapping[str, Value]) -> None:
         """Change some fields of a feature."""
-        changes = ", ".join(f"{_quoted(name)} = ?" for name in values)
+        changes = ", ".join(f"{quoted(name)} = ?" for name in values)
         update = f"UPDATE tiles SET {changes} WHERE rowid = ?"  # nosec B608
         self._database.execute(update, [*values.values(), fid])
 
@@ -163,7 +163,7 @@ class GeoPackage:
 
     def _checksum(self, table: str) -> str:
         checksum = zlib.crc32(ascii(self.columns(table)).encode())
-        query = f"SELECT * FROM {_quoted(table)} ORDER BY rowid"  # nosec B608
+        query = f"SELECT * FROM {quoted(table)} ORDER BY rowid"  # nosec B608
         for row in self._database.execute(query):
             checksum = zlib.crc32(ascii(row).encode(), checksum)
         return f"{checksum:08x}"
@@ -281,5 +281,6 @@ def _signature(qml: str) -> str:
     return f"Made by TileScribe ({zlib.crc32(qml.encode()):08x})"
 
 
-def _quoted(name: str) -> str:
+def quoted(name: str) -> str:
+    """Return the name of a table or a column, for use in SQL."""
     return '"' + name.replace('"', '""') + '"'

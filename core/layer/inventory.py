@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -17,7 +16,6 @@ from .reviews import Verdict, review_of
 from .settings import RunSettings, read_settings
 from .store import Store
 
-GRID_ID = re.compile(r"(.+m)/\d+/\d+", re.DOTALL)  # A grid tile's id.
 _FIELDS = ("tile_id", "source", "status", "caption", "model_caption", "review")
 
 

@@ -19,7 +19,7 @@ from ..geometry import Bounds, Polygon
 from ..search.blocks import BLOCK, Answers, byte_rows
 from ..shapes import Shape
 from . import geopackage
-from .geopackage import _quoted as quoted
+from .geopackage import quoted
 from .record import Record
 from .schema import UNFAMILIAR
 from .settings import read_settings

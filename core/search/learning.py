@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .embeddings import Embeddings
+
 SAMPLE = 2048  # So many tiles stand for a larger layer, where a sum or a covariance is wanted.
 LEAST_CHANCE, MOST_CHANCE = 2e-4, 0.998  # What a stored chance of 0 or 1 is taken for.
 COMMONEST = 0.3  # The largest share of a layer that a thing is expected in.
@@ -63,7 +65,9 @@ class Estimate(NamedTuple):
 class Learner:
     """The chance that each of a layer's tiles shows the thing."""
 
-    def __init__(self, embeddings: np.ndarray, prior: Prior, examples: Examples) -> None:
+    def __init__(
+        self, embeddings: Embeddings | np.ndarray, prior: Prior, examples: Examples
+    ) -> None:
         """Learn from `examples`. `embeddings` is (tiles, dim), with unit rows or else zeros."""
         self.prior, self._embeddings = prior, embeddings
         sample = np.arange(0, len(prior.log_odds), len(prior.log_odds) // SAMPLE + 1)

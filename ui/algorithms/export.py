@@ -17,7 +17,7 @@ from qgis.core import (
 
 from ...core.export.formats import FORMATS, file_filters
 from ..text import tr
-from .base import POLYGONS, Algorithm, Parameters
+from .base import POLYGONS, Algorithm, Parameters, report_account
 
 
 class Export(Algorithm):
@@ -35,8 +35,8 @@ class Export(Algorithm):
         """Return the help beside the parameters."""
         return tr(
             "Writes all tiles, the selected ones, a query's matches or a collection as GeoPackage, "
-            "GeoJSON, CSV, Shapefile, KML, an HTML report, or georeferenced chips with captions "
-            "for training. The output's extension chooses the format.\n"
+            "GeoJSON, CSV, Shapefile, KML, GeoParquet, an HTML report, or georeferenced chips "
+            "with captions for training. The output's extension chooses the format.\n"
             "The report and the chips need the imagery. Give it if it has moved."
         )
 
@@ -52,6 +52,9 @@ class Export(Algorithm):
         self.add_ranking()
         self.add_area()
         self.addParameter(QgsProcessingParameterEnum("FORMAT", tr("Format"), formats, False, 0))
+        self.add_advanced(
+            QgsProcessingParameterString("TITLE", tr("Report's title"), optional=True)
+        )
         self.add_advanced(QgsProcessingParameterRasterLayer("RASTER", tr("Imagery"), optional=True))
         self.addParameter(flag("OVERWRITE", tr("Replace the output"), False))
         output = QgsProcessingParameterFileDestination(
@@ -69,6 +72,7 @@ class Export(Algorithm):
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
         """Choose the tiles, and write them."""
+        from ...core.export.batch import Framing
         from ...core.jobs.collect import members
         from ...core.jobs.export import export
         from ...core.jobs.select import select
@@ -77,12 +81,16 @@ class Export(Algorithm):
         layer = self.backend.open_layer(self._tiles)
         output = self.parameterAsFileOutput(parameters, "OUTPUT", context)
         hits = select(self.backend, [layer], self._selection, job_feedback)
-        collection = self.parameterAsString(parameters, "COLLECTION", context).strip()
+        report_account(hits, feedback)
+        framing = Framing(self.parameterAsString(parameters, "TITLE", context))
+        if collection := self.parameterAsString(parameters, "COLLECTION", context).strip():
+            hits, framing = members(self.backend, hits, collection, framing.title)
         summary = export(
             self.backend,
-            members(hits, collection) if collection else hits,
+            hits,
             Path(output),
             format_name=[None, *FORMATS][self.parameterAsEnum(parameters, "FORMAT", context)],
+            framing=framing,
             rasters=self._rasters,
             overwrite=self.parameterAsBoolean(parameters, "OVERWRITE", context),
             feedback=job_feedback,

@@ -8,13 +8,14 @@ import pytest
 from made import FakeCaptioner, FakeTagger, Recorder, edit, ground, write_raster
 from tilescribe.core.captioning.captioner import Description
 from tilescribe.core.errors import QueryError, StoreError
-from tilescribe.core.geometry import Area, Bounds
+from tilescribe.core.geometry import Area, Bounds, Polygon
 from tilescribe.core.jobs import collect as job
 from tilescribe.core.jobs.export import export
 from tilescribe.core.jobs.select import select
 from tilescribe.core.layer import geopackage
 from tilescribe.core.layer.claim import claim
 from tilescribe.core.layer.collection import read_collections
+from tilescribe.core.layer.record import Record
 from tilescribe.core.layer.selection import Selection
 
 NASTY = 'Ponds <b>&amp; "o\'" %<!ENTITY 池'
@@ -134,7 +135,8 @@ def test_bad_input_saves_nothing(backend, store, caption, strip, collect):
 def test_marks_follow_their_ground_through_new_runs(caption, strip, collect, tmp_path):
     caption(strip, captioner=ThreeKinds())
     collect(yes=[1], no=[0])
-    caption(strip, captioner=ThreeKinds(), resolutions_m=(1.0,))
+    run = caption(strip, captioner=ThreeKinds(), resolutions_m=(1.0,))
+    assert "fits 2 of the marks" in run.notices[-1]
     coarse = collect(top=1)
     assert (len(coarse.found), coarse.elsewhere, cols(coarse.offered)) == (0, 2, [1])
     (tmp_path / "later").mkdir()
@@ -151,6 +153,17 @@ def test_marks_survive_a_run_that_replaces_the_file(store, caption, strip, colle
     caption(write_raster(tmp_path / "zone 32.tif", ground(224, 9 * 224), "EPSG:32632"))
     assert "32N" in store.crs_wkt()
     assert cols(collect().found) == [1]
+
+
+def test_features_with_the_same_bounds_have_marks_of_their_own(store, caption, strip, collect):
+    caption(strip)
+    west, south, east, north = bounds = Bounds(*store.read([]).bounds[0].tolist())
+    triangle = Polygon((((west, south), (east, south), (west, north), (west, south)),))
+    store.append([Record(bounds, f"plot {at}", col=at, outline=triangle) for at in (9, 10)])
+    summary = collect(yes=[10], no=[9])
+    assert (cols(summary.found), cols(summary.dismissed)) == ([10], [9])
+    edit(store, "DELETE FROM tiles WHERE col > 8")
+    assert (collect().elsewhere, len(collect().offered)) == (2, 9)
 
 
 def test_an_export_never_replaces_a_collection(backend, store, caption, strip, collect, tmp_path):
@@ -170,14 +183,17 @@ def test_the_tiles_marked_yes_are_exported(backend, store, caption, strip, colle
     collect("none", no=[2])
     collect(yes=[5, 1], no=[2])
     hits = all_tiles(backend, store)
-    export(backend, job.members(hits, "things"), tmp_path / "a.csv")
+    found, framing = job.members(backend, hits, "things")
+    export(backend, found, tmp_path / "a.csv")
+    export(backend, found, tmp_path / "a.html", framing=framing)
+    assert "things: 2 found, 1 marked no." in (tmp_path / "a.html").read_text(encoding="utf-8")
     with (tmp_path / "a.csv").open(encoding="utf-8-sig") as file:
         assert [row["col"] for row in csv.DictReader(file)] == ["1", "5"]
     for name, cause in (("thing", "Choose from: none, things"), ("none", "None of these tiles")):
         with pytest.raises(QueryError, match=cause):
-            job.members(hits, name)
+            job.members(backend, hits, name)
     with pytest.raises(QueryError, match="Both a query and a collection"):
-        job.members(select(backend, hits.layers, Selection("chip")), "things")
+        job.members(backend, select(backend, hits.layers, Selection("chip")), "things")
 
 
 def test_a_collection_is_applied_to_another_layer(store, caption, strip, collect, tmp_path):
