@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from made import IN_QGIS, edit, settings
+from made import IN_QGIS, FakeTagger, edit, settings
 from tilescribe.core.errors import StoreError
 from tilescribe.core.layer import geopackage
 from tilescribe.core.layer.replacement import Destination
@@ -39,6 +39,13 @@ def opened(store):
     from qgis.core import QgsVectorLayer
 
     return QgsVectorLayer(str(store.path))
+
+
+def test_a_run_saves_the_style_that_suits_its_model(caption, store, raster):
+    caption(raster)
+    assert saved_styles(store) == [(tile_style(has_tags=False), 1)]
+    caption(raster, captioner=FakeTagger())
+    assert saved_styles(store) == [(BY_THEME, 1)]
 
 
 def test_our_own_style_is_renewed_and_is_no_work_to_be_lost(backend, store, save):
@@ -80,11 +87,13 @@ def test_qgis_opens_the_file_in_its_style(store, save):
     hidden = [each.name for each in layer.attributeTableConfig().columns() if each.hidden]
     assert {"embedding", "tag_chances"} <= set(hidden)
     save(BY_CONFIDENCE)
-    (band,) = opened(store).renderer().ranges()
+    layer = opened(store)
+    (band,) = layer.renderer().ranges()
     assert (band.upperValue(), band.label(), band.renderState()) == (0.5, "<low>", True)
 
 
 @in_qgis
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # QGIS 3.22 has no other way to save.
 def test_a_default_that_the_user_saves_in_qgis_stays_the_default(store, save):
     save(BY_THEME)
     layer = opened(store)

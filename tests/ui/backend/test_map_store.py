@@ -106,7 +106,9 @@ def test_a_layer_that_is_being_edited_is_not_captioned_anew(tiles, imagery, proc
 
 def test_the_chosen_table_is_searched_and_reviewed(tiles, dock, store, exported, tmp_path):
     copy = shutil.copy(store.path, tmp_path / "copy.gpkg")
-    gdal.VectorTranslate(str(store.path), str(copy), options="-update -nln south -where row=1")
+    gdal.VectorTranslate(
+        str(store.path), str(copy), options="-update -nln south -where row=1 tiles"
+    )
     south = QgsVectorLayer(f"{store.path}|layername=south", "south")
     assert [row["caption"] for row in exported(south)] == CAPTIONS[3:]
     QgsProject.instance().addMapLayer(south)
@@ -121,9 +123,9 @@ def test_the_chosen_table_is_searched_and_reviewed(tiles, dock, store, exported,
 
 def test_a_renamed_table_is_found(plugin, tiles, store, exported, tmp_path):
     path = tmp_path / "renamed.gpkg"
-    gdal.VectorTranslate(str(path), str(store.path), options="-nln town")
+    gdal.VectorTranslate(str(path), str(store.path), options="-nln town tiles")
     assert len(exported(QgsVectorLayer(str(path)))) == len(tilescribe.search(path)) == 6
-    gdal.VectorTranslate(str(path), str(store.path), options="-update -nln again")
+    gdal.VectorTranslate(str(path), str(store.path), options="-update -nln again tiles")
     with pytest.raises(StoreError, match="Name one"):
         tilescribe.search(path)
 
