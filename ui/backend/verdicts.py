@@ -9,7 +9,8 @@ from qgis.core import QgsFeatureRequest, QgsVectorLayer
 
 from ...core.errors import StoreError
 from ...core.layer.record import Record
-from ...core.layer.reviews import Verdict, with_verdict
+from ...core.layer.reviews import Verdict, review_of, with_verdict
+from ...core.layer.schema import REJECTED
 from ...core.layer.settings import read_settings
 from ...core.layer.tagging import tagging_of
 from ...core.layer.tile_layer import TileLayer
@@ -41,6 +42,7 @@ def save_verdicts(tiles: TileLayer, verdicts: Sequence[tuple[Record, Verdict]]) 
             raise StoreError(tr("{name} has changed on disk. Search again.").format(name=name))
         judged = with_verdict(tile, verdict, tiles.tag_set)
         changes[tile.fid] = {field: getattr(judged, field) for field in written}
+        changes[tile.fid] |= tagging_of(judged, tiles.tag_set).change
     if not _write(layers[0], changes):
         message = tr("The review cannot be saved. Check that {name} is writable.")
         raise StoreError(message.format(name=name))
@@ -58,10 +60,11 @@ def follow_edits(layer: QgsVectorLayer) -> None:
     changes, fields = {}, layer.fields().names()
     for feature in layer.getFeatures(QgsFeatureRequest().setFilterExpression(_NOT_THE_MODELS)):
         texts = {name: to_python(feature[name], str) for name in _TEXTS if name in fields}
-        tile = Record(to_bounds(feature.geometry().boundingBox()), **texts)
+        chances = to_python(feature["tag_chances"], bytes) if "tag_chances" in fields else None
+        tile = Record(to_bounds(feature.geometry().boundingBox()), tag_chances=chances, **texts)
         tagging = tagging_of(tile, tag_set)
-        if (tile.tags, tile.theme) != (tagging.tags, tagging.theme):
-            changes[feature.id()] = {"tags": tagging.tags, "theme": tagging.theme}
+        if tagging.change or (tile.tags, tile.theme) != (tagging.tags, tagging.theme):
+            changes[feature.id()] = {"tags": tagging.tags, "theme": tagging.theme, **tagging.change}
     if changes and _write(layer, changes):
         for shown in layers_of(address_of(layer)):
             shown.triggerRepaint()
@@ -77,12 +80,15 @@ def _unfiltered(layers: Sequence[QgsVectorLayer]) -> QgsVectorLayer:
 
 
 def _is_stored(tile: Record, layer: QgsVectorLayer) -> bool:
-    """Tell whether the tile's feature id is still its own, which a new run may have changed."""
-    feature = layer.getFeature(tile.fid)
-    names = "tile_id", "model_caption"
-    if not feature.isValid() or any(
-        to_python(feature[name], str) != getattr(tile, name) for name in names
-    ):
+    """Tell whether the file still holds this tile, which a new run or an edit may have changed."""
+    if not (feature := layer.getFeature(tile.fid)).isValid():
+        return False
+    tile_id, caption, model_caption, review = (
+        to_python(feature[name], str) for name in ("tile_id", "caption", "model_caption", "review")
+    )
+    if review_of(caption, model_caption, review) == REJECTED:
+        caption = None
+    if (tile_id, caption, model_caption) != (tile.tile_id, tile.caption, tile.model_caption):
         return False
     bounds = to_bounds(feature.geometry().boundingBox())
     return not feature.hasGeometry() or all(map(math.isclose, bounds, tile.bounds))
@@ -91,8 +97,9 @@ def _is_stored(tile: Record, layer: QgsVectorLayer) -> bool:
 def _write(layer: QgsVectorLayer, changes: Mapping[int, Mapping[str, Value]]) -> bool:
     provider = layer.dataProvider()
     provider.clearErrors()
+    numbers = provider.fieldNameMap()  # The user may have deleted a field that is only derived.
     numbered = {
-        fid: {provider.fieldNameIndex(name): value for name, value in values.items()}
+        fid: {numbers[name]: value for name, value in values.items() if name in numbers}
         for fid, values in changes.items()
     }
     return provider.changeAttributeValues(numbered) and not provider.hasErrors()
