@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .api.caption import caption
     from .api.check import check
+    from .api.collect import collect, delete_collection
     from .api.describe import describe
     from .api.doctor import doctor
     from .api.export import export
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from .core.captioning.pipeline import CaptionSummary
     from .core.errors import Cancelled, TileScribeError
     from .core.feedback import Feedback
+    from .core.jobs.collect import CollectSummary
     from .core.jobs.describe import ImageCaption
     from .core.jobs.doctor import Diagnosis
     from .core.jobs.export import ExportSummary
@@ -37,6 +39,7 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 __all__ = [
     "Cancelled",
     "CaptionSummary",
+    "CollectSummary",
     "Diagnosis",
     "ExportSummary",
     "Feedback",
@@ -50,6 +53,8 @@ __all__ = [
     "TileScribeError",
     "caption",
     "check",
+    "collect",
+    "delete_collection",
     "describe",
     "doctor",
     "export",
@@ -63,6 +68,7 @@ _MODULES = {
     "Cancelled": ".core.errors",
     "CaptionSummary": ".core.captioning.pipeline",
     "Diagnosis": ".core.jobs.doctor",
+    "CollectSummary": ".core.jobs.collect",
     "ExportSummary": ".core.jobs.export",
     "Feedback": ".core.feedback",
     "Hit": ".core.layer.hits",
@@ -75,6 +81,8 @@ _MODULES = {
     "TileScribeError": ".core.errors",
     "caption": ".api.caption",
     "check": ".api.check",
+    "collect": ".api.collect",
+    "delete_collection": ".api.collect",
     "describe": ".api.describe",
     "doctor": ".api.doctor",
     "export": ".api.export",

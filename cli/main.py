@@ -12,6 +12,7 @@ import click
 from ..core.errors import first_line, foreseen
 from .caption import caption
 from .check import check
+from .collect import collect
 from .describe import describe
 from .doctor import doctor
 from .evaluate import evaluate
@@ -31,6 +32,7 @@ TRACEBACK_VARIABLE = "TILESCRIBE_TRACEBACK"
         caption,
         describe,
         search,
+        collect,
         export,
         summarize,
         check,

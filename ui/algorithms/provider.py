@@ -9,6 +9,7 @@ from ..tasks import stop_all
 from ..text import NAME, icon
 from .base import running
 from .caption import Caption
+from .collect import Collect
 from .doctor import Doctor
 from .export import Export
 from .search import Search
@@ -19,6 +20,7 @@ from .train import Train
 ALGORITHMS = (
     Caption,
     Search,
+    Collect,
     Export,
     Summarize,
     Check,

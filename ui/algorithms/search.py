@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 
 from qgis.core import (
-    QgsDataSourceUri,
-    QgsFeatureSink,
     QgsGeometry,
     QgsProcessingContext,
     QgsProcessingFeedback,
@@ -18,19 +15,16 @@ from qgis.core import (
     QgsProcessingParameterRasterDestination,
     QgsProcessingParameterString,
     QgsProcessingParameterVectorLayer,
-    QgsProcessingUtils,
-    QgsVectorFileWriter,
-    QgsWkbTypes,
 )
 
-from ...core.errors import StoreError
 from ...core.layer.settings import read_settings
 from ..coordinates import to_area
 from ..text import tr
-from .base import POLYGONS, Algorithm, Parameters, report_account
+from .base import POLYGONS, Parameters, report_account
+from .hit_sink import WritesHits
 
 
-class Search(Algorithm):
+class Search(WritesHits):
     """Tile layer and query to a layer of hits."""
 
     def name(self) -> str:
@@ -70,7 +64,6 @@ class Search(Algorithm):
 
     def read_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> None:
         """Note the tiles and the selection, and check what QGIS would replace with the output."""
-        from ...core.layer.replacement import Destination
         from ..backend.picture_request import PictureRequest
 
         layer, self._tiles = self.read_tiles(parameters, context)
@@ -81,9 +74,7 @@ class Search(Algorithm):
         box = to_area([QgsGeometry.fromRect(extent)], self._crs) if has_box else None
         self._examples = PictureRequest(self.backend, read_settings(self._tiles), image, box)
         self._select = self.read_selection_later(parameters, context, layer)
-        path, table = _target(self.parameterAsOutputLayer(parameters, "OUTPUT", context))
-        inputs = [*filter(None, [self._select.keywords["area_file"], image])]
-        Destination(path, True, self.backend.open_store, inputs).check_matches(table)
+        self.check_sink(parameters, context, self._select.keywords["area_file"], image)
 
     def work(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -92,7 +83,6 @@ class Search(Algorithm):
         from ...core.jobs.heat_map import heat_map
         from ...core.jobs.overview import overview
         from ...core.jobs.select import select
-        from ..project.hit_layers import HitFeatures
 
         job_feedback = self.backend.report_to(feedback, feedback.pushWarning)
         layer = self.backend.open_layer(self._tiles)
@@ -104,23 +94,5 @@ class Search(Algorithm):
         if hits.scores is None:
             feedback.pushInfo(str(found := overview(hits)))
             hits = found.unusual
-        features = HitFeatures(layer)
-        sink, name = self.parameterAsSink(
-            parameters, "OUTPUT", context, features.fields, QgsWkbTypes.Type.Polygon, self._crs
-        )
-        for done, feature in enumerate(features.of(hits)):
-            job_feedback.progress(done, len(hits))
-            if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
-                raise StoreError(tr("The output cannot be written. Check that the disk has room."))
+        name = self.fill_sink(parameters, context, hits, self._crs, job_feedback)
         return {"OUTPUT": name, "COUNT": len(hits), "HEAT_MAP": heat_file or None}
-
-
-def _target(output: str) -> tuple[Path, str | None]:
-    """Return the file that QGIS writes for a sink, and the table if it replaces only that."""
-    table = None
-    if provided := re.fullmatch(r"\w{3,}:(.*)", output, re.DOTALL):
-        uri = QgsDataSourceUri(provided[1])
-        output, table = (uri.database(), uri.table()) if uri.database() else (provided[1], None)
-    elif not QgsVectorFileWriter.driverForExtension(Path(output).suffix[1:]):
-        output += f".{QgsProcessingUtils.defaultVectorExtension()}"
-    return Path(output), table or None

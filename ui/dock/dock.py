@@ -21,6 +21,7 @@ from ..text import NAME, tr
 from ..worker.readiness import Readiness
 from .caption_tab.panel import CaptionPanel
 from .caption_tab.spot_tool import SpotTool
+from .collect_tab.panel import CollectPanel
 from .inspector import Inspector
 from .search_tab.panel import SearchPanel
 from .zones_tab.panel import ZonesPanel
@@ -38,6 +39,7 @@ class Dock(QgsDockWidget):
         self.caption = CaptionPanel(iface, self.tasks, self.readiness)
         self.search = SearchPanel(self._canvas, self.tasks, self.readiness)
         self.zones = ZonesPanel(self._canvas, self.tasks)
+        self.collect = CollectPanel(self._canvas, self.tasks)
         self.spot_tool = SpotTool(self._canvas, self.caption, self.inspector)
         scroller = QgsScrollArea()
         scroller.setWidgetResizable(True)
@@ -46,12 +48,15 @@ class Dock(QgsDockWidget):
         self.tabs = QTabWidget()
         self.tabs.addTab(scroller, tr("Caption"))
         self.tabs.addTab(self.search, tr("Search"))
+        self.tabs.addTab(self.collect, tr("Collect"))
         self.tabs.addTab(self.zones, tr("Zones"))
         self.tabs.setCurrentIndex(1 if tile_layers() else 0)
         self.setWidget(self.tabs)
         self.caption.finished.connect(self._captioned)
         self.caption.spot_wanted.connect(self._start_spot_tool)
         self.search.toolbar.attention_wanted.connect(lambda hits: self._inspect(hits[0]))
+        self.search.toolbar.collection_wanted.connect(self._collect_from)
+        self.tabs.currentChanged.connect(lambda _: self.search.highlight.clear())
         self.closed.connect(self.search.highlight.clear)
 
     def show_search(self, query: str, path: str, fid: int) -> None:
@@ -64,6 +69,7 @@ class Dock(QgsDockWidget):
         self.tasks.shut_down()
         self.caption.live.end()
         self.search.highlight.clear()
+        self.collect.highlight.clear()
         tools = self.spot_tool, self.search.examples.box_tool
         for tool in tools:
             self._canvas.unsetMapTool(tool)
@@ -75,6 +81,10 @@ class Dock(QgsDockWidget):
         self.search.news.show_text(summary)
         self.tabs.setCurrentWidget(self.search)
         self.search.query.setFocus()
+
+    def _collect_from(self, examples: list[Hit]) -> None:
+        self.tabs.setCurrentWidget(self.collect)
+        self.collect.start_from(examples)
 
     def _inspect(self, hit: Hit) -> None:
         recorded = hit.layer.settings

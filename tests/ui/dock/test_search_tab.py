@@ -91,7 +91,7 @@ def test_search_within_the_visible_extent(panel, find):
 def test_the_keyboard_steps_through_hits_and_the_map_follows(panel, find):
     find("river")
     QTest.keyClick(panel.query, Qt.Key.Key_Return)
-    QTest.keyClick(panel.gallery, Qt.Key.Key_Down)
+    QTest.keyClick(panel.gallery, Qt.Key.Key_Right)
     centre = iface.mapCanvas().center()
     assert (centre.x(), centre.y()) == pytest.approx((WEST + 168, NORTH - 56))
 

@@ -165,7 +165,9 @@ class SearchPanel(QWidget):
         self.gallery.visited.connect(self._visit)
         self.toolbar.like_wanted.connect(self._more_like)
         self.toolbar.unlike_wanted.connect(lambda hits: self.examples.add(unlike=hits))
-        self.commands.changing_map.connect(self._freeze)
+        for signal in (self.commands.changing_map, self.toolbar.changing_map):
+            signal.connect(self._freeze)
+        self.toolbar.undone_unseen.connect(self._refresh_soon)
         for signal in (self._thumbnails.missing, self.commands.said, self.examples.said):
             signal.connect(self.news.show_text)
         for signal in (self.toolbar.failed, self.commands.failed, self.examples.failed):
