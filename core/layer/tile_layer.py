@@ -74,7 +74,7 @@ class TileLayer:
             captions=Captions(
                 self.columns["model_caption"], partial(table.blocks, "model_caption")
             ),
-            embeddings=Embeddings(partial(table.blocks, "embedding"), len(table)),
+            embeddings=Embeddings(self.columns["embedding"], partial(table.blocks, "embedding")),
             neighbours=Neighbours(lambda: table.bounds, partial(_unit_m, self.settings)),
             table=find_table(self.settings.embedding_space),
         )

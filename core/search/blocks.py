@@ -29,11 +29,11 @@ class Blocks(Generic[Block]):
     def __init__(
         self, read: ReadBlocks, pack: Callable[[Sequence[Any]], Block], count: int
     ) -> None:
-        self._read, self._pack, self._count = read, pack, count
+        self._read, self._pack, self.are_kept = read, pack, count <= MAX_KEPT_TILES
         self._kept: list[Block] | None = None
 
     def __iter__(self) -> Iterator[Block]:
-        if self._count > MAX_KEPT_TILES:
+        if not self.are_kept:
             return map(self._pack, self._read())
         if self._kept is None:
             self._kept = [*map(self._pack, self._read())]

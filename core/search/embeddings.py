@@ -18,12 +18,13 @@ RARITY_SAMPLE = 128  # Tiles.
 class Embeddings:
     """Acts as a (tiles, dim) matrix of unit rows. One that is missing or damaged is all zeros."""
 
-    def __init__(self, read: ReadBlocks, count: int) -> None:
-        self._read, self._count = read, count
-        self._blocks = Blocks(read, self._pack, count)
+    def __init__(self, blobs: Sequence[bytes | None], read: ReadBlocks) -> None:
+        """Take the stored embeddings, and what yields them in blocks."""
+        self._blobs, self._read = blobs, read
+        self._blocks = Blocks(read, self._pack, len(blobs))
 
     def __len__(self) -> int:
-        return self._count
+        return len(self._blobs)
 
     @cached_property
     def shape(self) -> tuple[int, int]:
@@ -37,9 +38,13 @@ class Embeddings:
         wanted = np.arange(len(self))[positions] if _is_selector(positions) else np.array(positions)
         flat = wanted.astype(int).ravel()
         rows = np.zeros((len(flat), self.shape[1]), dtype=np.float32)
-        for number, (block, scales) in zip(range(flat.max(initial=-1) // BLOCK + 1), self._blocks):
-            within = flat[own := flat // BLOCK == number] % BLOCK
-            rows[own] = block[within] * scales[within, None]
+        if self._blocks.are_kept:
+            for number, (block, scales) in enumerate(self._blocks):
+                within = flat[own := flat // BLOCK == number] % BLOCK
+                rows[own] = block[within] * scales[within, None]
+        elif len(flat):
+            block, scales = self._pack([self._blobs[position] for position in flat.tolist()])
+            rows = block * scales[:, None]
         return rows.reshape(*wanted.shape, self.shape[1])
 
     def __matmul__(self, vectors: np.ndarray) -> np.ndarray:
