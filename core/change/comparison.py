@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -27,7 +28,7 @@ MIN_SIDE_PX, MAX_SIDE_PX, READ_PX = 16, 112, 224
 # Pixels decide, and a full change of meaning adds so much to their weight.
 MEANING_WEIGHT = 0.6
 # The evidence at which `change` is 0.5, with pixels and without. Both were set on Szada's pairs.
-EVEN_EVIDENCE, EVEN_MEANING = 1.75, 0.7
+EVEN_EVIDENCE, EVEN_MEANING = 1.85, 0.7
 STEEPNESS = 4
 MIN_TRUST = 0.05  # Even if every tile means something else, the cameras must be matched.
 RASTER_OPTIONS = ("--before-raster", "--after-raster")
@@ -55,26 +56,21 @@ class Comparison:
 
     def neighbourhoods(self) -> Iterator[np.ndarray]:
         """Yield the later date's positions in groups that are near each other, on one raster."""
-        layer, groups = self._after.layer, defaultdict(list)
-        for position in self._after.finder.positions.tolist():
-            groups[layer.columns["source"][position]].append(position)
+        after, groups = self._after, defaultdict(list)
+        is_placed = np.isin(np.arange(len(after.layer)), after.finder.positions)
+        for position, source in compress(enumerate(after.layer.columns["source"]), is_placed):
+            groups[source].append(position)
         for positions in groups.values():
-            yield from neighbourhoods(layer.bounds, np.array(positions), NEIGHBOURS)
+            yield from neighbourhoods(after.bounds, np.array(positions), NEIGHBOURS)
 
     def findings(self, positions: np.ndarray, progress: Callable[[float], None]) -> list[Finding]:
         """Compare the tiles of one neighbourhood. Those that cannot be compared are left out.
 
         `progress` takes the share of them that is done.
         """
-        findings, pairs = [], {}
-        for position in positions.tolist():
-            earlier = self._before.finder.counterparts(self._after.bounds[position])
-            if earlier.cover < MIN_COVER:
-                continue
-            if veil := self._meanings.veil(position, earlier):
-                findings.append(Finding(position, earlier, veil=veil))
-            else:
-                pairs[position] = earlier
+        pairs = self._pair(positions.tolist())
+        veils = {at: self._meanings.veil(at, earlier) for at, earlier in pairs.items()}
+        findings = [Finding(at, pairs.pop(at), veil=veil) for at, veil in veils.items() if veil]
         patches = self._read(pairs, progress)
         covers = {at: patch.cover for at, patch in patches.items()}
         seen = {at: patch for at, patch in patches.items() if patch.cover >= MIN_COVER}
@@ -94,6 +90,14 @@ class Comparison:
                 change = 1
             findings.append(Finding(at, pairs[at], change, turnover, at in seen))
         return sorted(findings, key=lambda finding: finding.position)
+
+    def _pair(self, positions: list[int]) -> dict[int, Counterparts]:
+        """Return the earlier date's tiles under each later one that it covers enough of."""
+        under = {at: self._before.finder.counterparts(self._after.bounds[at]) for at in positions}
+        pairs = {at: earlier for at, earlier in under.items() if earlier.cover >= MIN_COVER}
+        self._after.layer.prefetch([*pairs])
+        self._before.layer.prefetch([int(earlier.positions[0]) for earlier in pairs.values()])
+        return pairs
 
     def _read(
         self, pairs: Mapping[int, Counterparts], progress: Callable[[float], None]

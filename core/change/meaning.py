@@ -9,6 +9,7 @@ import numpy as np
 
 from ..layer.schema import CORRECTED
 from ..layer.tile_layer import TileLayer
+from ..search.blocks import byte_rows
 from ..tags import CERTAIN, EVEN_CHANCE, Tag, pack_chances
 from .pairing import Counterparts, TileFinder
 
@@ -61,9 +62,11 @@ class Date:
 
     def embedding(self, positions: np.ndarray) -> np.ndarray | None:
         """Return the mean direction of some tiles, unless the analyst has overruled the model."""
-        if any(self.layer.columns["review"][position] == CORRECTED for position in positions):
+        columns = self.layer.columns
+        if any(columns["review"][position] == CORRECTED for position in positions):
             return None
-        total = self.layer.index.embeddings[positions].sum(0)
+        blobs = [columns["embedding"][position] for position in positions]
+        total = byte_rows(blobs, len(blobs[0] or b"")).view(np.int8).sum(0, dtype=float)
         return total / length if (length := np.linalg.norm(total)) else None
 
 

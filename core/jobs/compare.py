@@ -145,7 +145,7 @@ def _open_imagery(
     later = {sheet.address: sheet for sheet in after.settings.sources}
     for then in before.settings.sources if rasters[0].chosen is None else ():
         now = later.get(then.address)
-        is_proven = now and then.fingerprint and then.fingerprint == now.fingerprint
+        is_proven = now and then.fingerprint and then.imagery == now.imagery
         if now and not is_proven and then.imagery.is_same(now.imagery):
             notices.append(
                 f"Both dates were read from {then.name}, which now shows only one of them. "

@@ -22,12 +22,16 @@ from made import (
 )
 from tilescribe.core.change import comparison
 from tilescribe.core.errors import Cancelled, CrsError, RasterError, StoreError
+from tilescribe.core.geometry import Polygon
 from tilescribe.core.imagery.resample import resize
 from tilescribe.core.jobs.compare import compare
 from tilescribe.core.jobs.export import export
 from tilescribe.core.jobs.select import select
+from tilescribe.core.layer import large_table
 from tilescribe.core.layer.pictures import Whereabouts
 from tilescribe.core.layer.selection import Selection
+from tilescribe.core.shapes import Shape
+from tilescribe.core.toolkit import UserFeature, Vectors
 
 SEEN = {
     "woods": {"trees": 1.0},
@@ -225,6 +229,32 @@ def test_a_raster_that_was_updated_in_place_is_not_compared_with_itself(run, dat
     summary = run(before, date("ortho", built(np.s_[:, 80:88, 80:88])))
     assert summary.by_pixels == 0
     assert "Both dates were read from ortho.tif" in str(summary)
+
+
+def test_layers_that_stay_in_their_files_give_the_same(run, dates, output, monkeypatch):
+    def rows():
+        run(*dates, overwrite=True)
+        return output.read(["change", "caption", "before_caption", "tag_chances"]).columns
+
+    expected = rows()
+    monkeypatch.setattr(large_table, "LARGE", 0)
+    for path in dates:
+        path.touch()  # QGIS would keep the layers that it has read.
+    assert rows() == expected
+
+
+def test_parcels_are_judged_within_their_own_outlines(run, date, output, backend):
+    def triangle(*corners):
+        ring = [(WEST + x, NORTH - y) for x, y in (*corners, corners[0])]
+        return Shape.of(Polygon([ring]))
+
+    shapes = triangle((0, 0), (224, 0), (0, 224)), triangle((224, 224), (224, 0), (0, 224))
+    rows = [UserFeature(shape, {"owner": name}) for shape, name in zip(shapes, ("Ana", "Bo"))]
+    parcels = Vectors(UTM, {"owner": str}, rows, name="parcels", fids=(1, 2))
+    run(date("before", WOODS, features=parcels), date("after", built(), features=parcels))
+    assert column(output, "owner") == ["Ana", "Bo"]
+    assert [change >= 0.5 for change in column(output, "change")] == [False, True]
+    assert backend.open_layer(output.path).record(1).outline
 
 
 def test_the_dates_verdicts_count(run, dates, backend, output):
