@@ -6,6 +6,7 @@ from pathlib import Path
 
 from qgis.PyQt.QtWidgets import QFileDialog, QWidget
 
+from ....core.export.batch import Framing
 from ....core.export.formats import FORMATS, file_filters
 from ....core.jobs.export import export, layer_to_export
 from ....core.layer.hits import Hits
@@ -16,7 +17,9 @@ from ...text import tr
 from ..caption_tab.output_chooser import default_folder, file_name
 
 
-def start_export(hits: Hits, tasks: Tasks, parent: QWidget) -> Task | None:
+def start_export(
+    hits: Hits, tasks: Tasks, parent: QWidget, framing: Framing | None = None
+) -> Task | None:
     """Return the task that writes `hits`, or None if the user turns back."""
     layer, filters = layer_to_export(hits), file_filters()
     suggested = default_folder() / file_name(f"{layer.path.stem} {hits.query or 'export'}")
@@ -40,6 +43,7 @@ def start_export(hits: Hits, tasks: Tasks, parent: QWidget) -> Task | None:
             hits,
             output,
             format_name=format_name if output.suffix.lower() == suffix else None,
+            framing=framing,
             rasters=rasters,
             overwrite=typed_in_full,
             feedback=backend.report_to(feedback, say),
