@@ -100,6 +100,8 @@ def views_of(feature: Placed, placement: Placement) -> Iterator[View]:
     stencil = Stencil.of(feature.footprint)
     is_whole = not others and first.is_whole and first.stencil.bounds == stencil.bounds
     area = None if is_whole else stencil.area
+    if area and first.resolution_m != feature.resolution_m:
+        area *= 2  # An overview counts for as much as all the other chips together.
     for frame in feature.frames:
         yield View(frame, placement.sheets_under(frame.bounds, feature.sheet), area)
 

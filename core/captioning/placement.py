@@ -16,12 +16,10 @@ from ..geometry import Area, Bounds, Point
 from ..imagery.framing import Frame, Scale
 from ..imagery.mosaic import Sheet
 from ..imagery.stencil import Stencil
-from ..shapes import LINE, POINT, POLYGON, Shape
+from ..shapes import LINE, POLYGON, Shape
 from ..toolkit import Toolkit, Vectors
 
 MAX_FEATURES = 1_000_000
-# How far the model looks around a point, and to each side of a line. On coarse imagery, further.
-REACH_M, MIN_REACH_PX = {POINT: 20, LINE: 12}, 16
 MOVED_AT_ONCE = 1000
 READING_CELL_CHIPS = 16  # Features are read in squares so many chips wide, which a cache holds.
 
@@ -134,7 +132,10 @@ def place(
             resolution_m = scale.resolution_for(footprint, whole)
             frames = _on_sheets(scale.frames(footprint, resolution_m, whole), extents)
             if kept := list(islice(frames, max_chips + 1 - chip_count)):
-                feature = feature._replace(sheet=sheet, resolution_m=resolution_m, frames=kept)
+                overview = scale.overview(footprint, resolution_m) if len(kept) > 1 else []
+                feature = feature._replace(
+                    sheet=sheet, resolution_m=resolution_m, frames=[*overview, *kept]
+                )
         features.append(feature)
         if (chip_count := chip_count + len(feature.frames)) > max_chips:
             break
@@ -185,10 +186,8 @@ def _footprint(shape: Shape, scale: Scale, toolkit: Toolkit) -> Shape | None:
     if shape.kind == LINE:  # GEOS refuses a line of one point.
         paths = [[path if len(path) > 1 else path.repeat(2, 0)] for (path,) in shape.parts]
         shape = Shape(LINE, paths, is_multi=True)
-    reach_m = max(REACH_M[shape.kind], MIN_REACH_PX * scale.usual_m)
-    if scale.is_fixed and shape.kind == POINT:  # The user has said how much a chip is to show.
-        reach_m = scale.usual_m * scale.chip_px / 2
-    return _buffered(shape, reach_m, scale.unit_m, toolkit)
+    # With less than a chip around it, a road is taken for bare ground.
+    return _buffered(shape, scale.finest_m * scale.chip_px / 2, scale.unit_m, toolkit)
 
 
 def _has_area(polygons: Shape) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -10,18 +9,20 @@ import numpy as np
 
 from ..layer.record import Record
 from ..layer.schema import CAPTIONED, FAILED, UNFAMILIAR
-from ..search.chances import byte_rows
+from ..search.blocks import byte_rows
 from ..search.query_table import to_int8
 from ..tags import CERTAIN, EVEN_CHANCE, TagSet, pack_chances, split_tags
 
 MAX_CHANCE = 1 - 0.5 / CERTAIN  # The least that is stored as certain.
+MIN_FAMILIAR_SHARE = 1 / 3
+ALL_SEEN = 0.98  # Counting pixels may miss the rest of a footprint.
 
 
 def sum_chips(chips: Sequence[Record], tag_set: TagSet) -> Record:
     """Return one record for a feature's chips, each weighted by its `seen_share`."""
     if failed := [chip for chip in chips if chip.status == FAILED]:
         return replace(failed[0], seen_share=None)
-    seen_share = round(min(1.0, sum(chip.seen_share or 0 for chip in chips)), 2)
+    seen_share = 1.0 if _share(chips) >= ALL_SEEN else round(_share(chips), 2)
     if not (seen := [chip for chip in chips if chip.status == CAPTIONED]):
         return chips[0]
     said = seen[0] if len(seen) == 1 else _summed(_trusted(seen), tag_set)
@@ -40,9 +41,11 @@ def pooled_chances(chances: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _trusted(chips: Sequence[Record]) -> list[Record]:
-    """Leave out the unfamiliar chips, unless they are most of the feature."""
-    is_unfamiliar = _commonest((chip.theme == UNFAMILIAR, chip) for chip in chips)
-    return [chip for chip in chips if (chip.theme == UNFAMILIAR) == is_unfamiliar]
+    """Leave out the unfamiliar chips, unless they are nearly all of the feature."""
+    familiar = [chip for chip in chips if chip.theme != UNFAMILIAR]
+    if _share(familiar) >= MIN_FAMILIAR_SHARE * _share(chips):
+        return familiar
+    return [chip for chip in chips if chip.theme == UNFAMILIAR]
 
 
 def _summed(chips: Sequence[Record], tag_set: TagSet) -> Record:
@@ -51,7 +54,8 @@ def _summed(chips: Sequence[Record], tag_set: TagSet) -> Record:
     weights /= weights.sum()
     embeddings = np.array([np.frombuffer(chip.embedding or b"", np.int8) for chip in chips], float)
     embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True).clip(1)
-    theme = _commonest((chip.theme, chip) for chip in chips)
+    themes = dict.fromkeys(chip.theme for chip in chips)
+    theme = max(themes, key=lambda theme: _share(chip for chip in chips if chip.theme == theme))
     of_theme = weights * [chip.theme == theme for chip in chips]
     is_eligible = of_theme >= of_theme.max() / 2  # A sliver does not speak for the whole.
     typical = chips[np.where(is_eligible, embeddings @ (of_theme @ embeddings), -np.inf).argmax()]
@@ -70,9 +74,5 @@ def _summed(chips: Sequence[Record], tag_set: TagSet) -> Record:
     return replace(whole, tags=tags, model_tags=tags, tag_chances=pack_chances(chances).tobytes())
 
 
-def _commonest(votes: Iterable[tuple[object, Record]]) -> object:
-    """Return the choice whose chips cover the most ground."""
-    shares: dict[object, float] = defaultdict(float)
-    for choice, chip in votes:
-        shares[choice] += chip.seen_share or 0
-    return max(shares, key=shares.__getitem__)
+def _share(chips: Iterable[Record]) -> float:
+    return sum(chip.seen_share or 0 for chip in chips)

@@ -14,6 +14,7 @@ from ..shapes import POLYGON, Shape
 from .stencil import Stencil
 
 MAX_ZOOM = 2  # To fill one chip, a feature is enlarged or shrunk by up to so much.
+MAX_OVERVIEW_SHRINK = 4  # Up to so much, one that takes several chips is also shown whole.
 USUAL_MAX_CHIPS = 64  # A larger feature is read more coarsely, as far as the model allows.
 _ROUNDING = 1e-3  # Of a chip's side.
 
@@ -44,20 +45,24 @@ class Scale:
     suited_m: Span  # The model's range.
     is_fixed: bool  # Whether the user has set `usual_m`.
 
+    @property
+    def finest_m(self) -> float:
+        """The resolution of a small feature. Beyond the model's range, a house looks a shop."""
+        if self.is_fixed:
+            return self.usual_m
+        return max(self.usual_m / MAX_ZOOM, min(self.usual_m, self.suited_m[0]))
+
     def resolution_for(self, footprint: Shape, within: Bounds) -> float:
         """Return the metres in a chip's pixel that suit the part of a feature `within` imagery."""
         if self.is_fixed:
             return self.usual_m
         boxes = [_clipped(Shape(POLYGON, [part]).bounds, within) for part in footprint.parts]
         largest = max(boxes, key=lambda box: extent_m(box, self.unit_m))
-        finest_m, coarsest_m = (
-            min(self.usual_m, self.suited_m[0]),
-            max(self.usual_m, self.suited_m[1]),
-        )
+        coarsest_m = max(self.usual_m, self.suited_m[1])
         for box in (_clipped(footprint.bounds, within), largest):
             fitting_m = extent_m(box, self.unit_m) / self.chip_px
             if fitting_m <= min(MAX_ZOOM * self.usual_m, coarsest_m):
-                return _rounded_up(max(fitting_m, self.usual_m / MAX_ZOOM, finest_m))
+                return _rounded_up(max(fitting_m, self.finest_m))
         size = min(Stencil.of(footprint).area, sum(box.width * box.height for box in boxes))
         sparing_m = math.sqrt(size * math.prod(self.unit_m) / USUAL_MAX_CHIPS) / self.chip_px
         return min(_rounded_up(sparing_m), coarsest_m) if sparing_m > self.usual_m else self.usual_m
@@ -73,6 +78,17 @@ class Scale:
                 stencil = Stencil.of(shape)
                 for bounds, cell in _lattice(stencil, box, width, height):
                     yield Frame(bounds, cell, stencil, resolution_m)
+
+    def overview(self, footprint: Shape, resolution_m: float) -> list[Frame]:
+        """Return a frame of all of a feature, if one at `resolution_m` is a little too small.
+
+        Its parts show a pool, and only the whole shows a stadium.
+        """
+        fitting_m = _rounded_up(extent_m(footprint.bounds, self.unit_m) / self.chip_px)
+        limit_m = min(MAX_OVERVIEW_SHRINK * self.usual_m, self.suited_m[1])
+        if self.is_fixed or not resolution_m < fitting_m <= limit_m or len(footprint.parts) > 1:
+            return []
+        return list(self.frames(footprint, fitting_m, footprint.bounds))
 
 
 def square_around(bounds: Bounds, unit_m: Point, min_side_m: float, margin: float = 0) -> Bounds:

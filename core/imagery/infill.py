@@ -11,9 +11,10 @@ from .image import MaskedImage
 from .mosaic import Sheet, read_mosaic, window_of
 from .resample import resize
 
-# A roof alone is taken for bare ground, so a feature takes in the ground around it until it is as
-# large as a square of this side.
-MIN_SIDE_M, MIN_SIDE_PX = 19, 24
+# A roof without its edges is taken for bare ground. So a feature takes in the ground around it
+MIN_SIDE_M, MIN_SIDE_PX = 19, 24  # until it is as large as a square of this side,
+ROOF_MARGIN_M, MAX_ROOF_GREEN = 3, 0.05  # and this margin if no more of it than this is green.
+GREEN_EXCESS = 6  # By which that band passes the others.
 MIN_SEEN_PX = 100  # Less of a feature than this gives the model nothing to go by.
 MAX_REFLECTIONS, SMOOTHING_PX = 30, 6
 
@@ -40,12 +41,22 @@ def read_feature(
     """Return the ground that the model may see of a frame, and flags for the feature's own."""
     image = read_mosaic(sheets, frame.bounds, chip_px)
     inside = shown = frame.stencil.flags(frame.bounds, chip_px)
-    min_px = round(max(MIN_SIDE_M / frame.resolution_m, MIN_SIDE_PX) ** 2)
-    if inside.sum() < min_px and frame.is_whole:
+    if frame.is_whole:
         inside[chip_px // 2, chip_px // 2] |= not inside.any()  # It is smaller than a pixel.
-        distances = np.hypot(*(_nearest(inside) - np.indices(inside.shape)))
-        shown = distances <= np.quantile(distances, min(1, min_px / inside.size))
+        shown = _with_margin(inside, image.rgb, frame.resolution_m)
     return MaskedImage(image.rgb, image.valid & shown), inside
+
+
+def _with_margin(inside: np.ndarray, rgb: np.ndarray, resolution_m: float) -> np.ndarray:
+    """Add to a feature's pixels those that it takes to recognise a building."""
+    red, green, blue = rgb[:, inside]
+    may_be_roof = (green - np.maximum(red, blue) > GREEN_EXCESS).mean() <= MAX_ROOF_GREEN
+    min_share = min(1, max(MIN_SIDE_M / resolution_m, MIN_SIDE_PX) ** 2 / inside.size)
+    if inside.all() or not (may_be_roof or inside.mean() < min_share):
+        return inside
+    distances = np.hypot(*(_nearest(inside) - np.indices(inside.shape)))
+    margin_px = max(np.quantile(distances, min_share), may_be_roof * ROOF_MARGIN_M / resolution_m)
+    return np.asarray(distances <= margin_px)
 
 
 def isolate(image: MaskedImage) -> np.ndarray:

@@ -16,7 +16,7 @@ from ..addresses import redact, short_name
 from ..errors import RasterError
 from ..geometry import Bounds
 from ..imagery.chips import read_image
-from ..imagery.framing import Frame, Scale, extent_m, square_around
+from ..imagery.framing import MAX_OVERVIEW_SHRINK, Frame, Scale, extent_m, square_around
 from ..imagery.image import MaskedImage
 from ..imagery.infill import isolate, read_feature
 from ..imagery.locations import locate, possible_locations
@@ -33,7 +33,6 @@ from .settings import RunSettings, SourceSettings
 MAX_OPEN = 8  # A layer may have more rasters than a process may have files open.
 # A feature's thumbnail has a margin, shows at least this share of a chip, and dims what is around.
 THUMBNAIL_MARGIN, MIN_THUMBNAIL_SHARE, OUTSIDE_BRIGHTNESS = 0.15, 0.4, 0.45
-MAX_SHRINK = 3  # A feature that took several chips is shown in one, if it is at most so many wide.
 
 
 @dataclass(frozen=True)
@@ -124,7 +123,9 @@ class Pictures:
     def fits_one_chip(self, tile: Record) -> bool:
         """Tell whether `chip` shows all of a tile."""
         source = self._layer.settings.source(tile.source, tile.bounds)
-        is_small = extent_m(tile.bounds, source.unit_m) <= MAX_SHRINK * self._chip_m(tile, source)
+        is_small = extent_m(tile.bounds, source.unit_m) <= MAX_OVERVIEW_SHRINK * self._chip_m(
+            tile, source
+        )
         return is_small or not self._layer.settings.features
 
     def thumbnail(self, tile: Record, side_px: int) -> np.ndarray:

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import threading
@@ -5,7 +6,7 @@ import threading
 import dask
 import pytest
 from distributed import Client, LocalCluster
-from made import FakeCaptioner, Recorder, column
+from made import NORTH, WEST, FakeCaptioner, Recorder, column
 from tilescribe.api.backend import cluster
 from tilescribe.api.backend.store import PyogrioStore
 from tilescribe.core.captioning.captioner import Hardware
@@ -123,3 +124,16 @@ def test_cancelling_while_a_block_is_awaited_is_no_fault(spread):
     with pytest.raises(Cancelled):
         spread(stall, feedback)
     ended.set()
+
+
+@pytest.mark.slow
+def test_a_cluster_sums_a_feature_from_several_blocks(machines, tilescribe, raster, store):
+    road = {"type": "LineString", "coordinates": [[WEST + 9, NORTH - 9], [WEST + 215, NORTH - 99]]}
+    crs = {"type": "name", "properties": {"name": "EPSG:32633"}}
+    rows = [{"type": "Feature", "geometry": shape, "properties": {}} for shape in (road, None)]
+    file = raster.with_name("roads.geojson")
+    file.write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": rows}))
+    arguments = "--features", file, "--resolution", 0.3, "--scheduler", machines.scheduler_address
+    status, out, _ = tilescribe("caption", raster, "-o", store.path, *arguments)
+    assert (status, column(store, "status")) == (0, ["captioned", "blank"])
+    assert "Captioned 1 of 2 features with a test, through dask" in out

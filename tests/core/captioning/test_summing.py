@@ -49,6 +49,6 @@ def test_the_commonest_theme_speaks_through_its_most_typical_chip():
 
 
 def test_a_feature_that_is_mostly_unfamiliar_is_so():
-    chips = [chip("noise", "unfamiliar", 0.3), chip("a river", "water", 0.2, river=1)] * 2
+    chips = [chip("noise", "unfamiliar", 0.4), chip("a river", "water", 0.1, river=1)] * 2
     whole = sum_chips(chips, TagSet(TAGS))
     assert (whole.theme, whole.tags) == ("unfamiliar", None)

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from made import write_raster
 from tilescribe.core.geometry import Bounds
 from tilescribe.core.imagery.framing import USUAL_MAX_CHIPS, Scale
 from tilescribe.core.imagery.image import MaskedImage
-from tilescribe.core.imagery.infill import isolate
-from tilescribe.core.imagery.mosaic import window_of
+from tilescribe.core.imagery.infill import isolate, read_feature
+from tilescribe.core.imagery.mosaic import Sheet, window_of
+from tilescribe.core.imagery.rendering import Rendering
 from tilescribe.core.imagery.stencil import Stencil
 from tilescribe.core.shapes import POLYGON, Shape
 
@@ -38,6 +40,19 @@ def test_the_scale_suits_the_feature_and_the_model(side_m, resolution_m, chips):
     square = Shape.of(Bounds(0, 0, side_m, side_m).polygon)
     assert SCALE.resolution_for(square, EVERYWHERE) == resolution_m
     assert len(list(SCALE.frames(square, resolution_m, EVERYWHERE))) == chips
+
+
+@pytest.mark.parametrize(
+    ("colour", "side_m", "shown_m"),
+    [((70, 110, 60), 40, 40), ((150, 150, 160), 40, 46), ((70, 110, 60), 6, 19)],
+)
+def test_only_roofs_and_small_features_get_a_margin(backend, tmp_path, colour, side_m, shown_m):
+    pixels = np.full((224, 224, 3), colour, np.uint8).transpose(2, 0, 1).copy()
+    source = backend.open_source(write_raster(tmp_path / "plain.tif", pixels))
+    square = Shape.of(source.info.bounds.grown((side_m - 112) / 2).polygon)
+    (frame,) = SCALE.frames(square, 0.5, source.info.bounds)
+    image, _ = read_feature([Sheet(source, Rendering((1, 2, 3)))], frame, 224)
+    assert np.sqrt(image.valid.sum()) / 2 == pytest.approx(shown_m, abs=0.5)
 
 
 def test_holes_are_outside_and_overlapping_parts_inside():

@@ -201,6 +201,16 @@ def test_a_large_feature_is_summed_from_its_chips(backend, caption, store, raste
     )
 
 
+def test_a_feature_a_few_chips_wide_is_also_seen_whole(caption, store, tmp_path):
+    fine = write_raster(
+        tmp_path / "fine.tif", ground(672, 672), UTM, (WEST, 0.3, 0, NORTH, 0, -0.3)
+    )
+    stadium = features(stadium=polygon(ring(0, 0, 200, 200)))
+    done = caption(fine, captioner=FakeCaptioner(["a stadium", *["a roof"] * 9]), features=stadium)
+    assert len(done.chips) == 10
+    assert (column(store, "caption"), column(store, "seen_share")) == (["a stadium"], [1])
+
+
 def test_a_vast_feature_costs_only_the_chips_on_the_imagery(caption, store, raster):
     state = features(state=polygon(ring(-1e5, -1e5, 1e5, 1e5)))
     done = caption(raster, features=state, resolutions_m=(0.5,))
@@ -367,7 +377,9 @@ def test_a_thumbnail_dims_the_neighbours(backend, caption, store, raster):
 
 def test_teaching_sees_a_feature_as_the_model_did(backend, caption, store, raster):
     done = caption(
-        raster, features=features(next_door=BESIDE_POOL, parts=TWO_PARTS), resolutions_m=(0.3,)
+        raster,
+        features=features(next_door=polygon(ring(80, 40, 120, 80)), parts=TWO_PARTS),
+        resolutions_m=(0.2,),
     )
     edit(store, "UPDATE tiles SET review = 'accepted'")
     feedback = Recorder()

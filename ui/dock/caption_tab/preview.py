@@ -42,6 +42,10 @@ class Preview(QWidget):
             work=_features(plan.placement) if plan.placement else _tiles(plan),
             time=_duration(seconds) + ("" if plan.source.info.shape else tr(", plus downloading")),
         )
+        if plan.placement and chips:
+            figures += " " + tr(
+                "The model sees a feature's reflections in place of its neighbours."
+            )
         self.note.show_text("\n".join([figures, *plan.notices]))
 
     def show_problem(self, text: str) -> None:
