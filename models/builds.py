@@ -55,11 +55,11 @@ class Torch(NamedTuple):
 
     requirement: str
     download_mb: int
-    index: str = ""  # If not pip's usual one.
+    index_url: str = ""  # If not pip's usual one.
 
 
-TORCH_CUDA_13, TORCH_CUDA_12 = Torch("torch>=2.11", 2800), Torch(f"{TORCH},<2.11", 4100)
-TORCH_PLAIN = Torch(TORCH, 150)  # For the CPU on Windows, and for Apple's GPU too on macOS.
+TORCH_CUDA_13, TORCH_CUDA_12 = Torch("torch>=2.11", 3100), Torch(f"{TORCH},<2.11", 3400)
+TORCH_PLAIN = Torch(TORCH, 140)  # For the CPU on Windows, and for Apple's GPU too on macOS.
 TORCH_LINUX_CPU = Torch(TORCH, 200, "https://download.pytorch.org/whl/cpu")
 
 

@@ -46,6 +46,8 @@ class LocalCaptioner:
 
     device: str
     batch_size: int
+    _runtime: Runtime
+    _needs_proof: bool  # On a real chip.
 
     def __init__(
         self, model: ModelFolder, runtime: str | None = None, device: str = "auto"

@@ -42,7 +42,7 @@ class Train(Algorithm):
             "For a new kind of scene, correct about 50 tiles of it, with the same word for it in "
             "each. Accept some lookalikes too. It takes a few minutes.\n"
             "It runs on the Device that is chosen under the Caption tab's Options. The first run "
-            "installs PyTorch into the worker: about 200 MB, or 3 to 4 GB for CUDA on Linux."
+            "installs PyTorch into the worker: about 200 MB, or over 3 GB for CUDA on Linux."
         )
 
     def initAlgorithm(self, _config: Parameters | None = None) -> None:

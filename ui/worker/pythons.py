@@ -73,9 +73,9 @@ def candidates() -> Iterator[Path]:
                 if "WindowsApps" not in home:  # The Store's Python writes to a private AppData.
                     yield Path(home, "python.exe")
     else:
-        found = filter(None, map(shutil.which, [*names, "python3", "python"]))
+        found = [shutil.which(name) for name in (f"{sys.prefix}/bin/python3", *names, "python3")]
         # `python3` comes to mean another version, which would find none of the libraries.
-        yield from (Path(python).resolve() for python in (Path(sys.prefix, "bin/python3"), *found))
+        yield from (Path(python).resolve() for python in found if python)
 
 
 def archive_name() -> str:

@@ -57,9 +57,9 @@ def _install_libraries(python: Path, device: str, feedback: QgsFeedback, log: Lo
     torch = builds.torch_for(build, devices.this_machine())
     message = tr("Installing PyTorch into the worker, once: about {size} MB to download.")
     log(message.format(size=torch.download_mb))
-    if torch.index:
+    if torch.index_url:
         try:
-            pip_install(python, ["--index-url", torch.index, torch.requirement], feedback, log)
+            pip_install(python, ["--index-url", torch.index_url, torch.requirement], feedback, log)
         except WorkerError:  # A company's network may reach only its own mirror.
             message = tr("That build is out of reach. The usual one takes about {size} MB.")
             log(message.format(size=builds.TORCH_CUDA_13.download_mb))
