@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .api.caption import caption
     from .api.check import check
     from .api.collect import collect, delete_collection
+    from .api.compare import compare
     from .api.describe import describe
     from .api.doctor import doctor
     from .api.export import export
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from .core.errors import Cancelled, TileScribeError
     from .core.feedback import Feedback
     from .core.jobs.collect import CollectSummary
+    from .core.jobs.compare import ChangeSummary
     from .core.jobs.describe import ImageCaption
     from .core.jobs.doctor import Diagnosis
     from .core.jobs.export import ExportSummary
@@ -39,6 +41,7 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 __all__ = [
     "Cancelled",
     "CaptionSummary",
+    "ChangeSummary",
     "CollectSummary",
     "Diagnosis",
     "ExportSummary",
@@ -54,6 +57,7 @@ __all__ = [
     "caption",
     "check",
     "collect",
+    "compare",
     "delete_collection",
     "describe",
     "doctor",
@@ -67,6 +71,7 @@ __all__ = [
 _MODULES = {
     "Cancelled": ".core.errors",
     "CaptionSummary": ".core.captioning.pipeline",
+    "ChangeSummary": ".core.jobs.compare",
     "Diagnosis": ".core.jobs.doctor",
     "CollectSummary": ".core.jobs.collect",
     "ExportSummary": ".core.jobs.export",
@@ -83,6 +88,7 @@ _MODULES = {
     "check": ".api.check",
     "collect": ".api.collect",
     "delete_collection": ".api.collect",
+    "compare": ".api.compare",
     "describe": ".api.describe",
     "doctor": ".api.doctor",
     "export": ".api.export",

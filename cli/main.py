@@ -13,6 +13,7 @@ from ..core.errors import first_line, foreseen
 from .caption import caption
 from .check import check
 from .collect import collect
+from .compare import compare
 from .describe import describe
 from .doctor import doctor
 from .evaluate import evaluate
@@ -33,7 +34,7 @@ TRACEBACK_VARIABLE = "TILESCRIBE_TRACEBACK"
         describe,
         search,
         collect,
-        export,
+        compare, export,
         summarize,
         check,
         train,

@@ -10,6 +10,7 @@ from ..text import NAME, icon
 from .base import running
 from .caption import Caption
 from .collect import Collect
+from .compare import Compare
 from .doctor import Doctor
 from .export import Export
 from .search import Search
@@ -21,7 +22,7 @@ ALGORITHMS = (
     Caption,
     Search,
     Collect,
-    Export,
+    Compare, Export,
     Summarize,
     Check,
     Train,
