@@ -160,3 +160,8 @@ def test_qgis_process(imagery, tmp_path):
         subprocess.run([program, *arguments], env=variables, check=True)
     assert len(OgrStore(tiles).read([]).fids) == 6
     assert len(json.loads(hits.read_bytes())["features"]) == 2
+
+    (cut := tmp_path / "cut.tif").write_bytes(Path(imagery.source()).read_bytes()[:700_000])
+    arguments = "run", "tilescribe:caption", f"--INPUT={cut}", f"--OUTPUT={tiles}", "--OVERWRITE=1"
+    assert subprocess.run([program, *arguments], env=variables, check=False).returncode == 1
+    assert OgrStore(tiles).read(["status"]).columns["status"] == ["captioned"] * 3 + ["failed"] * 3
