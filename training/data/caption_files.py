@@ -92,7 +92,10 @@ def _decode(file: Path) -> str:
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise TrainingError(f"{file} is a workbook or an archive. Save the list as CSV or JSON.")
     # No share of odd characters rules an encoding out, since file names can look like noise.
-    text = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=math.inf).best()
+    readings = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=math.inf)
+    # Text in a code page is hardly ever valid UTF-8, however well it reads. UTF-16 may be.
+    as_utf_8 = (text for text in readings if text.encoding == "utf_8" and b"\0" not in raw)
+    text = next(as_utf_8, readings.best())
     if text is None:
         raise TrainingError(f"{file} is in an unknown encoding. Save it as UTF-8.")
     return str(text)

@@ -125,9 +125,10 @@ class QgisBackend:
 
 def _layers_like(source: SourceSettings) -> list[QgsRasterLayer]:
     """List the layer of that name, and then any over the same ground if pixels can tell them."""
+    can_tell = source.fingerprint or source.miniature
     alike = [
         layer
-        for layer in (QgsProject.instance().mapLayers().values() if source.fingerprint else ())
+        for layer in (QgsProject.instance().mapLayers().values() if can_tell else ())
         if isinstance(layer, QgsRasterLayer) and source.covers(to_bounds(layer.extent()))
     ]
     return list(dict.fromkeys(filter(None, [find_raster_layer(source), *alike])))

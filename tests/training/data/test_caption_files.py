@@ -7,6 +7,7 @@ import pytest
 from made import tinted
 from PIL import Image
 from tilescribe.core.errors import TrainingError
+from tilescribe.training.data.caption_files import read_entries
 from tilescribe.training.data.datasets import read_examples
 from tilescribe.training.data.examples import load_pixels
 
@@ -135,3 +136,11 @@ def test_file_names_that_look_like_noise_are_text(listed):
     name = "@@##__--~~++==^^%%$$&&.png"
     with pytest.raises(TrainingError, match="which is not beside it"):
         listed(f"{name},a pit\n".encode() * 9)
+
+
+def test_utf_8_is_never_taken_for_a_code_page(tmp_path):
+    rare = "喀涣菇冬" * 7
+    (path := tmp_path / "list.csv").write_text(
+        f"image,caption\na.png,{rare}\nb.png,a café", "utf-8"
+    )
+    assert [entry.captions for entry in read_entries(path)[1]] == [(rare,), ("a café",)]
