@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ..backend import Backend
 from ..feedback import Feedback
 from ..layer.hits import Hits
-from ..layer.pictures import Pictures
+from ..layer.pictures import Whereabouts
 from ..layer.tile_layer import TileLayer
 from ..toolkit import Toolkit
 from .page import Figures
@@ -30,8 +31,13 @@ class ExportBatch:
 
     layer: TileLayer
     hits: Hits
-    pictures: Pictures
-    toolkit: Toolkit
+    backend: Backend
+    rasters: Whereabouts | None
     feedback: Feedback
     framing: Framing
     notices: list[str] = field(default_factory=list)  # Writers add the limits that they meet.
+
+    @property
+    def toolkit(self) -> Toolkit:
+        """The backend's."""
+        return self.backend.toolkit

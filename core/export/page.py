@@ -9,6 +9,7 @@ from pathlib import Path
 from string import Template
 
 TEMPLATE = Path(__file__).with_name("report.html")
+SHORT_ROWS = 15  # A table of no more is printed on one page.
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,14 @@ class Figures:
 
 @dataclass(frozen=True)
 class Card:
-    """A tile: its pictures as data URLs, a line of text, and smaller notes."""
+    """A tile: its picture as a data URL, a line of text, and smaller notes."""
 
     label: str
-    pictures: Sequence[str]
+    picture: str | None
     text: str = ""
     notes: Sequence[str] = ()
     warning: str = ""
+    is_pair: bool = False  # Whether the picture is of two dates, side by side.
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,11 @@ class Page:
         path.write_text(page, "utf-8")
 
 
+def sentence_case(text: str) -> str:
+    """Return `text` with a capital first letter, and the rest as it is."""
+    return text[:1].upper() + text[1:]
+
+
 def _each(opening: str, texts: Iterable[str]) -> str:
     """Put each text in an element of its own."""
     return "".join(f"<{opening}>{escape(text)}</{opening.split(maxsplit=1)[0]}>" for text in texts)
@@ -75,7 +82,9 @@ def _table(figures: Figures) -> str:
     rows += [f'<tr class="total">{_each("td", figures.total)}</tr>'] * bool(figures.total)
     header = f"<thead><tr>{_each('th', figures.header)}</tr></thead>" * bool(figures.header)
     note = _each('p class="note"', filter(None, [figures.note]))
-    return "\n".join([f"{_each('h2', [figures.title])}<table>{header}", *rows, f"</table>{note}"])
+    table = "\n".join([f"<table>{header}", *rows, "</table>"])
+    kind = "short" if len(rows) <= SHORT_ROWS else "long"
+    return f'<section class="{kind}">{_each("h2", [figures.title])}{table}{note}</section>'
 
 
 def _section(heading: str, cards: Sequence[Card]) -> str:
@@ -85,8 +94,8 @@ def _section(heading: str, cards: Sequence[Card]) -> str:
 def _card(card: Card) -> str:
     label, text = escape(card.label), escape(card.text)
     return (
-        f'<figure id="tile-{label}" class="{"pair" if len(card.pictures) > 1 else "one"}">'
-        + "".join(f'<img src="{picture}" alt="{text or label}">' for picture in card.pictures)
+        f'<figure id="tile-{label}" class="{"pair" if card.is_pair else "one"}">'
+        + (f'<img src="{card.picture}" alt="{text or label}">' if card.picture else "")
         + f"<figcaption>{_each('em', filter(None, [card.warning]))}<strong>{label}.</strong> {text}"
         f"{_each('small', filter(None, card.notes))}</figcaption></figure>"
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..change import report as change
 from ..errors import QueryError, StoreError
 from ..geometry import Bounds
 from ..layer.hits import Hit, Hits
@@ -17,7 +18,7 @@ from ..zones.quick_check import QuickCheck, answered_checks
 from ..zones.subjects import COLLECTION, Subjects
 from ..zones.units import ground_size, percent
 from .batch import ExportBatch
-from .page import Card, Figures, Page
+from .page import Card, Figures, Page, sentence_case
 from .report_map import Look, Outline, draw_map
 from .report_parts import checked_figures, how_captioned, how_checked, imagery_name, tile_card
 from .report_pictures import ReportPictures
@@ -33,14 +34,18 @@ CLOSEST = Look("Not a match: only among the closest", "#ffffff", 0, is_dashed=Tr
 def write_report(batch: ExportBatch, path: Path) -> None:
     """Write the report. Where the raster is out of reach, it has outlines and text only."""
     layer, hits, framing = batch.layer, batch.hits, batch.framing
-    pictures = ReportPictures(layer, batch.pictures, batch.toolkit, batch.notices)
+    pictures = ReportPictures(layer, batch.backend, batch.rasters, batch.notices)
     matches = hits if hits.matched is None else hits.take(np.flatnonzero(hits.matched))
     cards, map_html, checks = _cards(batch, pictures), _map(batch, pictures), _checks(batch)
     name, is_ranked = imagery_name(layer), hits.scores is not None
     question = "Which tiles look like the examples?" if is_ranked else "What do these tiles show?"
+    question = f"Where is “{hits.query}”?" if hits.query else question
+    if layer.settings.before:
+        question = f"{change.question(layer.settings)} {question * bool(hits.query)}".strip()
     Page(
-        title=framing.title or (f"{hits.query} in {name}" if hits.query else f"Tiles of {name}"),
-        question=framing.question or (f"Where is “{hits.query}”?" if hits.query else question),
+        title=framing.title
+        or (f"{sentence_case(hits.query)} in {name}" if hits.query else f"Tiles of {name}"),
+        question=framing.question or question,
         answers=[framing.answer or _answer(hits, matches), *map(str, checks)],
         map_html=map_html,
         notices=pictures.public_notices,
@@ -70,8 +75,8 @@ def _answer(hits: Hits, matches: Hits) -> str:
 
 def _figures(batch: ExportBatch, matches: Hits) -> Figures:
     layer, kind = batch.layer, "Tiles listed" if matches.scores is None else "Matches"
-    reviews = [layer.columns["review"][position] for position in matches.positions.tolist()]
-    rows = [[kind, f"{len(matches):,}"], ["Of those, reviewed", f"{sum(map(bool, reviews)):,}"]]
+    reviewed = np.fromiter(map(bool, layer.columns["review"]), bool)[matches.positions].sum()
+    rows = [[kind, f"{len(matches):,}"], ["Of those, reviewed", f"{reviewed:,}"]]
     with suppress(StoreError):  # The tiles were moved, so their units are unknown.
         own_m2 = Ground(layer, batch.toolkit, matches.positions, batch.feedback).area_m2
         whole_m2 = Ground(layer, batch.toolkit, None, batch.feedback).area_m2
@@ -79,8 +84,13 @@ def _figures(batch: ExportBatch, matches: Hits) -> Figures:
         rows.append(
             [f"Share of the layer's {ground_size(whole_m2)}", percent(own_m2 / (whole_m2 or 1))]
         )
-    expected = batch.hits.expected
-    return Figures("Figures", (), rows, f"By the model's chances: {expected}" if expected else "")
+    if (expected := batch.hits.expected) is None:
+        return Figures("Figures", (), rows)
+    note = (
+        f"By the model's chances, about {expected.right:,.0f} of the {len(batch.hits):,} tiles in "
+        f"this report fit the query, and {expected.missed:,.0f} of the others."
+    )
+    return Figures("Figures", (), rows, note)
 
 
 def _checks(batch: ExportBatch) -> list[QuickCheck]:

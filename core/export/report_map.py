@@ -14,7 +14,7 @@ from ..shapes import Shape
 from .report_pictures import ReportPictures
 
 MAP_PX, MIN_WIDTH_PX, FOOT_PX = 1100, 500, 50
-MIN_LABELLED_PX = 28  # A narrower outline has no room for its label.
+MIN_LABELLED_PX = 34  # A narrower outline has no room for its label.
 
 
 class Look(NamedTuple):
@@ -61,7 +61,7 @@ def draw_map(
     def on_page(points: np.ndarray) -> np.ndarray:
         return np.asarray((points - (extent.west, extent.north)) * unit_m * (1, -1) * px_per_m)
 
-    parts = [f'<rect width="{width:.1f}" height="{height:.1f}" fill="#d9dcdf"/>']
+    parts = [f'<rect width="{width:.1f}" height="{height:.1f}" fill="#fff"/>']
     for source in layer.settings.sources:
         if part := extent.intersection(source.extent):
             (left, bottom), (right, top) = on_page(np.reshape(part, (2, 2)))
@@ -110,7 +110,7 @@ def _label(text: str, rings: Sequence[np.ndarray]) -> str:
     x0, y0, x1, y1 = edges[(edges[:, 1] <= y) != (edges[:, 3] <= y)].T
     spans = np.sort(x0 + (x1 - x0) * (y - y0) / (y1 - y0)).reshape(-1, 2)
     x = spans[np.diff(spans).argmax()].mean() if len(spans) else rings[0][0, 0]
-    return f'<text class="label" x="{x:.0f}" y="{y + 6:.0f}">{escape(text)}</text>'
+    return f'<text class="label" x="{x:.0f}" y="{y + 8:.0f}">{escape(text)}</text>'
 
 
 def _foot(px_per_m: float, width: float, top: float, *, is_placed: bool) -> str:
@@ -121,7 +121,7 @@ def _foot(px_per_m: float, width: float, top: float, *, is_placed: bool) -> str:
     text = f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
     length = metres * px_per_m
     arrow = f'<path d="M{width - 12:.0f},12l8,26 -8,-7 -8,7Z"/>'
-    north = f'{arrow}<text x="{width - 40:.0f}" y="34">N</text>'
+    north = f'{arrow}<text x="{width - 44:.0f}" y="34">N</text>'
     return (
         f'<g transform="translate(0 {top:.0f})">'
         f'<path class="scale" d="M1,20v12h{length:.1f}v-12" fill="none" stroke="#000"/>'

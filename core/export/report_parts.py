@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import date
 
+from ..change import report as change
 from ..layer.hits import Hit
 from ..layer.schema import ACCEPTED, CORRECTED, REJECTED
 from ..layer.tile_layer import TileLayer
@@ -46,7 +48,9 @@ def tile_card(pictures: ReportPictures, label: str, hit: Hit) -> Card:
         tile.tile_id or "",
     ]
     warning = "" if hit.is_match else "Not a match: only among the closest"
-    return Card(label, pictures.of_tile(tile), tile.caption or "No caption", notes, warning)
+    return pictures.card(
+        label, tile, text=tile.caption or "No caption", notes=notes, warning=warning
+    )
 
 
 def checked_figures(checks: Collection[QuickCheck], scope: str) -> list[Figures]:
@@ -90,14 +94,16 @@ def how_checked(checks: Sequence[QuickCheck]) -> str:
 
 def how_captioned(layer: TileLayer) -> dict[str, str]:
     """Describe the imagery, the tiles, the model and the verdicts."""
-    settings, reviews = layer.settings, layer.columns["review"]
+    settings, reviews = layer.settings, Counter(layer.columns["review"])
     resolutions = sorted({size for source in settings.sources for size in source.resolution})
     sides = " and ".join(f"{size * settings.chip:,.0f} m" for size in resolutions[:4])
     overlap = f", overlapping by {settings.overlap:.0%}" if settings.overlap else ""
     kind = "features" if settings.features else f"tiles of {sides} a side{overlap}"
     crs = _CRS_NAME.match(layer.crs_wkt)
-    verdicts = [f"{reviews.count(each):,} {each}" for each in (ACCEPTED, CORRECTED, REJECTED)]
+    verdicts = [f"{reviews[each]:,} {each}" for each in (ACCEPTED, CORRECTED, REJECTED)]
+    compared = ["Each picture shows the earlier date on the left.", *change.method(settings)]
     return {
+        "Change": " ".join(compared) if settings.before else "",
         "Imagery": f"{imagery_name(layer)}, {f'in {crs[1]}' if crs else 'with no CRS'}.",
         "Tiles": f"{len(layer):,} {kind}, in {layer.path.name}.",
         "Model": f"{settings.model_name}, run on {settings.date[:10]}.",

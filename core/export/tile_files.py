@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..addresses import redact, short_name
+from ..change.report import change_style
 from ..imagery.locations import locate
 from ..layer.attributes import Attributes
 from ..layer.settings import RunSettings, SourceSettings
@@ -26,7 +27,7 @@ _WEB = re.compile(r"(?:/vsicurl\w*/)?(?:https?|ftps?)://", re.IGNORECASE)
 def write_geopackage(batch: ExportBatch, path: Path) -> None:
     """Write a tile layer like the original, which can be searched too."""
     settings = _for_others(batch.layer.settings)
-    style = tile_style(has_tags=bool(settings.tags))
+    style = change_style() if settings.before else tile_style(has_tags=bool(settings.tags))
     vectors.write_geopackage(_rows(batch, binary=True), path, settings.to_json(), style)
 
 

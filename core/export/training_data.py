@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..errors import StoreError
 from ..geometry import Bounds
+from ..layer.pictures import Pictures
 from ..layer.record import Record
 from ..layer.replacement import CHIP_LIST
 from ..text import tokens
@@ -64,7 +65,8 @@ def _write_chips(batch: ExportBatch, path: Path) -> tuple[Path, dict[Path, Recor
         batch.notices.append(f"Left out {left_out:,} rejected or failed, which have no caption.")
     batch.layer.check_placement()
     settings, count = batch.layer.settings, len(tiles)
-    tiles = list(filter(batch.pictures.covers, tiles))
+    pictures = Pictures(batch.layer, batch.backend.open_source, batch.rasters)
+    tiles = list(filter(pictures.covers, tiles))
     if not tiles:
         raise StoreError("These tiles lie outside the imagery. Choose tiles that a run made.")
     if left_out := count - len(tiles):
@@ -74,7 +76,7 @@ def _write_chips(batch: ExportBatch, path: Path) -> tuple[Path, dict[Path, Recor
     chips = {folder / f"tile_{tile.fid}.png": tile for tile in tiles}
     for done, (file, tile) in enumerate(chips.items()):
         batch.feedback.progress(done, len(chips))
-        bounds, image = batch.pictures.chip(tile)
+        bounds, image = pictures.chip(tile)
         file.write_bytes(batch.toolkit.encode(image.with_alpha((side_px, side_px)), "PNG"))
         _georeference(file, bounds, side_px, batch.layer.crs_wkt)
     return json_path, chips

@@ -10,9 +10,9 @@ from ..zones.quick_check import Checked
 from ..zones.subjects import NO_CAPTION, Subject
 from ..zones.summary import Summary
 from ..zones.units import ground_size, interval, percent, tile_count
-from .page import Figures
+from .page import Figures, sentence_case
 
-MAX_THEME_COLUMNS = 7
+MAX_THEME_COLUMNS = 6
 LEAST_SHARE = 0.01  # A rarer tag gets no row.
 
 
@@ -48,8 +48,14 @@ def _zone_figures(
 ) -> Figures:
     """Return a table of each zone's area and `columns`, which end with all zones together."""
     names = [*(f"{n}. {name}" for n, name in enumerate(summary.names, 1)), "All zones"]
-    *rows, total = zip(names, map(ground_size, summary.areas_m2), *columns.values())
-    header = ["Zone", "Area", *columns]
+    sizes, missing = map(ground_size, summary.areas_m2), _percents(summary.shares[NO_CAPTION])
+    *rows, total = (
+        [name, size, share, *(cells if tiles else "–" * len(cells))]
+        for tiles, name, size, share, *cells in zip(
+            summary.tile_counts, names, sizes, missing, *columns.values()
+        )
+    )
+    header = ["Zone", "Area", "Not captioned", *columns]
     return Figures(title, header, rows, note, total if len(rows) > 1 else ())
 
 
@@ -66,8 +72,7 @@ def subject_figures(summary: Summary, subject: Subject) -> Figures:
         columns.update(zip(headers, zip(*map(_checked_cells, results))))
         note += " A zone with few judged tiles has a wide interval, and one with none has none."
     columns["Tiles expected"] = [*map(tile_count, summary.counts[subject])]
-    columns["Not captioned"] = _percents(summary.shares[NO_CAPTION])
-    return _zone_figures(summary, f"“{subject.label}” by zone", columns, note)
+    return _zone_figures(summary, f"{sentence_case(subject.label)} by zone", columns, note)
 
 
 def _checked_cells(result: Checked | None) -> tuple[str, str, str]:
@@ -79,10 +84,9 @@ def _checked_cells(result: Checked | None) -> tuple[str, str, str]:
 def theme_figures(summary: Summary) -> Figures:
     """Return the share of each theme in each zone."""
     themes = present_themes(summary)
-    columns = {t.label.capitalize(): summary.shares[t] for t in themes[:MAX_THEME_COLUMNS]}
+    columns = {sentence_case(t.label): summary.shares[t] for t in themes[:MAX_THEME_COLUMNS]}
     if others := [summary.shares[theme] for theme in themes[MAX_THEME_COLUMNS:]]:
         columns["Other"] = np.sum(others, axis=0)
-    columns["Not captioned"] = summary.shares[NO_CAPTION]
     note = "By the model and any reviews. Rejected and failed tiles count as not captioned."
     texts: dict[str, Sequence[str]] = {name: _percents(own) for name, own in columns.items()}
     return _zone_figures(summary, "Themes by zone", texts, note)

@@ -13,7 +13,7 @@ from ..layer.style import THEME_COLOURS
 from ..zones.quick_check import QuickCheck
 from ..zones.subjects import THEME, Subject
 from ..zones.summary import Summary
-from .page import Card, Page
+from .page import Card, Page, sentence_case
 from .report_map import Look, Outline, draw_map
 from .report_parts import checked_figures, how_captioned, how_checked, imagery_name, tile_card
 from .report_pictures import ReportPictures
@@ -39,19 +39,22 @@ def write_report(
     layer, checks = summary.overlay.layer, list(summary.checks.values())
     scope = "all zones" if len(summary) > 1 else summary.names[0]
     where = "each zone" if len(summary) > 1 else "the ground"
-    topic = f"“{subject.label}”" if subject else "Land cover"
+    topic = sentence_case(subject.label) if subject else "Land cover"
     if len(summary) > MAX_ZONE_ROWS:
         summary.notices.append(f"The report's tables list the first {MAX_ZONE_ROWS} zones only.")
     map_html, cards = _map(summary, pictures, subject), _cards(summary, pictures, subject)
+    shown = dict.fromkeys([*filter(None, [subject]), *summary.checks])
     tables = [
-        *([subject_figures(summary, subject)] if subject else []),
+        *(subject_figures(summary, each) for each in shown if each in summary.shares),
         *checked_figures(checks, scope),
         theme_figures(summary),
         *tag_figures(summary, scope),
     ]
     Page(
         title=title or f"{topic}{' by zone' * (len(summary) > 1)} in {imagery_name(layer)}",
-        question=f"How much of {where} shows {topic}?" if subject else f"What covers {where}?",
+        question=f"How much of {where} shows “{subject.label}”?"
+        if subject
+        else f"What covers {where}?",
         answers=answers(summary, subject),
         map_html=map_html,
         notices=pictures.public_notices,
@@ -64,7 +67,7 @@ def write_report(
 def write_sheet(check: QuickCheck, pictures: ReportPictures, path: Path) -> None:
     """Write the tiles to judge next. It shows nothing of the model's, which would sway the eye."""
     cards = [
-        Card(label, pictures.of_tile(hit.record, SHEET_PX), "☐ yes ☐ no ☐ unsure")
+        pictures.card(label, hit.record, SHEET_PX, text="☐ yes ☐ no ☐ unsure")
         for label, hit, _ in check.waiting
     ]
     Page(
@@ -119,17 +122,14 @@ def _cards(
     if subject and (check := summary.checks.get(subject)):
         judged = check.judged
         cards = [
-            Card(
-                label,
-                pictures.of_tile(hit.record),
-                f"Judged {_ANSWERS[answer]}",
-                [hit.tile_id or ""],
+            pictures.card(
+                label, hit.record, text=f"Judged {_ANSWERS[answer]}", notes=[hit.tile_id or ""]
             )
             for label, hit, answer in judged[:MAX_JUDGED_CARDS]
         ]
         return {f"The {'first ' * (len(cards) < len(judged))}tiles of the random sample": cards}
     positions = np.unique(summary.overlay.together.positions)
-    confidences = np.nan_to_num(np.array(layer.columns["confidence"], float)[positions], nan=1)
+    confidences = np.nan_to_num(np.array([*layer.columns["confidence"]], float)[positions], nan=1)
     shown = [subject] if subject else present_themes(summary)[:EXAMPLES]
     best = []
     for each in shown:

@@ -13,7 +13,7 @@ from ..errors import QueryError, StoreError
 from ..export.report_pictures import ReportPictures
 from ..export.zone_report import write_sheet
 from ..feedback import SILENT, Feedback
-from ..layer.pictures import Pictures, Whereabouts
+from ..layer.pictures import Whereabouts
 from ..layer.tile_layer import TileLayer
 from ..toolkit import Vectors
 from ..zones.draws import read_draws, save_new_draw
@@ -63,9 +63,8 @@ def check(  # noqa: PLR0913
         quick.record(answers)
     if sheet:
         notices: list[str] = []
-        pictures = Pictures(layer, backend.open_source, rasters)
         with destination.replacing() as draft:
-            write_sheet(quick, ReportPictures(layer, pictures, backend.toolkit, notices), draft)
+            write_sheet(quick, ReportPictures(layer, backend, rasters, notices), draft)
         for notice in notices:
             feedback.notice(notice)
     return quick

@@ -14,7 +14,7 @@ from ..export.batch import ExportBatch, Framing
 from ..export.formats import choose_format
 from ..feedback import SILENT, Feedback
 from ..layer.hits import Hits
-from ..layer.pictures import Pictures, Whereabouts
+from ..layer.pictures import Whereabouts
 from ..layer.replacement import Destination
 from ..layer.tile_layer import TileLayer
 
@@ -54,8 +54,7 @@ def export(
     if chosen.needs_ground or not layer.settings.features:  # A user's own row is worth keeping.
         placed = hits.take(np.flatnonzero(np.isfinite(layer.bounds[hits.positions]).all(1)))
     layer_to_export(placed)
-    pictures = Pictures(layer, backend.open_source, rasters)
-    batch = ExportBatch(layer, placed, pictures, backend.toolkit, feedback, framing or Framing())
+    batch = ExportBatch(layer, placed, backend, rasters, feedback, framing or Framing())
     if len(placed) < len(hits):
         batch.notices.append(f"Left out {len(hits) - len(placed):,} with no geometry.")
     inputs = [*(searched.path for searched in hits.layers), *filter(None, [hits.area_file])]

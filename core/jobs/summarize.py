@@ -9,7 +9,7 @@ from ..export import zone_files, zone_report
 from ..export.report_pictures import ReportPictures
 from ..feedback import SILENT, Feedback
 from ..layer.hits import Hits
-from ..layer.pictures import Pictures, Whereabouts
+from ..layer.pictures import Whereabouts
 from ..layer.tile_layer import TileLayer
 from ..toolkit import Vectors
 from ..zones.draws import read_draws
@@ -18,7 +18,7 @@ from ..zones.earth import over_layer
 from ..zones.ground import Ground, footprints
 from ..zones.overlay import SCALE_SLACK, Overlay
 from ..zones.quick_check import answered_checks
-from ..zones.subjects import NO_CAPTION, Subject, Subjects
+from ..zones.subjects import NO_CAPTION, Subjects
 from ..zones.summary import Summary
 from .collect import collection_chances
 from .export import destination_for
@@ -38,8 +38,8 @@ def summarize(  # noqa: PLR0913
 ) -> Summary:
     """Return the figures for each zone, or for the whole layer, and write them to `output`.
 
-    `subject` is what the report and the GeoPackage's style are about: by default the thing that was
-    checked last, or else the themes. `rasters` is what `Backend.find_rasters` returned.
+    `subject` is what the report and the GeoPackage's style are about: by default the themes.
+    `rasters` is what `Backend.find_rasters` returned.
     """
     subjects = Subjects(layer, collection_chances(backend, layer))
     chosen = subjects.find(subject) if subject else None
@@ -52,10 +52,8 @@ def summarize(  # noqa: PLR0913
     summary = Summary(overlay, subjects, answered_checks(overlay, draws))
     if output:
         with destination.replacing() as draft:
-            chosen = chosen or _checked_last(summary)
             if suffix == ".html":
-                pictures = Pictures(layer, backend.open_source, rasters)
-                shown = ReportPictures(layer, pictures, backend.toolkit, summary.notices)
+                shown = ReportPictures(layer, backend, rasters, summary.notices)
                 zone_report.write_report(summary, shown, draft, chosen, title)
             else:
                 zone_files.write_zones(summary, backend.toolkit, draft, chosen)
@@ -87,8 +85,3 @@ def area_by_theme(hits: Hits) -> dict[TileLayer, dict[str, float]]:
         ranked = sorted(areas_m2.items(), key=lambda theme: -theme[1])
         summaries[layer] = {theme: area_m2 for theme, area_m2 in ranked if area_m2 > 0}
     return summaries
-
-
-def _checked_last(summary: Summary) -> Subject | None:
-    known = [subject for subject in summary.checks if subject in summary.shares]
-    return max(known, key=lambda subject: summary.checks[subject].draw.number, default=None)

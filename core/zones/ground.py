@@ -40,7 +40,7 @@ class Ground:
         """Share it among the tiles at `positions`, or among all. Raises `StoreError`."""
         layer.check_placement()
         self._layer, self._toolkit = layer, toolkit
-        is_rejected = np.array(layer.columns["review"], dtype=object) == REJECTED
+        is_rejected = np.array([*layer.columns["review"]], dtype=object) == REJECTED
         positions = _placed(layer, np.arange(len(layer)) if positions is None else positions)
         seen = positions[(layer.index.has_caption | is_rejected)[positions]]
         self._whole = footprints(layer, toolkit, seen)
@@ -112,7 +112,7 @@ def _grids(layer: TileLayer, tiles: Pieces) -> Iterator[np.ndarray]:
     """Yield the numbers of each grid's tiles, less any that the user drew or reshaped."""
     ranks = {source.name: rank for rank, source in enumerate(layer.settings.sources)}
     sources = np.array([ranks.get(name, np.nan) for name in layer.columns["source"]])
-    resolutions, rows = (np.array(layer.columns[key], float) for key in ("resolution_m", "row"))
+    resolutions, rows = (np.array([*layer.columns[key]], float) for key in ("resolution_m", "row"))
     keys = np.c_[resolutions, sources, rows][tiles.positions]
     numbers = np.flatnonzero(np.isfinite(keys).all(1) & ~tiles.regions.astype(bool))
     numbers = numbers[np.lexsort((keys[numbers, 1], keys[numbers, 0]))]

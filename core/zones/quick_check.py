@@ -110,10 +110,12 @@ class QuickCheck:
         if not (result := self.result):
             return f"No tile has been judged for “{self.subject.label}” yet."
         share, tiles, judged = result
+        bare = 1 - self._overlay.together.areas_m2.sum() / self._overlay.areas_m2[-1]
+        caveat = f" The {percent(bare)} that has no tiles counts as without." * bool(bare >= 0.005)
         return (
             f"By a random sample of {judged:,}, tiles with “{self.subject.label}” cover "
             f"{percent(share.value)} of the ground (95% interval {interval(share, percent)}), and "
-            f"number {tile_count(tiles.value)} ({interval(tiles, tile_count)})."
+            f"number {tile_count(tiles.value)} ({interval(tiles, tile_count)}).{caveat}"
         )
 
     def _tiles(self, indexes: np.ndarray) -> list[DrawnTile]:

@@ -22,7 +22,8 @@ def percent(share: float) -> str:
     """Write a share, with a decimal where it is near none or all."""
     if 0 < round(share, 6) < 0.0005:
         return "<0.1%"
-    return f"{share:.1%}" if 0 < round(min(share, 1 - share), 6) < 0.0995 else f"{share:.0%}"
+    is_near = 0 < round(share, 6) < 0.0995 or 0.99 < share < 0.9995
+    return f"{share:.1%}" if is_near else f"{share:.0%}"
 
 
 def tile_count(count: float) -> str:

@@ -16,6 +16,7 @@ from tilescribe.core.errors import StoreError
 from tilescribe.core.export.batch import Framing
 from tilescribe.core.export.page import Figures
 from tilescribe.core.geometry import Polygon
+from tilescribe.core.jobs.compare import compare
 from tilescribe.core.jobs.export import export
 from tilescribe.core.jobs.select import select
 from tilescribe.core.layer.record import Record
@@ -196,6 +197,22 @@ def test_another_job_can_word_the_report(backend, write, store, tmp_path):
     page = export(backend, hits, tmp_path / "a.html", framing=framing).path.read_text("utf-8")
     for part in ("<h1>Pools<", ">Where?<", ">Here.<", "<td>&lt;3<", "<dd>Marked &amp; kept.<"):
         assert part in page
+
+
+def test_a_report_of_change_shows_both_dates(backend, caption, write, store, raster, tmp_path):
+    dates = []
+    for seed in range(2):
+        store.path = tmp_path / f"{seed}.gpkg"
+        caption(
+            write_raster(tmp_path / f"202{seed}.tif", ground(seed=seed)), captioner=FakeTagger()
+        )
+        dates.append(backend.open_layer(store.path))
+    store.path = tmp_path / "change.gpkg"
+    compare(backend, *dates, store.path)
+    page = write("out.html").path.read_text("utf-8")
+    assert "What changed between 2020.tif and 2021.tif?" in page
+    assert page.count('class="pair"><img') == 4
+    assert tmp_path.name.encode() not in write("out.gpkg").path.read_bytes()
 
 
 def test_tiles_across_180_degrees_stay_narrow(caption, write, tmp_path):

@@ -7,7 +7,9 @@ from tilescribe.core.jobs.check import check
 from tilescribe.core.jobs.export import export
 from tilescribe.core.jobs.select import select
 from tilescribe.core.jobs.summarize import summarize
+from tilescribe.core.layer import large_table
 from tilescribe.core.layer.selection import Selection
+from tilescribe.core.layer.tile_layer import TileLayer
 from tilescribe.core.zones.quick_check import parse_answers
 from tilescribe.core.zones.sampling import NO, UNJUDGED, YES
 from zoned import box, zones
@@ -32,7 +34,9 @@ def run(backend, store, scene):
 
 @pytest.fixture
 def sums(backend, store):
-    return lambda *more: summarize(backend, backend.open_layer(store.path), *more)
+    return lambda *more, **options: summarize(
+        backend, backend.open_layer(store.path), *more, **options
+    )
 
 
 def truth(quick):
@@ -67,7 +71,9 @@ def test_judging_corrects_the_model_in_each_zone(run, sums, tmp_path):
     assert [east[f"checked_tag_houses_{end}"] for end in ends] == [0, 0, 0, 0, 8]
     page = summary.path.read_text("utf-8")
     assert "<td>houses</td><td>25%</td><td>25% to 25%</td>" in page
-    assert page.count("Judged yes") == 2 * 4  # As text, and for a reader who cannot see.
+    assert "<td>2. Zone 2</td><td>10.0 ha</td><td>0%</td><td>20%</td><td>0%</td>" in page
+    page = sums(HALVES, tmp_path / "b.html", subject="houses").path.read_text("utf-8")
+    assert page.count("</strong> Judged yes") == 4
 
 
 def test_verdicts_and_a_new_model_leave_the_estimate_as_it_is(run, caption, scene, store):
@@ -132,6 +138,19 @@ def test_the_sheet_is_blind_and_the_check_is_never_replaced(backend, run, store,
     check(backend, backend.open_layer(copy), "houses")
     with pytest.raises(StoreError, match="would be lost"):
         export(backend, hits, copy, overwrite=True)
+
+
+def test_a_layer_that_stays_in_its_file_gives_the_same(backend, run, store, monkeypatch, tmp_path):
+    edit(store, "UPDATE tiles SET caption = 'woods' WHERE fid = 2")
+    whole = backend.open_layer(store.path)
+    monkeypatch.setattr(large_table, "LARGE", 0)
+    large = TileLayer(store, lambda _: None)
+    assert isinstance(large.columns["caption"], large_table.Column)
+    quick = check(backend, large, "houses", size=4)
+    quick.record(truth(quick))
+    found = summarize(backend, large, HALVES, tmp_path / "a.html", subject="houses")
+    assert list(found) == list(summarize(backend, whole, HALVES))
+    assert found.total["checked_tag_houses_judged"] == 4
 
 
 def test_a_damaged_check_is_named(run, store):

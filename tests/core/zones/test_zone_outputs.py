@@ -69,11 +69,11 @@ def test_the_report_is_inert_and_names_no_folder(write, raster, tmp_path):
     page = write("a.html", subject="woods", title="<i>Ours").path.read_text("utf-8")
     assert "<h1>&lt;i&gt;Ours</h1>" in page
     assert "How much of each zone shows “trees”?" in page
-    assert "<td>1. =Süd &lt;b&gt;</td><td>9,790 m²</td><td>60%</td>" in page
+    assert "<td>1. =Süd &lt;b&gt;</td><td>9,790 m²</td><td>0.8%</td><td>60%</td>" in page
     assert "They have no interval" in page
     assert set(re.findall(r'(?:src|href)="(.{5})', page)) == {"data:"}
     raster.unlink()
     page = write("b.html", None).path.read_text("utf-8")
-    assert "<td>1. Whole layer</td><td>5.0 ha</td><td>50%</td>" in page
+    assert "<td>1. Whole layer</td><td>5.0 ha</td><td>0%</td><td>50%</td>" in page
     assert "pictures are missing" in page
     assert tmp_path.name not in page

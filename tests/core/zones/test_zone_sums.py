@@ -126,6 +126,16 @@ def test_verdicts_drawn_tiles_and_collections_count(backend, caption, raster, st
     assert south["collection_old_oaks_count"] == 1
 
 
+def test_overlapping_features_share_their_ground_and_keep_their_count(
+    backend, caption, raster, store, sums, tmp_path
+):
+    shapes = [polygons(box(0, 0, 200, 100)), polygons(ring((0, 0), (100, 0), (0, 100)))]
+    caption(raster, captioner=FakeTagger(), features=zones(*shapes))
+    whole, east = sums(zones(box(0, 0, 200, 100), box(100, 0, 200, 100)))
+    assert (whole["tile_count"], east["tile_count"]) == (2, 0.5)
+    assert sorted(shares(whole).values()) == pytest.approx([0.25, 0.75], abs=1e-5)
+
+
 def test_zones_that_cannot_be_placed_are_refused(caption, raster, sums):
     caption(raster)
     assert sums(zones(box(0, 0, 9, 9), crs=""))[0]["share_bare"] == 1

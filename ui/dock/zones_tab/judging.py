@@ -6,12 +6,12 @@ from collections.abc import Callable
 from functools import partial
 
 from qgis.core import QgsFeedback
-from qgis.PyQt.QtCore import QRect, Qt, pyqtSignal
+from qgis.PyQt.QtCore import QPoint, QRect, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QImage, QKeySequence, QPainter, QPaintEvent
 from qgis.PyQt.QtWidgets import QAction, QProgressBar, QPushButton, QVBoxLayout, QWidget
 
 from ....core.errors import TileScribeError
-from ....core.layer.pictures import Pictures
+from ....core.export.report_pictures import ReportPictures
 from ....core.zones.quick_check import MAX_SIZE, DrawnTile, QuickCheck
 from ....core.zones.sampling import NO, UNJUDGED, UNSURE, YES
 from ...backend import layer_cache
@@ -24,7 +24,7 @@ PICTURE_PX, READ_AHEAD, MORE_TILES = 448, 3, 30
 
 
 class _Picture(QWidget):
-    """An image, as large a square as fits."""
+    """An image, as large as fits."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -32,13 +32,13 @@ class _Picture(QWidget):
         self.setMinimumSize(150, 150)
 
     def paintEvent(self, _event: QPaintEvent) -> None:
-        side, painter = min(self.width(), self.height()), QPainter(self)
-        square = QRect((self.width() - side) // 2, (self.height() - side) // 2, side, side)
-        painter.fillRect(square, self.palette().mid())
         if self.image:
+            size = self.image.size().scaled(self.size(), Qt.AspectRatioMode.KeepAspectRatio)
+            frame, painter = QRect(QPoint(), size), QPainter(self)
+            frame.moveCenter(self.rect().center())
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-            painter.drawImage(square, self.image)
-        painter.end()
+            painter.drawImage(frame, self.image)
+            painter.end()
 
 
 class Judging(QWidget):
@@ -56,9 +56,9 @@ class Judging(QWidget):
         self.yes = self._command(tr("Yes"), "Y", partial(self._answer, YES))
         self.no = self._command(tr("No"), "N", partial(self._answer, NO))
         self.unsure = self._command(tr("Unsure"), "U", partial(self._answer, UNSURE))
-        self.undo = self._command(tr("Undo"), "Backspace", self._undo)
-        self.more = button(tr("Judge {count} more").format(count=MORE_TILES), self._judge_more)
-        self.back = button(tr("Back to the figures"), self.finished.emit)
+        self.undo = self._command(tr("Undo"), "Z", self._undo)
+        self.more = button(tr("{count} more").format(count=MORE_TILES), self._judge_more)
+        self.back = button(tr("Close"), self.finished.emit)
         font = self.question.font()
         font.setBold(True)
         self.question.setFont(font)
@@ -76,8 +76,7 @@ class Judging(QWidget):
         backend, layer = QgisBackend(), check.layer
         self.check, self._images = check, {}
         rasters = backend.find_rasters(layer.settings.sources)
-        self._pictures = Pictures(layer, backend.open_source, rasters)
-        self.question.show_text(check.subject.question)
+        self._pictures = ReportPictures(layer, backend, rasters, [])
         self._show_next()
 
     def _command(self, label: str, key: str, command: Callable[[], None]) -> QPushButton:
@@ -117,17 +116,17 @@ class Judging(QWidget):
         shown = self._images.get(waiting[0].label) if waiting else None
         self.picture.image = shown if isinstance(shown, QImage) else None
         self.picture.update()
+        for answer in (self.yes, self.no, self.unsure):
+            answer.setVisible(bool(waiting))
         self.yes.setEnabled(self.picture.image is not None)
         self.no.setEnabled(self.picture.image is not None)
         self.unsure.setEnabled(shown is not None)
         self.undo.setEnabled(judged > 0)
-        self.more.setVisible(not (waiting or self.check.is_exhausted))
+        self.more.setVisible(not (waiting or self.check.is_exhausted) and judged < MAX_SIZE)
         self.progress.setRange(0, judged + len(waiting))
         self.progress.setValue(judged)
-        if isinstance(shown, str):
-            self.status.show_error(shown)
-        else:
-            self.status.show_text("" if waiting else str(self.check))
+        self.question.show_text(self.check.subject.question if waiting else str(self.check))
+        self.status.show_error(shown if isinstance(shown, str) else "")
         self._read([tile for tile in waiting[:READ_AHEAD] if tile.label not in self._images])
 
     def _read(self, tiles: list[DrawnTile]) -> None:
@@ -138,7 +137,7 @@ class Judging(QWidget):
 
         def work(_feedback: QgsFeedback, _say: Say) -> None:
             try:
-                images[label] = to_image(pictures.thumbnail(hit.record, PICTURE_PX))
+                images[label] = to_image(pictures.pixels(hit.record, PICTURE_PX))
             except Exception as error:  # Without an entry, it would be asked for again and again.
                 images[label] = explain(error)
 
