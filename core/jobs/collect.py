@@ -18,9 +18,9 @@ from ..layer.collection import (
     NOWHERE,
     Collection,
     Mark,
-    changing_collections,
     place,
     read_collections,
+    write_collections,
 )
 from ..layer.hits import Hit, Hits
 from ..layer.replacement import Destination
@@ -108,7 +108,7 @@ def save(
     with _changing(backend, layer) as collections:
         earlier = _named(collections, name)
         old = earlier or Collection(name)
-        query = old.query or taken.query if changes.query is None else changes.query.strip()
+        query = old.query or taken.query if changes.query is None else _plain(changes.query)
         marks = _merged(layer, old.marks, taken.marks, [*yes, *no], unmark)
         is_starting = not earlier or changes.query is not None
         if is_starting and not (query or any(mark.is_yes for mark in marks)):
@@ -204,9 +204,15 @@ def read_prior(
     return Prior.of_ranking(scores)
 
 
+def _plain(text: str) -> str:
+    text = " ".join(unicodedata.normalize("NFC", text).split())
+    if {"Cc", "Cs"} & {*map(unicodedata.category, text)}:
+        raise QueryError(f"{text[:MAX_NAME]!a} holds a character that is not text. Type it again.")
+    return text
+
+
 def _tidy(name: str) -> str:
-    name = " ".join(unicodedata.normalize("NFC", name).split())
-    if not 0 < len(name) <= MAX_NAME:
+    if not 0 < len(name := _plain(name)) <= MAX_NAME:
         raise QueryError(f"A collection's name has 1 to {MAX_NAME} characters. Give such a name.")
     return name
 
@@ -226,10 +232,11 @@ def _require(collections: Sequence[Collection], name: str, layer: TileLayer) -> 
 
 @contextmanager
 def _changing(backend: Backend, layer: TileLayer) -> Iterator[list[Collection]]:
-    """Keep out a job that might replace the file, and with it what is saved now."""
-    destination = Destination(layer.path, False, backend.open_store)
-    with destination.claiming(), changing_collections(layer) as collections:
+    """Yield the collections, and save what is done to that list. No other job comes between."""
+    with Destination(layer.path, False, backend.open_store).claiming():
+        collections = read_collections(layer)
         yield collections
+        write_collections(layer, collections)
 
 
 def _marks(

@@ -6,7 +6,6 @@ import json
 import math
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -100,14 +99,11 @@ def count_unplaced(store: Store) -> int:
     return int((place(marks, TileLayer(store, lambda _: None)) == NOWHERE).sum())
 
 
-@contextmanager
-def changing_collections(layer: TileLayer) -> Iterator[list[Collection]]:
-    """Yield a layer's collections, and save what is done to that list, in one transaction."""
+def write_collections(layer: TileLayer, collections: Sequence[Collection]) -> None:
+    """Put `collections` in the place of all that a layer's file holds. Raises `StoreError`."""
+    text = _to_json(collections) if collections else ""
     with geopackage.writing(layer.path, WAIT_SECONDS, _cannot_save) as file:
-        key, table = geopackage.COLLECTIONS_KEY, _table(layer, file)
-        collections = _parse(file.metadata(key, table), layer.path)
-        yield collections
-        file.set_metadata(_to_json(collections) if collections else "", key, table)
+        file.set_metadata(text, geopackage.COLLECTIONS_KEY, _table(layer, file))
 
 
 def _with_same_bounds(marks: Sequence[Mark], bounds: np.ndarray) -> Iterator[tuple[int, int]]:

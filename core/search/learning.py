@@ -17,7 +17,8 @@ SAMPLE = 2048  # So many tiles stand for a larger layer, where a sum or a covari
 LEAST_CHANCE, MOST_CHANCE = 2e-4, 0.998  # What a stored chance of 0 or 1 is taken for.
 COMMONEST = 0.3  # The largest share of a layer that a thing is expected in.
 # The priors' standard deviations, in log odds, and the rest were chosen on the `tune` tiles.
-EMBEDDING_SD, SLOPE_SD, CALIBRATED_SHIFT_SD, SHIFT_SD, ELSEWHERE_SD = 2.8, 0.1, 0.5, 1.5, 2.0
+EMBEDDING_SD, SHIFT_SD, SLOPE_SD, ELSEWHERE_SD = 2.8, 1.5, 0.1, 2.0
+CALIBRATED_EMBEDDING_SD, CALIBRATED_SHIFT_SD = 1.7, 0.5  # Less is left to learn.
 RANK_OFFSET = -0.8
 RIDGE = 0.002  # Added to the embeddings' variances, so that noise is not magnified.
 MISFIT_SD = 0.3  # In the log of a count, for all that the model leaves out.
@@ -72,6 +73,7 @@ class Learner:
         self.prior, self._embeddings = prior, embeddings
         sample = np.arange(0, len(prior.log_odds), len(prior.log_odds) // SAMPLE + 1)
         self._centre, self._projection = _whitening(embeddings[sample])
+        self._projection *= CALIBRATED_EMBEDDING_SD if prior.is_calibrated else EMBEDDING_SD
         self._mean_odds = prior.log_odds.sum() / max(1, len(prior.log_odds))
         foreign, foreign_odds = self._foreign(examples.elsewhere, sample)
         weights, self._precision = _fit(
@@ -128,7 +130,7 @@ def _whitening(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     centre = rows.sum(0, dtype=float) / max(1, len(rows))
     variances, axes = np.linalg.eigh((rows - centre).T @ (rows - centre) / max(1, len(rows)))
     scales = (variances + RIDGE) ** -0.25
-    return centre, axes * scales * EMBEDDING_SD / math.sqrt(max(1, variances @ scales**2))
+    return centre, axes * scales / math.sqrt(max(1, variances @ scales**2))
 
 
 def _fit(

@@ -12,7 +12,7 @@ from tilescribe.core.geometry import Area, Bounds, Polygon
 from tilescribe.core.jobs import collect as job
 from tilescribe.core.jobs.export import export
 from tilescribe.core.jobs.select import select
-from tilescribe.core.layer import geopackage
+from tilescribe.core.layer import geopackage, large_table
 from tilescribe.core.layer.claim import claim
 from tilescribe.core.layer.collection import read_collections
 from tilescribe.core.layer.record import Record
@@ -93,6 +93,12 @@ def test_an_example_finds_what_no_word_names(caption, strip, collect):
     assert "Probably none is left" in str(collect(no=[0, 1, 3, 4, 5, 6, 7, 8]))
 
 
+def test_a_layer_that_stays_in_its_file_is_collected(caption, strip, collect, monkeypatch):
+    caption(strip, captioner=ThreeKinds())
+    monkeypatch.setattr(large_table, "LARGE", 2)
+    assert cols(collect(query="river", yes=[1], no=[0], top=2).offered) == [4, 7]
+
+
 def test_an_area_limits_what_is_offered_and_counted(backend, store, caption, strip, collect):
     caption(strip, captioner=ThreeKinds())
     tile = all_tiles(backend, store)[4].record.bounds
@@ -122,6 +128,7 @@ def test_bad_input_saves_nothing(backend, store, caption, strip, collect):
         ("a", job.Changes(yes=[first], no=[first]), "two marks"),
         ("a", job.Changes("?!", yes=[first]), "no word"),
         ("a", job.Changes(source=layer), "no collection called a"),
+        ("a\udcff", job.Changes("river"), "not text"),
         (" ", job.Changes("river"), "1 to 100 characters"),
         ("a" * 101, job.Changes("river"), "1 to 100 characters"),
     ):
