@@ -18,9 +18,10 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QDate, QDateTime, QMetaType, Qt, QTime
 
+from ...core.files import stamp_of
 from ...core.layer.store import Table, missing_field
 from ..coordinates import crs_wkt
-from ..project.layers import address_of, require_file, table_of
+from ..project.layers import address_of, file_of, require_file, table_of
 from .store import OgrStore, footprint_of
 
 _PYTHON_TYPES = {
@@ -30,7 +31,6 @@ _PYTHON_TYPES = {
     int(QMetaType.Type.Double): float,
     int(QMetaType.Type.QByteArray): bytes,
 }
-_STORED = (QgsFields.FieldOrigin.OriginProvider, QgsFields.FieldOrigin.OriginEdit)
 
 
 class MapStore(OgrStore):
@@ -44,19 +44,21 @@ class MapStore(OgrStore):
         own_crs = first.dataProvider().crs()  # QGIS lends the project's CRS to a layer with none.
         is_corrected = own_crs.isValid() and first.crs().isValid() and first.crs() != own_crs
         self._crs_wkt = crs_wkt(first.crs()) if is_corrected else ""
-        differs = first.isModified() or all(layer.subsetString() for layer in layers)
+        derived = _derived_fields(first)
+        differs = derived or first.isModified() or all(layer.subsetString() for layer in layers)
         shown = layers if differs else ()
         self._sources = [QgsVectorLayerFeatureSource(layer) for layer in shown]
-        self._fields = _stored_fields(first)
+        self._fields = _shown_fields(first)
         # All that sets it apart from its file, by which the cache knows it again.
         self.changes: list[object] = [*filter(None, [self._crs_wkt]), *map(_changes, shown)]
+        self.changes += derived
 
     def crs_wkt(self) -> str:
         """Return the CRS that the user has assigned, or else the file's."""
         return self._crs_wkt or super().crs_wkt()
 
     def fields(self) -> dict[str, type]:
-        """Return the type of each field, those not yet saved too."""
+        """Return the type of each field, those that are unsaved, joined or virtual too."""
         return self._fields if self._sources else super().fields()
 
     def read(self, fields: Sequence[str]) -> Table:
@@ -105,14 +107,30 @@ def to_python(value: Any, kind: type) -> Any:
     return kind(value)
 
 
-def _stored_fields(layer: QgsVectorLayer) -> dict[str, type]:
-    """Leave out the feature's id, and the fields that a join or an expression fills."""
+def _shown_fields(layer: QgsVectorLayer) -> dict[str, type]:
+    """Leave out the feature's id, and what QGIS keeps for itself, such as the places of labels."""
     fields, keys = layer.fields(), layer.primaryKeyAttributes()
     return {
         field.name(): _PYTHON_TYPES.get(int(field.type()), str)
         for number, field in enumerate(fields)
-        if number not in keys and fields.fieldOrigin(number) in _STORED
+        if number not in keys and not layer.isAuxiliaryField(number)[0]
     }
+
+
+def _derived_fields(layer: QgsVectorLayer) -> list[object]:
+    """List what the joined and virtual fields take their values from."""
+    fields = layer.fields()
+    origins: list[object] = [
+        layer.expressionField(number)
+        for number in range(len(fields))
+        if fields.fieldOrigin(number) == QgsFields.FieldOrigin.OriginExpression
+    ]
+    for join in layer.vectorJoins():
+        if (table := join.joinLayer()) is not None and table is not layer.auxiliaryLayer():
+            file = file_of(table)
+            saved = stamp_of(file) if file else [row.attributes() for row in table.getFeatures()]
+            origins += [join.joinFieldName(), join.targetFieldName(), saved, _changes(table)]
+    return origins
 
 
 def _changes(layer: QgsVectorLayer) -> list[object]:

@@ -13,14 +13,16 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsExpression,
     QgsFeature,
+    QgsField,
     QgsGeometry,
     QgsProcessingException,
     QgsProject,
     QgsRasterLayer,
     QgsRectangle,
     QgsVectorLayer,
+    QgsVectorLayerJoinInfo,
 )
-from qgis.PyQt.QtCore import QDate
+from qgis.PyQt.QtCore import QDate, QVariant
 from tilescribe.core.errors import StoreError
 from tilescribe.ui.project.layers import show_tiles
 
@@ -56,6 +58,24 @@ def shown_themes(layer):
         context.setFeature(tile) or expression.evaluate(context) or None
         for tile in layer.getFeatures()
     ]
+
+
+def test_joined_and_virtual_fields_are_exported(tiles, exported):
+    owners = QgsVectorLayer("None?field=caption:string&field=name:string", "owner", "memory")
+    (owner := QgsFeature(owners.fields())).setAttributes(["a river", "Ann"])
+    QgsProject.instance().addMapLayer(owners).dataProvider().addFeatures([owner])
+    join = QgsVectorLayerJoinInfo()
+    join.setJoinLayer(owners)
+    join.setJoinFieldName("caption")
+    join.setTargetFieldName("caption")
+    tiles.addJoin(join)
+    tiles.addExpressionField('"col" + 10', QgsField("zone", QVariant.Int))
+    assert [(row["owner_name"], row["zone"]) for row in exported(tiles)[:2]] == [
+        ("Ann", "10"),
+        ("", "11"),
+    ]
+    owners.dataProvider().changeAttributeValues({1: {1: "Bo"}})
+    assert exported(tiles)[0]["owner_name"] == "Bo"
 
 
 def test_a_filter_holds_in_every_front_end(tiles, store, dock, process, exported):
