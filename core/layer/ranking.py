@@ -17,8 +17,9 @@ MANY = 50_000
 
 def rank(hits: Hits, cut: float, top: int | None) -> Hits:
     """Score `hits` by their conditions. Keep the matches, or else the `top` best."""
+    top = top or (None if cut else len(hits))  # A cut of 0 asks for every tile.
     evidence, closeness, allowed = _score(hits)
-    matched = allowed & (evidence >= cut)
+    matched = allowed & (evidence >= cut) & (evidence > 0)
     scores = np.where(matched, evidence, closeness)
     hits = replace(hits, scores=scores.clip(0, 1), matched=matched)
     kept = _best(scores, matched, top)

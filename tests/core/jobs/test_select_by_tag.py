@@ -79,6 +79,7 @@ def test_a_word_that_is_no_tag_only_ranks_the_closest(backend, layer, store):
     assert (hits.closest[0].caption, hits.closest[0].is_match) == (FLATS, False)
     (best,) = select(backend, [layer], Selection("dragon", top=1))
     assert (best.caption, best.is_match, best.score < 0.5) == (FLATS, False, True)
+    assert select(backend, [layer], Selection("dragon", cut=0))[0] == best
     assert best.why == 'ranked by the meaning of "dragon"'
 
 
