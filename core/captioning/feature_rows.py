@@ -86,7 +86,7 @@ class FeatureRows:
             source=sheet and sheet.source.info.name,
             resolution_m=feature.resolution_m,
             seen_share=0.0 if said.status == BLANK else said.seen_share,
-            feature_wkb=feature.own_shape and feature.own_shape.wkb,
+            feature_wkb=feature.own_shape.wkb if feature.own_shape else None,
             checksums=checksums_of(footprint, (value for _, value in values)),
             user_fields={name: value for name, value in values if name},
         )

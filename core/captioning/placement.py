@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import CrsError, RasterError
+from ..feedback import Feedback
 from ..geometry import Area, Bounds, Point
 from ..imagery.framing import Frame, Scale
 from ..imagery.mosaic import Sheet
@@ -20,7 +21,7 @@ from ..shapes import LINE, POLYGON, Shape
 from ..toolkit import Toolkit, Vectors
 
 MAX_FEATURES = 1_000_000
-MOVED_AT_ONCE = 1000
+AT_ONCE = 1000  # Features that are reprojected or framed in one go.
 READING_CELL_CHIPS = 16  # Features are read in squares so many chips wide, which a cache holds.
 
 
@@ -115,12 +116,16 @@ def place(
     scales: Sequence[Scale],
     toolkit: Toolkit,
     max_chips: int,
+    feedback: Feedback,
 ) -> Placement:
     """Frame each feature at the scale of its sheet. It stops once it has passed `max_chips`."""
-    extents, features, chip_count = _extents_of(sheets), [], 0
+    features: list[Placed] = []
+    extents, chip_count = _extents_of(sheets), 0
     whole = Bounds.around(extents)
     finest_first = np.argsort([scale.usual_m for scale in scales], kind="stable")
     for number, shape, box in zip(located.numbers.tolist(), located.shapes, padded(located.bounds)):
+        if features and len(features) % AT_ONCE == 0:
+            feedback.progress(0, len(located.shapes))  # So that the user can cancel.
         if shape is None:
             features.append(Placed(number))
             continue
@@ -224,8 +229,8 @@ def _reprojected(
             return moved_or_lost(some[:half]) + moved_or_lost(some[half:]) if half else [None]
 
     given, results = [shape for shape in shapes if shape], []
-    for start in range(0, len(given), MOVED_AT_ONCE):
-        results += moved_or_lost(given[start : start + MOVED_AT_ONCE])
+    for start in range(0, len(given), AT_ONCE):
+        results += moved_or_lost(given[start : start + AT_ONCE])
         if not any(results):
             raise CrsError(
                 "The features cannot be converted to the imagery's CRS. Check that their own CRS "

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..addresses import short_name
 from ..errors import RasterError, ReadError
+from ..feedback import Feedback
 from ..geometry import Area, Bounds, Point
 from ..imagery.framing import Scale
 from ..imagery.grid import SNAP, Grid
@@ -29,7 +30,7 @@ MAX_TILES, MAX_WEB_TILES = 10_000_000, 5_000
 MAX_OVERLAP = 0.75
 MIN_RESOLUTION_M, MAX_RESOLUTION_M = 0.001, 1e6
 MAX_RESOLUTIONS = 20
-NEIGHBOUR_PX = 512
+NEIGHBOUR_PX = 512  # A raster so near a feature may hold some of the ground that is read for it.
 SAME_SCALE = 0.005  # Another area, or another release, may measure a map unit so differently.
 
 Number = TypeVar("Number", int, float)
@@ -113,13 +114,13 @@ def make_plans(
     model: ModelInfo,
     request: Request,
     toolkit: Toolkit,
-    earlier: EarlierRun = NO_EARLIER_RUN,
+    earlier: EarlierRun,
+    feedback: Feedback,
 ) -> list[Plan]:
     """Plan a run over the rasters that the area or the features touch. Raises `RasterError`."""
     _check(request)
-    located = request.features and locate(
-        request.features, rasters[0].info.crs_wkt, request.area, toolkit
-    )
+    crs_wkt = rasters[0].info.crs_wkt
+    located = locate(request.features, crs_wkt, request.area, toolkit) if request.features else None
     tried = (_lay_out(source, model, request, earlier, located) for source in rasters)
     if not (layouts := list(filter(None, tried))):
         raise _outside(rasters, request)
@@ -142,13 +143,15 @@ def make_plans(
     notices = [*(f"Left out: {fault}" for fault in faults), *rasters.notices, *plans[0].notices]
     first = replace(plans[0], notices=notices, left_out=len(faults))
     if located:
-        first = _with_features(first, _place(located, plans, toolkit))
+        first = _with_features(first, _place(located, plans, toolkit, feedback))
         if not first.tile_count:
             raise _outside(rasters, request)
     return [first, *plans[1:]]
 
 
-def _place(located: Located, plans: Sequence[Plan], toolkit: Toolkit) -> Placement:
+def _place(
+    located: Located, plans: Sequence[Plan], toolkit: Toolkit, feedback: Feedback
+) -> Placement:
     request, model, is_web = plans[0].request, plans[0].model, not plans[0].source.info.shape
     sheets = [Sheet(plan.source, plan.rendering) for plan in plans]
     suited_m, is_fixed = (model.finest_m, model.coarsest_m), bool(request.resolutions_m)
@@ -157,7 +160,7 @@ def _place(located: Located, plans: Sequence[Plan], toolkit: Toolkit) -> Placeme
         for plan in plans
     ]
     limit = request.max_tiles or (MAX_WEB_TILES if is_web else MAX_TILES)
-    placement = place(located, sheets, scales, toolkit, limit)
+    placement = place(located, sheets, scales, toolkit, limit, feedback)
     if placement.chip_count > limit:
         raise RasterError(
             f"The features take more chips than the limit of {limit:,}. Choose fewer features or a "

@@ -58,7 +58,8 @@ def _summed(chips: Sequence[Record], tag_set: TagSet) -> Record:
     theme = max(themes, key=lambda theme: _share(chip for chip in chips if chip.theme == theme))
     of_theme = weights * [chip.theme == theme for chip in chips]
     is_eligible = of_theme >= of_theme.max() / 2  # A sliver does not speak for the whole.
-    typical = chips[np.where(is_eligible, embeddings @ (of_theme @ embeddings), -np.inf).argmax()]
+    likeness = np.where(is_eligible, embeddings @ (of_theme @ embeddings), -np.inf)
+    typical = chips[int(likeness.argmax())]
     whole = replace(
         typical,
         confidence=round(float((typical.confidence or 0) * of_theme.sum()), 3),

@@ -14,7 +14,7 @@ from .resample import resize
 # A roof without its edges is taken for bare ground. So a feature takes in the ground around it
 MIN_SIDE_M, MIN_SIDE_PX = 19, 24  # until it is as large as a square of this side,
 ROOF_MARGIN_M, MAX_ROOF_GREEN = 3, 0.05  # and this margin if no more of it than this is green.
-GREEN_EXCESS = 6  # By which that band passes the others.
+GREEN_OVER_BLUE = 1.1  # In plants, even in shade, but not in a grey roof with a cast.
 MIN_SEEN_PX = 100  # Less of a feature than this gives the model nothing to go by.
 MAX_REFLECTIONS, SMOOTHING_PX = 30, 6
 
@@ -50,7 +50,7 @@ def read_feature(
 def _with_margin(inside: np.ndarray, rgb: np.ndarray, resolution_m: float) -> np.ndarray:
     """Add to a feature's pixels those that it takes to recognise a building."""
     red, green, blue = rgb[:, inside]
-    may_be_roof = (green - np.maximum(red, blue) > GREEN_EXCESS).mean() <= MAX_ROOF_GREEN
+    may_be_roof = ((green > red) & (green > GREEN_OVER_BLUE * blue)).mean() <= MAX_ROOF_GREEN
     min_share = min(1, max(MIN_SIDE_M / resolution_m, MIN_SIDE_PX) ** 2 / inside.size)
     if inside.all() or not (may_be_roof or inside.mean() < min_share):
         return inside
@@ -76,12 +76,12 @@ def _reflected(pixels: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """Reflect each pixel that is not `kept` in the nearest outline, until it lands inside."""
     if kept.all():
         return pixels
-    nearest, places = _nearest(kept), np.indices(kept.shape)
+    nearest, own = _nearest(kept), np.indices(kept.shape)
     # The steps of a slanted outline would shatter the reflection, so the jumps are smoothed.
     coarse = -(-kept.shape[0] // SMOOTHING_PX), -(-kept.shape[1] // SMOOTHING_PX)
-    jumps = resize(resize(2 * (nearest - places).astype(np.float32), coarse), kept.shape)
+    jumps = resize(resize(2 * (nearest - own).astype(np.float32), coarse), kept.shape)
     jumps, last = jumps.round().astype(int), np.subtract(kept.shape, 1)[:, None]
-    places, outside = places.reshape(2, -1), np.flatnonzero(~kept)
+    places, outside = own.reshape(2, -1), np.flatnonzero(~kept)
     for _ in range(MAX_REFLECTIONS):
         rows, cols = before = places[:, outside]
         rows, cols = places[:, outside] = (before + jumps[:, rows, cols]).clip(0, last)

@@ -40,7 +40,9 @@ class CaptionRun:
     request: Request = field(default_factory=Request)
     hardware: Hardware = field(default_factory=Hardware)
 
-    def plan(self, backend: Backend, earlier: EarlierRun = NO_EARLIER_RUN) -> list[Plan]:
+    def plan(
+        self, backend: Backend, earlier: EarlierRun = NO_EARLIER_RUN, feedback: Feedback = SILENT
+    ) -> list[Plan]:
         """Open the rasters and lay a grid or the features over them. Raises `RasterError`."""
         resumed = earlier.sources if earlier.is_resumed else ()
         sources = open_rasters(self.rasters, backend.open_source, backend.toolkit, resumed)
@@ -48,7 +50,7 @@ class CaptionRun:
         if request.area:
             area = request.area.in_crs(sources[0].info.crs_wkt, backend.toolkit.reproject)
             request = replace(request, area=area)
-        return make_plans(sources, self.model.info, request, backend.toolkit, earlier)
+        return make_plans(sources, self.model.info, request, backend.toolkit, earlier, feedback)
 
 
 def caption(
@@ -61,7 +63,7 @@ def caption(
 ) -> CaptionSummary:
     """Caption a run's tiles into the GeoPackage `output`, and show `on_records` each block."""
     saved = SavedSettings(backend.open_store(Path(os.path.realpath(output))))
-    plans = run.plan(backend, _earlier_run(saved, if_exists))
+    plans = run.plan(backend, _earlier_run(saved, if_exists), feedback)
     inputs: list[str | Path] = [plan.source.info.address for plan in plans]
     if (features := run.request.features) and features.path:
         inputs.append(features.path)
@@ -92,9 +94,11 @@ def caption(
     return summary
 
 
-def preview(backend: Backend, run: CaptionRun, count: int) -> tuple[Plan, list[np.ndarray]]:
+def preview(
+    backend: Backend, run: CaptionRun, count: int, feedback: Feedback = SILENT
+) -> tuple[Plan, list[np.ndarray]]:
     """Return the first raster's plan, and up to `count` of its chips, from each grid in turn."""
-    plan, tries = run.plan(backend)[0], 3 * count  # Some tiles may be blank.
+    plan, tries = run.plan(backend, feedback=feedback)[0], 3 * count  # Some tiles may be blank.
     if plan.placement:
         return plan, _feature_chips(plan.placement, count)
     samples = [(grid, grid.sample(tries)) for grid in plan.grids]

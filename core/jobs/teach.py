@@ -11,31 +11,14 @@ import numpy as np
 
 from ..backend import Backend
 from ..errors import TrainingError
-from ..export.batch import ExportBatch, Framing
-from ..export.training_data import write_rsicd
 from ..feedback import SILENT, Feedback
-from ..geometry import Bounds
-from ..imagery.image import MaskedImage
-from ..imagery.infill import isolate
 from ..layer.hits import Hits
 from ..layer.pictures import Pictures, Whereabouts
-from ..layer.record import Record
 from ..layer.reviews import BACKGROUND_TILES
 from ..layer.settings import check_one_date
-from .export import export, layer_to_export
+from .export import export
 
 Result = TypeVar("Result")
-
-
-class _IsolatedFeatures(Pictures):
-    """Fills a feature's chip as its run did. An export leaves the neighbours transparent."""
-
-    def chip(self, tile: Record) -> tuple[Bounds, MaskedImage]:
-        bounds, image = super().chip(tile)
-        if not image.valid.any():
-            return bounds, image
-        rgb = isolate(image).transpose(2, 0, 1).astype(np.float32)
-        return bounds, MaskedImage(rgb, np.ones_like(image.valid))
 
 
 def teach(
@@ -64,14 +47,23 @@ def teach(
     background = np.random.default_rng(0).permutation(unreviewed)[:BACKGROUND_TILES].tolist()
     chosen = hits.take(np.sort(reviewed + background))
     with TemporaryDirectory() as folder:
-        path, layer = Path(folder, "chips.json"), layer_to_export(chosen)
-        if layer.settings.features:
-            pictures = _IsolatedFeatures(layer, backend.open_source, rasters)
-            batch = ExportBatch(layer, chosen, pictures, backend.toolkit, feedback, Framing())
-            write_rsicd(batch, path)
-        else:
-            export(backend, chosen, path, rasters=rasters, feedback=feedback)
-        return train(path)
+        chips = export(
+            backend, chosen, Path(folder, "chips.json"), rasters=rasters, feedback=feedback
+        )
+        if chosen[0].layer.settings.features:
+            _fill_as_captioned(backend, chosen, Path(folder), rasters)
+        return train(chips.path)
+
+
+def _fill_as_captioned(
+    backend: Backend, hits: Hits, folder: Path, rasters: Whereabouts | None
+) -> None:
+    """Give features' chips the fill that their run did. An export leaves the neighbours clear."""
+    pictures = Pictures(hits[0].layer, backend.open_source, rasters)
+    files = {file.name: file for file in folder.rglob("*.png")}
+    for hit in hits:
+        if file := files.get(f"tile_{hit.fid}.png"):
+            file.write_bytes(backend.toolkit.encode(pictures.model_input(hit.record)[1], "PNG"))
 
 
 def _teachable(backend: Backend, hits: Hits, feedback: Feedback) -> Hits:

@@ -17,6 +17,7 @@ from made import (
     ground,
     write_raster,
 )
+from tilescribe.core.captioning import placement
 from tilescribe.core.captioning.output import IfExists
 from tilescribe.core.captioning.plan import Request
 from tilescribe.core.errors import Cancelled, CrsError, RasterError, ReadError, StoreError
@@ -152,6 +153,21 @@ def test_features_in_another_crs_give_the_same_rows(backend, caption, store, ras
     assert np.array_equal(caption(raster, features=moved).chips[0], first.chips[0])
     assert np.allclose(column(store, "bounds")[:2], bounds, atol=1e-4, rtol=0)
     assert by_name(store, "review") == {"a": None, "b": "corrected", "c": None}
+
+
+def test_a_points_footprint_is_square_on_the_ground_in_degrees(caption, store, tmp_path):
+    north = write_raster(tmp_path / "60N.tif", ground(), WGS84, (10, 5e-6, 0, 60, 0, -5e-6))
+    caption(north, features=features(WGS84, mast=Shape(POINT, [[np.array([[10.001, 59.999]])]])))
+    (bounds,) = column(store, "bounds")
+    assert bounds.width / bounds.height == pytest.approx(2, rel=0.01)
+    assert column(store, "seen_share") == [1]
+
+
+def test_framing_many_features_can_be_cancelled(caption, store, raster, monkeypatch):
+    monkeypatch.setattr(placement, "AT_ONCE", 1)
+    with pytest.raises(Cancelled):
+        caption(raster, features=features(a=UPPER, b=LOWER), feedback=Recorder(0))
+    assert not store.path.exists()
 
 
 def test_every_feature_has_a_row_whatever_its_geometry(caption, store, raster):

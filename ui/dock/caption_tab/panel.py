@@ -152,8 +152,8 @@ class CaptionPanel(QWidget):
         backend = QgisBackend()
 
         def work(feedback: QgsFeedback, say: Say) -> object:
-            backend.report_to(feedback, say)
-            return preview(backend, _with_features(run, read_features, feedback), CHIPS)
+            report = backend.report_to(feedback, say)
+            return preview(backend, _with_features(run, read_features, feedback), CHIPS, report)
 
         task = self._tasks.replace("preview", work)
         task.succeeded.connect(self.preview.show_plan)
