@@ -107,7 +107,9 @@ def _densified(shapes: Sequence[Shape | None], width: float) -> list[Shape | Non
     def dense(ring: np.ndarray) -> np.ndarray:
         counts = np.ceil(np.hypot(*np.diff(ring, axis=0).T) / step).clip(1)
         corners = np.r_[0, counts.cumsum()]
-        return np.c_[tuple(np.interp(np.arange(corners[-1] + 1), corners, xs) for xs in ring.T)]
+        return np.column_stack(
+            [np.interp(np.arange(corners[-1] + 1), corners, xs) for xs in ring.T]
+        )
 
     return [
         shape and Shape(POLYGON, [[*map(dense, part)] for part in shape.parts], is_multi=True)

@@ -137,8 +137,7 @@ class Pieces:
 
 
 def _overlap(boxes: np.ndarray, bounds: Bounds) -> np.ndarray:
-    flags: np.ndarray = ((boxes[:, :2] < bounds[2:]) & (boxes[:, 2:] > bounds[:2])).all(1)
-    return flags
+    return np.asarray(((boxes[:, :2] < bounds[2:]) & (boxes[:, 2:] > bounds[:2])).all(1))
 
 
 def _runs(boxes: np.ndarray) -> list[Bounds]:

@@ -168,7 +168,7 @@ class Summary:
         for number, (subject, results) in enumerate(self.checked.items(), 1):
             table = np.array([[*r.share, *r.tiles] if r else [np.nan] * 6 for r in results])
             judged = [result.judged if result else 0 for result in results]
-            figures = [*(_rounded(values, 6) for values in table.T), judged]
+            figures: list[Sequence[Value]] = [*(_rounded(values, 6) for values in table.T), judged]
             for (end, short), values in zip(_CHECK_FIELDS.items(), figures):
                 name = f"checked_{subject.kind}_{words[subject]}_{end}"
                 columns.append(Column(name, f"q{number}_{short}", values, type(values[-1])))
