@@ -52,7 +52,11 @@ def read_layer(path: Path, name: str) -> Vectors:
         except UnicodeDecodeError:
             read = raw.read(alias, name, "cp1252", **options, **_options(path))
         key = read_info(alias, name, read[0]["encoding"])["fid_column"]
-    about, fids, wkbs, arrays = read
+        about, fids, wkbs, arrays = read
+        arrays = [
+            _exact(alias, name, field, fids) if _is_rounded(array, dtype) else array
+            for field, dtype, array in zip(about["fields"], about["dtypes"], arrays)
+        ]
     names = about["fields"].tolist()
     kinds = [
         bool if dtype == "bool" else _KINDS.get(ogr_type, str)
@@ -72,6 +76,20 @@ def read_layer(path: Path, name: str) -> Vectors:
     crs = about["crs"]
     crs_wkt = CRS.from_user_input(crs).to_wkt() if crs and not is_undefined(crs) else ""
     return Vectors(crs_wkt, dict(zip(names, kinds)), features, path, name, fids.tolist())
+
+
+def _is_rounded(array: np.ndarray, declared: str) -> bool:
+    """Tell whether a null has made floats of integers that are too long for them."""
+    return declared == "int64" and array.dtype.kind == "f" and bool((abs(array) >= 2**53).any())
+
+
+def _exact(path: Path, name: str, field: str, fids: np.ndarray) -> np.ndarray:
+    """Read a field of integers again, without its nulls."""
+    where = '"{}" IS NOT NULL'.format(field.replace('"', '""'))
+    options = {"columns": [field], "where": where, "read_geometry": False, "return_fids": True}
+    _, filled, _, (numbers,) = raw.read(path, name, **options, **_options(path))
+    by_fid = dict(zip(filled.tolist(), numbers.tolist()))
+    return np.array([*map(by_fid.get, fids.tolist())], dtype=object)
 
 
 def _options(path: Path) -> dict[str, str]:

@@ -150,3 +150,12 @@ def test_regions_are_mended_joined_and_cut(backend):
     assert region.without(region).area == 0
     point = Shape("Point", [[np.ones((1, 2))]])
     assert backend.toolkit.buffer(point, 2).bounds == pytest.approx((-1, -1, 3, 3))
+
+
+def test_long_integers_beside_a_null_stay_exact(backend, tmp_path):
+    numbers, point = [None, 2**60 + 1], {"type": "Point", "coordinates": [1, 1]}
+    features = [{"type": "Feature", "geometry": point, "properties": {"h 3": n}} for n in numbers]
+    path = tmp_path / "cells.geojson"
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    read = backend.toolkit.read_vectors(path, "cells")
+    assert [values["h 3"] for _, values in read.features] == numbers

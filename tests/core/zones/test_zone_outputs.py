@@ -6,11 +6,14 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from made import FakeTagger, edit
+from made import FakeTagger, edit, ground, write_raster
 from tilescribe.core.errors import StoreError
+from tilescribe.core.jobs.export import export
+from tilescribe.core.jobs.select import select
 from tilescribe.core.jobs.summarize import summarize
+from tilescribe.core.layer.selection import Selection
 from tilescribe.core.vector_files import read_vectors
-from zoned import box, in_degrees, polygons
+from zoned import box, in_degrees, polygons, zones
 
 NAMES = ["=Süd <b>", "Nord"]
 
@@ -77,3 +80,23 @@ def test_the_report_is_inert_and_names_no_folder(write, raster, tmp_path):
     assert "<td>1. Whole layer</td><td>5.0 ha</td><td>0%</td><td>50%</td>" in page
     assert "pictures are missing" in page
     assert tmp_path.name not in page
+
+
+def test_reports_of_nothing_say_so(backend, write, store, tmp_path):
+    far = zones(box(9000, 0, 9100, 100))
+    for subject in (None, "trees"):
+        page = write("a.html", far, subject=subject, overwrite=True).path.read_text("utf-8")
+        assert "No zone lies on captioned ground" in page
+    hits = select(backend, [backend.open_layer(store.path)], Selection("river houses", top=1))
+    page = export(backend, hits, tmp_path / "b.html").path.read_text("utf-8")
+    assert "0 of 4 tiles match" in page
+    edit(store, "UPDATE tiles SET caption = NULL, model_caption = NULL, status = 'failed'")
+    assert write("a.csv", None)[0]["share_no_caption"] == 1
+
+
+def test_a_layer_with_no_crs_is_measured_in_its_own_units(caption, write, tmp_path):
+    caption(write_raster(tmp_path / "plain.tif", ground(), crs=None))
+    assert write("a.gpkg", None)[0]["area_m2"] == 224**2
+    assert "(assumed)" in write("a.html", None).path.read_text("utf-8")
+    with pytest.raises(StoreError, match="has no CRS"):
+        write("a.geojson", None)
