@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 from qgis.PyQt.QtCore import QObject, Qt, QTimer
@@ -19,6 +20,8 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from .text import NAME
+
+Combo = TypeVar("Combo", bound=QComboBox)
 
 
 class Note(QLabel):
@@ -75,7 +78,7 @@ def row(*widgets: QWidget | None) -> QHBoxLayout:
     return layout
 
 
-def narrow(combo: QComboBox) -> QComboBox:
+def narrow(combo: Combo) -> Combo:
     """Keep a combo box's longest item from setting the dock's width."""
     combo.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     combo.setMinimumContentsLength(8)
