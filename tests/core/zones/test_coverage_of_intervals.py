@@ -11,7 +11,7 @@ import pytest
 from made import IN_QGIS
 from tilescribe.core.zones.sampling import NO, UNSURE, YES, Sample, draw_frame
 
-SAMPLES = int(os.environ.get("SAMPLES", "100"))
+SAMPLES = int(os.environ.get("SAMPLES", "60"))
 TILES = 2000
 
 
@@ -84,3 +84,15 @@ def test_a_census_leaves_only_the_unsure_tiles_open():
 def test_answers_after_a_gap_do_not_count():
     answers = dict(enumerate([YES, NO, NO]))
     assert estimate({**answers, 4: YES, 5: YES}, 50) == estimate(answers, 50)
+
+
+def test_the_exact_coverage_of_a_useless_model():
+    def chance(yes):
+        return math.comb(1000, yes) * math.comb(1000, 60 - yes) / math.comb(TILES, 60)
+
+    found = {
+        n: estimate(dict(enumerate([YES] * n + [NO] * (60 - n))), TILES) for n in range(18, 43)
+    }
+    coverage = sum(chance(n) for n, (_, low, high) in found.items() if low <= 1000 <= high)
+    print(f"Exact coverage: {coverage:.1%}")
+    assert 0.95 <= coverage <= 0.98
