@@ -14,10 +14,9 @@ from ..core.jobs.overview import Overview
 from ..core.jobs.overview import overview as survey
 from ..core.jobs.select import select
 from ..core.layer.hits import Hits
-from ..core.layer.selection import Example, Selection
+from ..core.layer.selection import Example, Picture, Selection
 from ..core.layer.tile_layer import TileLayer
 from ..core.search.index import CUT
-from ..core.search.likeness import Picture
 from ..models.folder import find_model
 from .arguments import LOGGED, PathLike, choose_area, one_or_more
 from .context import current_backend

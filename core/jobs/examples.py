@@ -13,8 +13,8 @@ from ..feedback import SILENT, Feedback
 from ..geometry import Area
 from ..imagery.source import Address
 from ..layer.pictures import Pictures, Whereabouts
+from ..layer.selection import Picture
 from ..layer.tile_layer import TileLayer
-from ..search.likeness import Picture
 from .describe import whole_image_chip
 
 MIN_BOX_PX = 24  # A smaller box is enlarged to this, since a few pixels make only a pattern.

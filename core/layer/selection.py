@@ -6,13 +6,22 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import Union
+from typing import NamedTuple, Union
+
+import numpy as np
 
 from ..errors import QueryError
 from ..geometry import Area
 from ..search.index import CUT
-from ..search.likeness import Picture
 from .hits import Hit
+
+
+class Picture(NamedTuple):
+    """An example, as a model saw it."""
+
+    embedding_space: str
+    embedding: np.ndarray  # A unit vector.
+
 
 Example = Union[str, Hit, Picture]  # A tile's id, the tile, or any other picture.
 

@@ -10,12 +10,12 @@ import numpy as np
 from ..errors import QueryError
 from ..search.conditions import AllOf, Condition
 from ..search.glossary import ENGLISH, LANGUAGES
-from ..search.likeness import LooksLike, Picture
+from ..search.likeness import LooksLike
 from ..search.query import Query
 from ..search.spelling import suggestion, unknown_words
 from ..search.translation import Vocabulary
 from .hits import Hit, Hits
-from .selection import Example, Selection
+from .selection import Example, Picture, Selection
 from .tile_layer import TileLayer, no_such_tile
 
 MAX_SHOWN = 300  # Characters of the line that says how a query was understood.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,13 +12,6 @@ from .index import SearchIndex
 from .query_table import Cosines
 
 COUNTER_WEIGHT = 0.4  # How far counter-examples push the search away from themselves.
-
-
-class Picture(NamedTuple):
-    """An example, as a model saw it."""
-
-    embedding_space: str
-    embedding: np.ndarray  # A unit vector.
 
 
 @dataclass(frozen=True, eq=False)

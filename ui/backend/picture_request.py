@@ -5,9 +5,9 @@ from __future__ import annotations
 from ...core.feedback import SILENT, Feedback
 from ...core.geometry import Area
 from ...core.jobs.examples import model_is_missing, picture_of_box, picture_of_image
+from ...core.layer.selection import Picture
 from ...core.layer.settings import RunSettings
 from ...core.layer.tile_layer import TileLayer
-from ...core.search.likeness import Picture
 from ...models.folder import ModelFolder, find_model
 from .. import settings
 from .backend import QgisBackend
