@@ -10,6 +10,7 @@ import pytest
 from made import (
     HALF_METRE,
     NORTH,
+    TAGS,
     UTM,
     WEST,
     FakeCaptioner,
@@ -31,6 +32,7 @@ from tilescribe.core.layer import large_table
 from tilescribe.core.layer.pictures import Whereabouts
 from tilescribe.core.layer.selection import Selection
 from tilescribe.core.shapes import Shape
+from tilescribe.core.tags import Tag
 from tilescribe.core.toolkit import UserFeature, Vectors
 
 SEEN = {
@@ -157,9 +159,10 @@ def test_a_model_that_changes_its_mind_makes_no_change(run, date, output):
 
 def test_resolution_extent_and_crs_may_differ(run, date, output, found, backend):
     coarse = resize(WOODS.astype(np.float32), (336, 336))[:, :, :224].astype(np.uint8)
-    feet = "+proj=utm +zone=33 +datum=WGS84 +units=ft"
-    place = np.array([WEST, 1, 0, NORTH, 0, -1]) / 0.3048
-    summary = run(date("before", coarse, feet, tuple(place)), date("after", built()))
+    corners = [(WEST, NORTH), (WEST + 1, NORTH - 1)]
+    (west, north), (east, south) = backend.toolkit.reproject(corners, UTM, "EPSG:3857")
+    place = west, east - west, 0, north, 0, south - north
+    summary = run(date("before", coarse, "EPSG:3857", place), date("after", built()))
     assert (summary.count, summary.by_pixels) == (6, 6)
     assert "Left out 3 tiles" in str(summary)
     assert found("changed") == found("new houses") == [(1, 1)]
@@ -193,6 +196,14 @@ def test_cloud_is_no_change(run, date, output, found):
     assert "Cloud or snow hides 1 tile" in str(summary)
     assert column(output, "caption")[4] == "not compared: cloud hides the ground"
     assert (1, 1) not in found("unchanged")
+
+
+def test_snow_hides_the_ground_only_if_one_date_lacks_it(run, date, output, monkeypatch):
+    monkeypatch.setattr("made.TAGS", (*TAGS, Tag("snow", "bare", ["snow"])))
+    woods, snow, strip = {"trees": 1.0}, {"snow": 1.0}, WOODS[:, :224, :448]
+    before = date("before", strip, captioner=FakeTagger({"woods": woods, "snow": snow}))
+    run(before, date("after", strip, captioner=FakeTagger({"snow": snow})))
+    assert column(output, "caption") == ["not compared: snow hides the ground", "no change: snow"]
 
 
 def test_without_the_imagery_it_says_that_only_meaning_was_compared(

@@ -1,0 +1,1 @@
+"""The Change tab: compare two dates, and review the result side by side."""
