@@ -87,10 +87,11 @@ def destination_for(
     other_inputs: Iterable[Path],
 ) -> Destination:
     """Return the destination of a file that is made from a layer, its imagery and other inputs."""
+    earlier = layer.settings.before.sources if layer.settings.before else ()
     inputs: list[str | Path] = [
         layer.path,
         *other_inputs,
-        *(source.address for source in layer.settings.sources),
+        *(source.address for source in (*layer.settings.sources, *earlier)),
         *(rasters.addresses if rasters else ()),
     ]
     return Destination(output, overwrite, backend.open_store, inputs, backend.files_in_use)

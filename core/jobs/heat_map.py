@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from ..backend import Backend
-from ..errors import QueryError, StoreError
+from ..errors import QueryError, RasterError, StoreError
+from ..files import has_content
 from ..geometry import Bounds
 from ..layer.hits import Hits
 from ..layer.replacement import Destination
@@ -34,7 +36,20 @@ def heat_map(
     pixels, extent = _paint(layer.bounds[shown], values[shown])
     inputs: list[str | Path] = [layer.path, *(source.address for source in layer.settings.sources)]
     with Destination(output, overwrite, backend.open_store, inputs).replacing() as draft:
+        if has_content(output) and not _is_heat_map(backend, output):
+            raise StoreError(f"{output} is no heat map, and would be lost. Choose another name.")
         backend.toolkit.write_raster(draft, pixels, extent, layer.crs_wkt)
+
+
+def _is_heat_map(backend: Backend, path: Path) -> bool:
+    """Tell whether a raster is one small band of scores, and so not a sheet of imagery."""
+    with suppress(RasterError):
+        info = (source := backend.open_source(path)).info
+        is_one_band = len(info.roles) == 1 and info.dtype == np.float32
+        if is_one_band and info.shape and max(info.shape) <= MAX_SIDE_PX:
+            values, _ = source.read([1], info.bounds, info.shape)
+            return not ((values < 0) | (values > 1)).any()
+    return False
 
 
 def _paint(bounds: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, Bounds]:

@@ -63,6 +63,10 @@ def test_a_heat_map_has_every_tile_and_never_replaces_the_imagery(backend, stree
     assert backend.toolkit.is_same_crs(info.crs_wkt, street.crs_wkt)
     with pytest.raises(StoreError, match=r"row\.tif"):
         heat_map(backend, hits, street, tmp_path / "row.tif", overwrite=True)
+    heat_map(backend, hits, street, tmp_path / "heat.tif", overwrite=True)
+    sheet = write_raster(tmp_path / "sheet of a mosaic.tif", ground())
+    with pytest.raises(StoreError, match="no heat map"):
+        heat_map(backend, hits, street, sheet, overwrite=True)
     with pytest.raises(QueryError, match="Give a query"):
         heat_map(backend, replace(hits, conditions=()), street, tmp_path / "none.tif")
 
