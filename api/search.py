@@ -111,7 +111,7 @@ def _pictures(
     if not (image or area):
         return []
     if not (model := find_model(made.embedding_space, folder, identity=made.model)):
-        raise model_is_missing(layer)
+        raise model_is_missing()
     pictures = [picture_of_image(backend, image, model, feedback)] if image else []
     if area:
         rasters = backend.find_rasters(made.sources)

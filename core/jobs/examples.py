@@ -48,11 +48,10 @@ def picture_of_box(
     return _embed(backend, model, np.pad(image.mirrored((rows, cols)), padding, mode="symmetric"))
 
 
-def model_is_missing(layer: TileLayer) -> ModelError:
+def model_is_missing() -> ModelError:
     """Return the error for a layer whose embeddings no model here can match."""
     return ModelError(
-        f"The model that made {layer.path.name} is not here. Give its folder, or caption the "
-        "imagery again."
+        "The model that made this layer is not here. Give its folder, or caption the imagery again."
     )
 
 

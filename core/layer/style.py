@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405
 
+from ..text import DENIAL
 from .schema import FIELDS, REJECTED, UNFAMILIAR
-from .tagging import DENIAL, THEME_OF_WORD, THEME_WORD
+from .tagging import THEME_OF_WORD, THEME_WORD
 
 THEME_COLOURS = {
     "bare": "#c9a57a",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -64,7 +64,7 @@ class TileLayer:
         self._table = table = self._open_table(store, is_edited)
         answers = table.answers("model_theme" if self.tag_set else "theme", len(self.tag_set))
         self.fids: Sequence[int] | np.ndarray = table.fids
-        self.columns: dict[str, Any] = table.columns
+        self.columns = cast("dict[str, Any]", table.columns)  # Lists, or what acts as one.
         self._model_themes = self.columns["model_theme" if self.tag_set else "theme"].copy()
         obscuring = {tag.name for tag in self.tag_set.tags if tag.theme == UNFAMILIAR}
         self.chances = TagChances(self.tag_set, answers, obscuring)

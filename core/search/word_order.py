@@ -34,7 +34,7 @@ def _with_distances(tokens: Sequence[Token]) -> list[Token]:
             joined.append(token)
         elif joined and joined[-1].role is Role.NUMBER:
             number = joined.pop().typed
-            if joined and joined[-1].role is Role.BEYOND:
+            if [before.role for before in joined[-1:]] == [Role.BEYOND]:
                 joined[-1] = joined[-1]._replace(role=Role.FAR)
             joined.append(Token(Role.DISTANCE, number, metres=_metres(number, _UNIT_M[token.role])))
     roles = [token.role for token in joined]

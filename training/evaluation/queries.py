@@ -121,7 +121,7 @@ class _Judge:
         """Return the share of the best tiles that are of the right class."""
         scenes = np.array([example.label for example in self._examples])
         best = [scenes[self._find(q.text, top=TOP).positions] == q.scene for q in queries]
-        return {f"precision@{TOP}": _mean([*map(np.mean, best)])}
+        return {f"precision@{TOP}": _mean([right.mean() for right in best])}
 
     def unseen_tags(self) -> dict[str, int]:
         """Count the false matches of each tag that no tile shows."""

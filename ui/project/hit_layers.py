@@ -40,10 +40,10 @@ class HitFeatures:
     def of(self, hits: Hits) -> Iterator[QgsFeature]:
         """Yield a feature for each hit."""
         for rank, hit in enumerate(hits, 1):
-            footprint, values = self._attributes.feature(hit.position, hit.score)
+            values = self._attributes.feature(hit.position, hit.score).values
             feature = QgsFeature(self.fields)
             feature.setAttributes([rank, *(values[name] for name in self.types if name != "rank")])
-            feature.setGeometry(to_geometry(footprint))
+            feature.setGeometry(to_geometry(hit.layer.footprint(hit.position)))
             yield feature
 
 
