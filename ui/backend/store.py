@@ -159,7 +159,8 @@ def write_vectors(target: VectorFile, features: Sequence[Feature]) -> None:
         driver = ogr.GetDriverByName(target.driver)
         file = _checked(driver.CreateDataSource(str(target.path), _options(target.dataset_options)))
         try:
-            crs = osr.SpatialReference(target.crs_wkt or 'LOCAL_CS["Undefined Cartesian SRS"]')
+            crs = osr.SpatialReference()
+            crs.SetFromUserInput(target.crs_wkt or 'LOCAL_CS["Undefined Cartesian SRS"]')
             crs.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
             crs = crs if target.crs_wkt or target.driver == "GPKG" else None
             options = _options(target.layer_options)
