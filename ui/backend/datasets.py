@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from uuid import uuid4
 
 from osgeo import gdal
-from qgis.core import QgsRasterLayer
+from qgis.core import QgsRasterDataProvider, QgsRasterLayer
 
 from ...core.imagery.locations import band_files
 from ...core.imagery.remote import HTTP_OPTIONS
@@ -31,7 +31,20 @@ def open_layer(dataset: str, name: str) -> QgsRasterLayer:
     options = QgsRasterLayer.LayerOptions()
     options.skipCrsValidation = True  # QGIS might ask for a CRS in a dialog.
     with http_limits():
-        return QgsRasterLayer(dataset, name, "gdal", options)
+        layer = QgsRasterLayer(dataset, name, "gdal", options)
+    if provider := layer.dataProvider():
+        layer.kept_provider = unwatched(provider)  # PyQt would watch a new wrapper again.
+    return layer
+
+
+def unwatched(provider: QgsRasterDataProvider) -> QgsRasterDataProvider:
+    """Return a provider of our own, whose deletion PyQt will not hear of.
+
+    It would hear late from another thread, and disown whatever has that address by then.
+    """
+    with suppress(TypeError):  # Nothing was listening.
+        provider.destroyed.disconnect()
+    return provider
 
 
 def to_dataset(address: str) -> str:

@@ -37,7 +37,7 @@ from ..coordinates import crs_wkt, parse_crs, to_bounds
 from ..text import tr
 from ..web import read_block
 from .bands import band_labels, no_data_ranges, packing, palette, shown_bands, shown_ranges
-from .datasets import http_limits, open_layer, warp
+from .datasets import http_limits, open_layer, unwatched, warp
 
 BAND_FILES_PROPERTY = "tilescribe/band_files"  # The address of a layer that stacks them.
 ATTEMPTS = 2  # On top of QGIS's own retries of each web tile.
@@ -84,7 +84,7 @@ class LayerSource:
             raise RasterError(message.format(name=redact(layer.name())))
         original = layer.dataProvider()
         with http_limits():
-            self._provider = original.clone()
+            self._provider = unwatched(original.clone())
             labels = band_labels(layer)
         self._patience = Patience()
         self._provider.enableProviderResampling(False)
