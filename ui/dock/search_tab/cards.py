@@ -48,7 +48,7 @@ def hit_card(hit: Hit) -> Card:
     tile, facts = hit.record, []
     if not hit.is_match:
         facts.append(tr("not a match"))
-    elif hit.score is not None:
+    elif hit.score is not None and tile.review != REJECTED:
         facts.append(tr("match {score:.0%}").format(score=hit.score))
     if tile.confidence is not None and not tile.review:
         facts.append(tr("confidence {confidence:.0%}").format(confidence=tile.confidence))
@@ -73,7 +73,7 @@ class CardPainter(QStyledItemDelegate):
     def size(self, metrics: QFontMetrics) -> QSize:
         """Return the size of a card."""
         title_px = TITLE_CHARACTERS * metrics.averageCharWidth()
-        text_px = (NOTE_LINES + math.ceil(title_px / self.width_px)) * metrics.lineSpacing()
+        text_px = (NOTE_LINES + math.ceil(title_px / self.width_px)) * _line_px(metrics)
         return QSize(self.width_px, self._picture_size().height() + text_px + 3 * MARGIN_PX)
 
     def sizeHint(self, option: QStyleOptionViewItem, _index: QModelIndex) -> QSize:
@@ -108,6 +108,10 @@ class CardPainter(QStyledItemDelegate):
         return QSize(width_px, width_px // self._pictures)
 
 
+def _line_px(metrics: QFontMetrics) -> int:
+    return metrics.lineSpacing() + 1  # It is rounded, and wrapped lines may need more.
+
+
 def _draw_badge(painter: QPainter, picture: QRect, card: Card) -> None:
     size = painter.fontMetrics().size(0, card.badge) + QSize(3 * MARGIN_PX, MARGIN_PX)
     box = QRect(picture.topLeft(), size.boundedTo(picture.size()))
@@ -118,7 +122,7 @@ def _draw_badge(painter: QPainter, picture: QRect, card: Card) -> None:
 
 def _draw_text(painter: QPainter, box: QRect, card: Card, colour: QColor) -> None:
     metrics, notes = painter.fontMetrics(), [*filter(None, card.notes)]
-    above = box.adjusted(0, 0, 0, -len(notes) * metrics.lineSpacing())
+    above = box.adjusted(0, 0, 0, -len(notes) * _line_px(metrics))
     title, wrap = card.title[: 4 * TITLE_CHARACTERS], int(Qt.TextFlag.TextWordWrap)
     while " " in title and metrics.boundingRect(above, wrap, title).height() > above.height():
         title = f"{title.rpartition(' ')[0]}…"
