@@ -51,6 +51,7 @@ class SetupDialog(QDialog):
         self.cpu = QRadioButton(cpu_label.format(size=builds.CPU.download_mb))
         self.gpu, self.gpu_note = QRadioButton(tr("GPU")), Note()
         self._gpu_build = self._offer_gpu()
+        self.cpu.setChecked(not self.gpu.isChecked())
         self.wheels, self.python = QgsFileWidget(), QgsFileWidget()
         self.wheels.setStorageMode(QgsFileWidget.StorageMode.GetDirectory)
         self.python.setFilePath(
@@ -95,7 +96,6 @@ class SetupDialog(QDialog):
     def _offer_gpu(self) -> builds.Build | None:
         """Return the build that fits the GPU, and show its size or why there is none."""
         machine = devices.this_machine()
-        self.cpu.setChecked(True)
         try:
             build = builds.gpu_build(machine)
         except WorkerError as error:

@@ -155,6 +155,7 @@ def test_the_build_that_fits_is_offered(dock, monkeypatch, system, gpu, enabled,
     use_gpu(monkeypatch, gpu, system)
     dialog = dock.readiness.open_setup()
     assert (dialog.gpu.isEnabled(), dialog.gpu.isChecked()) == (enabled, checked)
+    assert dialog.cpu.isChecked() != checked
     assert shown in dialog.gpu.text() + dialog.gpu_note.text()
 
 
