@@ -40,7 +40,8 @@ def write_geoparquet(
     try:
         with file.path.open("wb") as stream, parquet.ParquetWriter(stream, schema) as writer:
             for start in range(0, len(features), GROUP_ROWS):
-                rows = features[part := slice(start, start + GROUP_ROWS)]
+                part = slice(start, start + GROUP_ROWS)
+                rows = features[part]
                 columns = {name: [values[name] for _, values in rows] for name in file.fields}
                 vectors = list(
                     embeddings(part).astype("f4")

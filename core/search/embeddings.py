@@ -40,7 +40,8 @@ class Embeddings:
         rows = np.zeros((len(flat), self.shape[1]), dtype=np.float32)
         if self._blocks.are_kept:
             for number, (block, scales) in enumerate(self._blocks):
-                within = flat[own := flat // BLOCK == number] % BLOCK
+                own = flat // BLOCK == number
+                within = flat[own] % BLOCK
                 rows[own] = block[within] * scales[within, None]
         elif len(flat):
             block, scales = self._pack([self._blobs[position] for position in flat.tolist()])
