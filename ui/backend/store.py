@@ -162,6 +162,8 @@ def write_vectors(target: VectorFile, features: Sequence[Feature]) -> None:
             crs = osr.SpatialReference()
             crs.SetFromUserInput(target.crs_wkt or 'LOCAL_CS["Undefined Cartesian SRS"]')
             crs.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
+            if crs.GetUTMZone() and crs.GetLinearUnits() != 1 and not crs.GetAuthorityName(None):
+                crs.SetAuthority("PROJCS", "NONE", 100_000)  # Or GDAL 3.6 stores the one in metres.
             crs = crs if target.crs_wkt or target.driver == "GPKG" else None
             options = _options(target.layer_options)
             geometry_type = getattr(ogr, f"wkb{target.geometry_type}")
