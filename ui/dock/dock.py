@@ -21,6 +21,7 @@ from ..text import NAME, tr
 from ..worker.readiness import Readiness
 from .caption_tab.panel import CaptionPanel
 from .caption_tab.spot_tool import SpotTool
+from .change_tab.panel import ChangePanel
 from .collect_tab.panel import CollectPanel
 from .inspector import Inspector
 from .search_tab.panel import SearchPanel
@@ -40,6 +41,7 @@ class Dock(QgsDockWidget):
         self.search = SearchPanel(self._canvas, self.tasks, self.readiness)
         self.zones = ZonesPanel(self._canvas, self.tasks)
         self.collect = CollectPanel(self._canvas, self.tasks)
+        self.change = ChangePanel(self._canvas, self.tasks)
         self.spot_tool = SpotTool(self._canvas, self.caption, self.inspector)
         scroller = QgsScrollArea()
         scroller.setWidgetResizable(True)
@@ -50,6 +52,7 @@ class Dock(QgsDockWidget):
         self.tabs.addTab(self.search, tr("Search"))
         self.tabs.addTab(self.collect, tr("Collect"))
         self.tabs.addTab(self.zones, tr("Zones"))
+        self.tabs.addTab(self.change, tr("Change"))
         self.tabs.setCurrentIndex(1 if tile_layers() else 0)
         self.setWidget(self.tabs)
         self.caption.finished.connect(self._captioned)
