@@ -48,7 +48,7 @@ def evidence_used(settings: RunSettings) -> str:
     if share == 1:
         return ""
     tiles = f" for {max(0.01, 1 - share):.0%} of the tiles" if share else ""
-    return f"Only meaning was compared{tiles}, which misses much and flags more by mistake."
+    return f"Only meaning was compared{tiles}, which misses much of the change."
 
 
 def _names(sheets: tuple[SourceSettings, ...]) -> str:

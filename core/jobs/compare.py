@@ -109,7 +109,7 @@ class _Tally:
         """Say what was not compared in full. `reasons` tell why imagery is missing."""
         if unseen := self.written - self.veiled - self.by_pixels:
             tiles = f" for {_tiles(unseen)}" if self.by_pixels else ""
-            yield f"Only meaning was compared{tiles}, which misses much and flags more by mistake."
+            yield f"Only meaning was compared{tiles}, which misses much of the change."
             yield from reasons
         if self.veiled:
             yield f"Cloud or snow hides {_tiles(self.veiled)}, whose change is given as 0."

@@ -66,13 +66,14 @@ class Compare(Algorithm):
         self._stores = [
             MapStore(self.parameterAsVectorLayer(parameters, date, context)) for date in DATES
         ]
-        self._rasters = tuple(
+        before, after = (
             self.backend.find_rasters(
                 read_settings(store).sources,
                 self.parameterAsRasterLayer(parameters, f"{date}_RASTER", context),
             )
             for date, store in zip(DATES, self._stores)
         )
+        self._rasters = before, after
         self._output = self.parameterAsOutputLayer(parameters, "OUTPUT", context)
 
     def work(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from itertools import chain, count
-from typing import Any
 
 from qgis.core import QgsFeedback, QgsProject, QgsVectorLayer
 from qgis.gui import QgsCollapsibleGroupBoxBasic
@@ -94,7 +93,8 @@ class CompareForm(QgsCollapsibleGroupBoxBasic):
             raise StoreError(tr("There are not two tile layers. Caption each date first."))
         backend, output = QgisBackend(), self.output.require_path()
         stores = [MapStore(layer) for layer in layers]
-        rasters: Any = tuple(backend.find_rasters(read_settings(store).sources) for store in stores)
+        earlier, later = (backend.find_rasters(read_settings(store).sources) for store in stores)
+        rasters = earlier, later
 
         def work(feedback: QgsFeedback, say: Say) -> ChangeSummary:
             before, after = map(backend.open_layer, stores)
