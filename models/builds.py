@@ -12,7 +12,7 @@ from .devices import Machine
 
 # The minimum versions are pyproject.toml's. Left free, pip prefers a wheel of any age to a newer
 # source package.
-NUMPY, SAFETENSORS, HUB = "numpy>=1.24", "safetensors>=0.4", "huggingface_hub>=1"
+NUMPY, SAFETENSORS, HUB = "numpy>=1.24.4", "safetensors>=0.4", "huggingface_hub>=1"
 ONNX_RUNTIME, TORCH = "onnxruntime>=1.17", "torch>=2.9"
 TEACHING = (
     "efficientnet-pytorch>=0.7.1",
