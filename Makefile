@@ -2,8 +2,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+TOOLS := .cache/tools/bin
+UV := $(TOOLS)/uv --quiet
+APT := $$([ $$(id -u) = 0 ] || echo sudo) env DEBIAN_FRONTEND=noninteractive apt-get -qqy
+CONDA ?= micromamba
+EXTRAS ?= dask,parquet,train
+export UV_SYSTEM_CERTS := true
 
 .PHONY: demo setup qgis test quick test-python test-qgis check zip bench translations
+.PHONY: wine wheels qt6 oldest python39
 
 demo: .venv/runtime
 	$(PIP) matplotlib
@@ -43,9 +50,43 @@ zip:
 bench: .venv/dev
 	$(BIN)/python tools/bench.py $(BENCH)
 
+# The checks of other systems. They are not part of .ci/run, and leave .venv alone.
+wine: $(TOOLS)/uv .cache/wine/python/python.exe
+	command -v wine || { $(APT) update && $(APT) install --no-install-recommends wine wine64; }
+	$(TOOLS)/python tools/run_in_wine.py $(TESTS)
+
+wheels: $(TOOLS)/uv
+	$(UV) pip install --python $(TOOLS)/python --no-deps --editable .
+	$(TOOLS)/python tools/check_wheels.py
+
+qt6: $(TOOLS)/uv
+	$(UV) pip install --python $(TOOLS)/python mypy PyQt6
+	$(TOOLS)/python tools/check_qt6.py
+
+oldest: $(TOOLS)/uv
+	$(UV) venv --clear --python $(TOOLS)/python .cache/oldest
+	$(UV) pip install --python .cache/oldest --resolution lowest-direct --editable '.[$(EXTRAS)]'
+	$(TOOLS)/uv pip freeze --python .cache/oldest --exclude-editable > .cache/oldest/pins.txt
+	$(UV) pip install --python .cache/oldest -c .cache/oldest/pins.txt duckdb geopandas hypothesis pip pytest
+	.cache/oldest/bin/python -m pytest -m "not network" $(TESTS)
+
+python39: $(TOOLS)/uv
+	$(UV) venv --clear --python 3.9 .cache/python39
+	$(UV) pip install --python .cache/python39 numpy pytest
+	ln -s $(CURDIR) .cache/python39/lib/python3.9/site-packages/tilescribe
+	.cache/python39/bin/python -m pytest tests/packaging/test_old_python.py
+
 translations:
 	mkdir -p i18n
 	pylupdate5 plugin.py $$(find ui -name '*.py') -ts i18n/tilescribe_$(LANGUAGE).ts
+
+$(TOOLS)/uv:
+	$(PYTHON) -m venv .cache/tools
+	$(TOOLS)/python -m pip install --quiet --disable-pip-version-check uv
+
+.cache/wine/python/python.exe:
+	CONDA_SUBDIR=win-64 $(CONDA) create --yes --quiet --prefix $(CURDIR)/$(@D) \
+		--override-channels --channel conda-forge python=3.12
 
 .venv/runtime: pyproject.toml
 	$(PYTHON) -m venv .venv
