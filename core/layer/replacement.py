@@ -113,9 +113,13 @@ class Destination:
                 }
                 for draft, target in moves.items():
                     self._check_loss(target)
+                    if draft.is_dir() and target.is_file() and has_content(target):
+                        raise StoreError(f"{target} is a file, not a folder. Choose another name.")
                     if self.carries_annotations:
                         _copy_collections(target, draft)
                     _finish(draft, target)
+                for part in filter(Path.is_file, [*moves.values(), *_side_files(path)]):
+                    part.replace(part)  # Windows refuses one that is open, before any changes.
                 for stale in _side_files(path):
                     stale.unlink(missing_ok=True)
                 for draft, target in moves.items():

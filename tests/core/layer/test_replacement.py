@@ -44,6 +44,13 @@ def test_an_input_is_never_replaced(backend, hits, store, raster):
             export(backend, hits, path, format_name=format_name, overwrite=True)
 
 
+def test_a_folder_of_chips_never_takes_the_place_of_a_file(backend, hits, tmp_path):
+    (path := tmp_path / "other.tif").write_text("precious")
+    with pytest.raises(StoreError, match="not a folder"):
+        export(backend, hits, path, format_name="coco", overwrite=True)
+    assert path.read_text() == "precious"
+
+
 def test_a_file_that_is_open_in_the_project_is_never_replaced(backend, hits, store):
     copy = export(backend, hits, store.path.with_name("copy.gpkg")).path
     backend.files_in_use = {store.path, copy}
