@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .reflection import reflect
 from .resample import fill_gaps, resize
 
 MIN_COLLAR_SHARE = 0.1  # Less black or white than this is shadow or roof.
 MIN_GLARE = 230  # Ground that saturates to white is about so bright at its rim.
 FRINGE_PX = 8  # Compression smears a collar across one block, and mirroring would spread that.
+MAX_SPECK_SHARE = 0.02  # Gaps so small draw no streaks, and get the quicker fill.
 MAX_SMEAR = 20  # It moves the collar's colour by less than so many levels.
 
 # Saturation is judged in so many blocks down an image, whose means compression leaves alone.
@@ -67,7 +69,13 @@ class MaskedImage:
 
     def mirrored(self, shape: tuple[int, int]) -> np.ndarray:
         """Return RGB bytes with ground mirrored into the gaps. Only the model may see these."""
-        return _to_bytes(self.rgb if self.valid.all() else fill_gaps(self.rgb, self.valid), shape)
+        if self.valid.all() or not self.valid.any():
+            return _to_bytes(self.rgb, shape)
+        if self.valid.mean() >= 1 - MAX_SPECK_SHARE:
+            return _to_bytes(fill_gaps(self.rgb, self.valid), shape)
+        cover = resize(self.valid.astype(np.float32), shape)
+        ground = resize(self.rgb * self.valid, shape) / cover.clip(1e-6)
+        return reflect(_to_bytes(ground, shape), cover >= cover.max() / 2)
 
     def on_white(self, shape: tuple[int, int]) -> np.ndarray:
         """Return RGB bytes that are white in the gaps, for people to look at."""
