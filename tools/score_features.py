@@ -29,6 +29,7 @@ from tilescribe.core.imagery.framing import Frame, Scale
 from tilescribe.core.imagery.infill import isolate, read_feature
 from tilescribe.core.imagery.mosaic import Sheet, read_mosaic
 from tilescribe.core.imagery.rendering import Rendering
+from tilescribe.core.imagery.resample import fill_gaps
 from tilescribe.core.shapes import Shape
 from tilescribe.core.tags import EVEN_CHANCE
 from tilescribe.models.folder import ModelFolder
@@ -69,8 +70,9 @@ def on_grey(sheet: Sheet, frame: Frame) -> np.ndarray:
 
 
 def mirrored(sheet: Sheet, frame: Frame) -> np.ndarray:
-    """Fill as a grid fills NoData: along rows and columns."""
-    return read_feature([sheet], frame, CHIP_PX)[0].mirrored(SHAPE)
+    """Mirror along rows and columns."""
+    image, _ = read_feature([sheet], frame, CHIP_PX)
+    return fill_gaps(image.rgb, image.valid).round().astype(np.uint8).transpose(1, 2, 0)
 
 
 def without_margin(sheet: Sheet, frame: Frame) -> np.ndarray:
