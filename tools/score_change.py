@@ -41,20 +41,21 @@ def other_camera(rgb: np.ndarray) -> np.ndarray:
     mixed = rgb @ np.array([[0.75, 0.15, 0], [0.15, 0.9, 0.2], [0, 0.05, 0.7]])
     toned = 255 * (mixed / 255) ** np.array([0.7, 0.8, 0.9])
     soft = np.asarray(_image(toned).filter(ImageFilter.GaussianBlur(1)))
-    return soft + np.random.default_rng(0).normal(0, 4, rgb.shape)
+    return np.asarray(soft + np.random.default_rng(0).normal(0, 4, rgb.shape))
 
 
 def haze(rgb: np.ndarray) -> np.ndarray:
     """Veil from 20% of the ground's light in the west to 55% in the east."""
     veil = np.linspace(0.2, 0.55, rgb.shape[1])[:, None]
-    return rgb * (1 - veil) + veil * np.array([205, 215, 230])
+    return np.asarray(rgb * (1 - veil) + veil * np.array([205, 215, 230]))
 
 
 def autumn(rgb: np.ndarray) -> np.ndarray:
     """Turn what is green to straw and brown, and leave the rest."""
     red, green, blue = np.moveaxis(rgb, 2, 0)
     leaves = ((2 * green - red - blue) / 25).clip(0, 1)[..., None]
-    return rgb * (1 - leaves) + leaves * green[..., None] * np.array([1.35, 1.1, 0.75])
+    straw = green[..., None] * np.array([1.35, 1.1, 0.75])
+    return np.asarray(rgb * (1 - leaves) + leaves * straw)
 
 
 def shifted(rgb: np.ndarray) -> np.ndarray:
@@ -99,7 +100,8 @@ def naip_pairs(folder: Path) -> Iterator[Pair]:
         if (before := after.with_name(after.name.replace(late, early))).exists():
             towns[after.name.partition(f"_{late}")[0]].append((before, after))
     for sheets in towns.values():
-        yield Pair(f"NAIP, {early} and {late}", *map(list, zip(*sheets)))
+        befores, afters = zip(*sheets)
+        yield Pair(f"NAIP, {early} and {late}", [*befores], [*afters])
 
 
 def copied_pairs(scene: Path, work: Path) -> Iterator[Pair]:
@@ -144,15 +146,16 @@ def captioned(rasters: list[Path], resolution_m: float | None, model: str, work:
 
 def score_pair(pair: Pair, model: str, work: Path, *, pixels: bool) -> Iterator[tuple[float, ...]]:
     """Yield each tile's `change`, and the share of it that truly changed."""
-    layers = [captioned(date, pair.resolution_m, model, work) for date in (pair.before, pair.after)]
-    output = work / f"change_{layers[1].name}"
-    tilescribe.compare(*layers, output, pixels=pixels, overwrite=True, feedback=SILENT)
+    dates = pair.before, pair.after
+    before, after = (captioned(date, pair.resolution_m, model, work) for date in dates)
+    output = work / f"change_{after.name}"
+    tilescribe.compare(before, after, output, pixels=pixels, overwrite=True, feedback=SILENT)
     for hit in tilescribe.search(output):
         west, south, east, north = hit.record.bounds
         edges = np.array([NORTH - north, NORTH - south, west - WEST, east - WEST])
         top, bottom, left, right = (edges / pair.mask_pixel_m).round().astype(int)
         share = 0 if pair.mask is None else pair.mask[top:bottom, left:right].mean()
-        yield hit.record.user_fields["change"], share
+        yield float(hit.record.user_fields["change"] or 0), share
 
 
 def table_row(group: str, tiles: list[tuple[float, ...]]) -> str:
@@ -202,7 +205,7 @@ def main(
     work.mkdir(parents=True, exist_ok=True)
     pairs = [*(szada_pairs(szada, work) if szada else ()), *(naip_pairs(naip) if naip else ())]
     pairs += [pair for scene in scenes for pair in copied_pairs(scene, work)]
-    groups = defaultdict(list)
+    groups: dict[str, list[tuple[float, ...]]] = defaultdict(list)
     for pair in pairs:
         groups[pair.group] += score_pair(pair, model, work, pixels=pixels)
     print("| Pairs | Unchanged tiles | Flagged | Changed tiles | Found | AUC |")

@@ -167,7 +167,7 @@ def score_framing(cases: list[Case], model: ModelFolder, captioner: LocalCaption
     numbers = {tag.name: number for number, tag in enumerate(model.info.tags)}
     for fill in FILLS:
         chips = np.stack([chip_of(case, fill, model) for case in cases])
-        matches = defaultdict(list)
+        matches: dict[tuple[str, str], list[bool]] = defaultdict(list)
         for case, chances in zip(cases, chances_of(captioner, chips)):
             for tag, is_shown in case.truth.items():
                 matches[tag, "found" if is_shown else "wrongly"] += [
@@ -183,13 +183,13 @@ def score_summing(folder: Path, split: str, model: ModelFolder, captioner: Local
     """Print how often a bag of tiles matches a tag that none of them shows, or just one."""
     tiles = [tile for tile in read_examples(folder) if tile.split == split.replace("tune", "val")]
     chances, rng = chances_of(captioner, load_pixels(tiles, CHIP_PX)), np.random.default_rng(0)
-    ways = {
+    ways: dict[str, Callable[[np.ndarray], np.ndarray]] = {
         "any": lambda bags: 1 - (1 - bags).prod(0),
         "highest": lambda bags: bags.max(0),
         "mean": lambda bags: bags.mean(0),
         "mean odds": lambda bags: pooled_chances(bags, np.ones(len(bags))),
     }
-    rates = defaultdict(list)
+    rates: dict[tuple[str, int], list[list[float]]] = defaultdict(list)
     for (number, tag), size in product(enumerate(model.info.tags), BAG_SIZES):
         shown = chances[[tag.name in tile.tags for tile in tiles], number]
         absent = chances[[tag.name not in tile.tags + tile.maybe for tile in tiles], number]
