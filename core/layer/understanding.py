@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import QueryError
 from ..search.conditions import AllOf, Condition
-from ..search.glossary import ENGLISH, LANGUAGES
+from ..search.glossary import LANGUAGES
 from ..search.likeness import LooksLike
 from ..search.query import Query
 from ..search.spelling import suggestion, unknown_words
@@ -36,7 +36,7 @@ def understand(hits: Hits, selection: Selection, language: str) -> Hits:
             quoted = ", ".join(f'"{word}"' for word in unknown)
             notices.append(f"The model does not know {_shortened(quoted)}.")
         hits = replace(hits, query=query.text, suggestion=suggestion(query, unknown, indexes))
-        if query.language != ENGLISH and not all(token.is_english for token in query.tokens):
+        if query.is_translated:
             origin = f" (from {LANGUAGES[query.language]}, by a model-made translation)"
     if selection.like:
         like, unlike, space = _vectors(layers, selection.like, selection.unlike)

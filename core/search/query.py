@@ -47,6 +47,12 @@ class Query:
         return cls(text, language, tokens)
 
     @property
+    def is_translated(self) -> bool:
+        """Whether it names a thing in another language than English."""
+        foreign = (token for token in self.tokens if not token.is_english)
+        return self.language != ENGLISH and any(token.english != token.typed for token in foreign)
+
+    @property
     def has_distance(self) -> bool:
         """Whether it looks at the tiles around."""
         return any(token.role in PLACES for token in self.tokens)

@@ -13,7 +13,7 @@ from .index import SearchIndex
 from .query import Query
 
 MAX_CHECKED = 5  # Words of a query. Each takes a search of the glossaries.
-TYPO, NEAR_MISS = 0.75, 0.86  # How alike the word meant must be: to no word, and to a rare one.
+TYPO, NEAR_MISS = 0.8, 0.86  # How alike the word meant must be: to no word, and to a rare one.
 SHORTEST = 3  # Letters of a word that is worth correcting.
 MAX_OFFERS = 8
 
@@ -63,7 +63,12 @@ def complete(text: str, names: Sequence[str]) -> list[str]:
 def _nearest(word: str, cutoff: float, indexes: Sequence[SearchIndex], language: str) -> str | None:
     if cutoff == NEAR_MISS:
         tags = (tag for index in indexes for tag in index.tag_set.tags)
-        meant = _closest(singular(word), (name for tag in tags for name in tag.synonyms), cutoff)
+        names = {name for tag in tags for phrase in tag.synonyms for name in tokens(phrase)}
+        meant = (
+            None
+            if singular(word) in map(singular, names)
+            else _closest(singular(word), names, cutoff)
+        )
         in_captions = (word in index.captions.words() for index in indexes)
         return meant if meant and not any(in_captions) else None
     likely = [part for name in completions(indexes, language) for part in name.split()]
@@ -81,4 +86,6 @@ def _nearest(word: str, cutoff: float, indexes: Sequence[SearchIndex], language:
 
 def _closest(word: str, names: Iterable[str], cutoff: float) -> str | None:
     alike = {fold(name): name for name in names if abs(len(name) - len(word)) <= 2}
-    return next((alike[name] for name in get_close_matches(word, alike, 1, cutoff)), None)
+    swapped = (word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(len(word) - 1))
+    found = [*filter(alike.__contains__, swapped)] or get_close_matches(word, alike, 1, cutoff)
+    return alike[found[0]] if found else None

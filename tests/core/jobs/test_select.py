@@ -155,8 +155,8 @@ def test_a_selection_that_makes_no_sense_is_refused(find, selection, cause):
 
 
 def test_an_unknown_word_is_named_and_a_typo_gets_a_suggestion(backend, layer):
-    hits = select(backend, [layer], Selection("Huoses -foest zzz"))
-    assert hits.notices == ['The model does not know "huoses", "foest", "zzz".']
+    hits = select(backend, [layer], Selection("Huoses -forset zzz"))
+    assert hits.notices == ['The model does not know "huoses", "forset", "zzz".']
     assert hits.suggestion == "houses -forest zzz"
 
 

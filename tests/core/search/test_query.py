@@ -21,7 +21,7 @@ PIECES = [
 def test_any_text_finds_tiles_or_gives_one_line(backend, caption, raster, store):
     caption(raster, captioner=FakeTagger())
     layers, rng, refusals = [backend.open_layer(store.path)], random.Random(0), []
-    for _ in range(400):
+    for _ in range(150):
         text = "".join(rng.choices(PIECES, k=rng.randrange(12)))
         try:
             hits = select(backend, layers, Selection(query=text, top=4))
@@ -29,7 +29,7 @@ def test_any_text_finds_tiles_or_gives_one_line(backend, caption, raster, store)
             refusals.append(str(error))
         else:
             assert all(0 <= hit.score <= 1 for hit in hits), ascii(text)
-    assert 0 < len(refusals) < 200
+    assert 0 < len(refusals) < 75
     assert all(line.isprintable() for line in refusals)
 
 

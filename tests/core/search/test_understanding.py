@@ -128,6 +128,7 @@ def test_every_tag_can_be_searched_in_every_language(index, read, language):
         ("brige", "bridge"),
         ("Forrest or rivr", "forest or river"),
         ("Wassser", "Wasser"),
+        ("raod with a swiming pool", "road with a swimming pool"),
         ("horse", ""),
     ],
 )
