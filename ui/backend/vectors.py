@@ -83,7 +83,8 @@ def to_vectors(
     has_plain_key = path and path.suffix.lower() == ".gpkg" and fields.names()[:1] == ["fid"]
     kinds = dict([*kinds.items()][1:]) if has_plain_key else kinds  # GDAL shows no such field.
     rows, fids = [], []
-    for feature in features:
+    # A selection comes in any order. Unsaved features count down from -1, and go last.
+    for feature in sorted(features, key=lambda each: (each.id() < 0, abs(each.id()))):
         values = {name: _qt_value(feature[name]) for name in kinds}
         rows.append(UserFeature(to_shape(feature.geometry()), values))
         fids.append(feature.id())

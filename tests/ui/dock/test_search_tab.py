@@ -249,7 +249,7 @@ def test_a_hit_shows_where_the_model_looked(process, imagery, dock, tmp_path):
     dock.search.toolbar.look.trigger()
     settle(dock)
     words = [dock.inspector.words.item(row).text() for row in range(dock.inspector.words.count())]
-    assert words == tiles.getFeature(1)["caption"].split()
+    assert words == tiles.getFeature(dock.search.gallery.hits[0].fid)["caption"].split()
 
 
 def test_a_reopened_project_is_searched_with_no_worker(panel, dock, find, tmp_path, monkeypatch):

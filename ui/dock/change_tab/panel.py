@@ -99,6 +99,7 @@ class ChangePanel(QWidget):
         layout.addLayout(row(QLabel(tr("Slight")), self.cut, QLabel(tr("Great"))))
         layout.addWidget(self.status)
         layout.addWidget(self.gallery, 1)
+        self.gallery.setMinimumHeight(20)  # It gives way to the open form on a small screen.
         layout.addWidget(self.toolbar)
         layout.addWidget(self.news)
 
