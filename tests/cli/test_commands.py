@@ -51,7 +51,7 @@ def test_describe_says_of_an_image_what_caption_says_of_that_tile(tilescribe, tm
     tilescribe("caption", "tile.tif", "-o", "t.gpkg")
     tile = PyogrioStore(tmp_path / "t.gpkg").read(["caption", "confidence", "tags"]).record(0)
     (said,) = lines(tilescribe("describe", "tile.tif")[1])
-    assert ",".join(said.pop("tag_chances")) == said.pop("tags") == tile.tags
+    assert ",".join(said.pop("tag_chances")) == said.pop("tags") == (tile.tags or "")
     assert said == {"image": "tile.tif", "caption": tile.caption, "confidence": tile.confidence}
 
 

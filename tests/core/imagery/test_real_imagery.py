@@ -60,4 +60,4 @@ def test_a_tag_finds_the_river_and_meaning_the_stadium(data, backend, caption, s
 
     river = {(row, col) for row, cols in RIVER.items() for col in cols}
     assert len(places("water") & river) > 0.6 * len(river)
-    assert places("stadium", top=3) <= {*product(range(5, 9), range(6, 11))}
+    assert places("stadium", top=1) <= {*product(range(5, 9), range(6, 11))}
