@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -21,6 +21,7 @@ DEFAULT_MODEL = "efficientnet"
 SPEC_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 ENCODER_GRAPH = "encoder.onnx"
+FAST_ENCODER_GRAPH = "encoder-cpu.onnx"  # Optional: see `FastSiglip2`.
 STEP_GRAPH = "step.onnx"
 QUERY_FILE = "queries.npz"
 FAMILIARITY_FILE = "familiarity.safetensors"  # Optional.
@@ -142,6 +143,13 @@ class ModelFolder:
         return ModelInfo(
             spec.name, spec.weights_hash, spec.embedding_space, finest_m, coarsest_m, (*spec.tags,)
         )
+
+    @property
+    def exact(self) -> ModelFolder:
+        """The model without the graph that trades precision for speed on a CPU."""
+        graphs = dict(self.spec.graph_weights)
+        graphs.pop(FAST_ENCODER_GRAPH, None)
+        return ModelFolder(self.path, replace(self.spec, graph_weights=graphs))
 
     def file(self, name: str) -> Path:
         """Return the path of one of the folder's files, which must exist and be unchanged."""

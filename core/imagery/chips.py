@@ -49,12 +49,19 @@ def cut_chip(
         nearby = read_image(source, rendering, around, (chip_px, chip_px)).without_collar()
         if share < MIN_NEARBY_SHARE * nearby.valid.mean():
             return None
-    # A raster smaller than a tile keeps its scale, and is mirrored to fill the chip.
+    # A raster smaller than a tile keeps its scale.
     rows, cols = (
         max(1, round(chip_px * axis.covered / axis.size)) for axis in (grid.rows, grid.cols)
     )
-    padding = (0, chip_px - rows), (0, chip_px - cols), (0, 0)
-    return np.pad(image.mirrored((rows, cols)), padding, mode="symmetric")
+    return to_chip(image, (rows, cols), chip_px)
+
+
+def to_chip(image: MaskedImage, shape: tuple[int, int], chip_px: int) -> np.ndarray:
+    """Show an image at `shape` in the corner of a chip, and mirror it to fill the rest."""
+    pixels, (rows, cols) = image.mirrored(shape), shape
+    if rows == cols == chip_px:
+        return pixels
+    return np.pad(pixels, ((0, chip_px - rows), (0, chip_px - cols), (0, 0)), mode="symmetric")
 
 
 def _centre_of(flags: np.ndarray, bounds: Bounds) -> Point:

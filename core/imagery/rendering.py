@@ -142,8 +142,8 @@ class Rendering:
             rgba = palette.take(values[0].astype(int), axis=0, mode="clip").transpose(2, 0, 1)
             values, valid = rgba[:3], valid & (rgba[3] > 0)
         if self.stretch is None:
-            rgb = np.nan_to_num(values).clip(0, 255).astype(np.float32)
-            return MaskedImage(rgb, valid, is_black_or_white(values))
+            rgb = values if values.dtype == np.uint8 else np.nan_to_num(values).clip(0, 255)
+            return MaskedImage(rgb.astype(np.float32), valid, is_black_or_white(values))
         if source.info.dtype == np.uint8:  # The shadows of dark imagery are nearly black too.
             fill = is_black_or_white(values, np.clip(np.min(self.stretch.low) / 2, 0, JPEG_NOISE))
         else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import NamedTuple
 
@@ -69,7 +70,7 @@ class LocalCaptioner:
                 if self._needs_proof:
                     check_against_cpu(self._runtime, self._cpu, self._inputs(batch[:1]))
                     self._needs_proof = False
-                descriptions += self._describe_batch(batch)
+                descriptions += self._describe_in_threads(batch)
             except Exception as error:  # A GPU fails in many ways.
                 if is_out_of_memory(error) and len(batch) > 1:
                     self.batch_size = len(batch) // 2
@@ -126,7 +127,8 @@ class LocalCaptioner:
 
     @cached_property
     def _cpu(self) -> Runtime:
-        return self._cpu_candidate.load(self._model, self._weights, "cpu")
+        """What a GPU is checked against."""
+        return self._cpu_candidate.load(self._model.exact, self._weights, "cpu")
 
     def _start(self) -> None:
         """Load the first of the remaining candidates that captions the drawn chip rightly."""
@@ -135,11 +137,9 @@ class LocalCaptioner:
             _, device, load = self._candidates[0]
             self._needs_proof = device != "cpu"
             try:
+                self._runtime = load(self._model, self._weights, device)
                 if self._needs_proof:
-                    self._runtime = load(self._model, self._weights, device)
                     check_against_cpu(self._runtime, self._cpu, self._inputs(chips))
-                else:
-                    self._runtime = self._cpu
                 self._describe_batch(chips)
             except Exception as error:
                 self._pass_over(error)
@@ -162,6 +162,12 @@ class LocalCaptioner:
             raise ModelError(f"{failure} {remedy}") from error
         self.notices.append(failure)
         del self._candidates[0]
+
+    def _describe_in_threads(self, chips: np.ndarray) -> list[Description]:
+        first, *others = np.array_split(chips, min(self._runtime.threads, len(chips)))
+        with ThreadPoolExecutor(self._runtime.threads) as pool:
+            rest = pool.map(self._describe_batch, others)
+            return [said for part in (self._describe_batch(first), *rest) for said in part]
 
     def _describe_batch(self, chips: np.ndarray) -> list[Description]:
         inference, familiarity = self.infer(chips), np.ones(len(chips))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -12,10 +13,13 @@ import onnxruntime as ort
 
 from ...core.errors import first_line
 from ..devices import processor
-from ..folder import ENCODER_GRAPH, STEP_GRAPH, ModelFolder, damaged
+from ..folder import ENCODER_GRAPH, FAST_ENCODER_GRAPH, STEP_GRAPH, ModelFolder, damaged
+from ..int8 import with_integer_layers
 from ..state import BeamState
 
 ENCODER_INPUTS = ("chips", "resize", "style")
+MAX_THREADS, THREAD_CHIPS, GPU_CHIPS = 32, 16, 64
+CACHED_CHIPS = 2  # The encoder's values for so many stay in a core's cache.
 
 
 class Provider(NamedTuple):
@@ -60,30 +64,43 @@ def available_devices() -> list[str]:
 
 
 class OnnxRuntime:
-    """A `Runtime` with a session for the encoder's graph and one for the beam step's."""
+    """A `Runtime` with a session for the encoder's graph and one for the beam step's.
+
+    On a CPU each core takes its own chips, since the graphs' operations are too small to share.
+    """
 
     steps_unchecked = 1
 
     def __init__(self, model: ModelFolder, weights: dict[str, np.ndarray], device: str) -> None:
-        self._model = model
+        self._model, self._is_cpu = model, device == "cpu"
+        self.threads = min(os.cpu_count() or 1, MAX_THREADS) if self._is_cpu else 1
+        self.batch_size = THREAD_CHIPS * self.threads if self._is_cpu else GPU_CHIPS
         provider = PROVIDERS[device]
         if device == "cuda" and hasattr(ort, "preload_dlls"):  # New in 1.21.
             with redirect_stdout(sys.stderr):
                 ort.preload_dlls()  # Finds the CUDA libraries that pip installed.
+        is_fast = self._is_cpu and FAST_ENCODER_GRAPH in model.spec.graph_weights
+        if is_fast:
+            weights = with_integer_layers(weights, model.spec.graph_weights[FAST_ENCODER_GRAPH])
         # ONNX Runtime borrows these arrays, so they must live as long as the sessions do.
         self._weights = {
             name: ort.OrtValue.ortvalue_from_numpy(array) for name, array in weights.items()
         }
-        self._encoder = self._session(ENCODER_GRAPH, provider)
+        self._encoder = self._session(FAST_ENCODER_GRAPH if is_fast else ENCODER_GRAPH, provider)
         self._step = self._session(
             STEP_GRAPH, provider if provider.runs_steps else PROVIDERS["cpu"]
         )
         self.device = f"ONNX Runtime on {provider.label}"
-        self.batch_size = 16 if device == "cpu" else 64
 
     def encode(self, *inputs: np.ndarray) -> Sequence[np.ndarray]:
         """Run `Network.forward`."""
-        return _run(self._encoder, dict(zip(ENCODER_INPUTS, inputs)))
+        chips, resize, styles = inputs
+        size = CACHED_CHIPS if self._is_cpu else len(chips)
+        parts = (
+            dict(zip(ENCODER_INPUTS, (chips[at : at + size], resize, styles[at : at + size])))
+            for at in range(0, len(chips), size)
+        )
+        return [*map(np.concatenate, zip(*(_run(self._encoder, part) for part in parts)))]
 
     def step(self, *state: np.ndarray) -> Sequence[np.ndarray]:
         """Run `BeamStep.forward`."""
@@ -100,6 +117,7 @@ class OnnxRuntime:
     def _session(self, graph: str, provider: Provider) -> ort.InferenceSession:
         options = ort.SessionOptions()
         options.log_severity_level = 4
+        options.intra_op_num_threads = 1 if self._is_cpu else 0  # Zero stands for all.
         options.enable_mem_pattern = False  # DirectML needs this, and batch shapes vary anyway.
         # Two sessions take turns, so an idle one must not spin on the other's cores.
         options.add_session_config_entry("session.force_spinning_stop", "1")

@@ -43,6 +43,8 @@ def batch_size_for(free_bytes: int, input_px: int) -> int:
 class TorchRuntime:
     """A `Runtime`. On CUDA, matrix products are in half precision and beam costs in single."""
 
+    threads = 1  # PyTorch shares each operation among the cores itself.
+
     def __init__(self, model: ModelFolder, weights: dict[str, np.ndarray], device: str) -> None:
         self._device, self.half = device, device == "cuda"
         self._network = load_network(model, weights).requires_grad_(False).to(device)

@@ -36,6 +36,7 @@ class Runtime(Protocol):
 
     device: str
     batch_size: int
+    threads: int  # A batch is shared among so many.
     steps_unchecked: int  # Beam steps between checks for finished captions. See `decode`.
 
     def encode(self, *inputs: np.ndarray) -> Sequence[Array]:

@@ -81,7 +81,7 @@ class ChecklistLstm(AttentionLstm):
         claims = self.claims[self.contexts[words[:, :, -1]]].long()  # (batch, beams, vocabulary)
         unplanned = F.pad(1 - plan, (1, 0)).gather(2, claims + 1)
         said = torch.zeros_like(unplanned).scatter(2, self.stems[words], 1.0)
-        repeated = said.index_select(2, self.stems) * (claims >= 0)
+        repeated = said.gather(2, self.stems.expand_as(said)) * (claims >= 0)
         has_plan = plan.amax(2, keepdim=True)
         broken = has_plan * (unplanned + repeated) + grey * self.colours
         ends = torch.arange(len(self.stems), device=words.device) == EOS_ID

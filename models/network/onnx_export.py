@@ -1,7 +1,8 @@
-"""Exports the network's two graphs without their weights, for old and new ONNX Runtimes alike."""
+"""Exports the network's graphs without their weights, for old and new ONNX Runtimes alike."""
 
 from __future__ import annotations
 
+import copy
 import io
 import warnings
 from collections.abc import Sequence
@@ -12,9 +13,11 @@ import torch
 from torch import Tensor, nn
 
 from ...core.captioning.captioner import CHIP_SIZES
-from ..folder import ENCODER_GRAPH, STEP_GRAPH
+from ..folder import ENCODER_GRAPH, FAST_ENCODER_GRAPH, STEP_GRAPH
 from ..state import Encoded
+from .fast_siglip import FastSiglip2
 from .network import Network
+from .siglip import Siglip2
 
 OPSET, IR_VERSION = 15, 8
 _BEAMS = {0: "batch", 1: "beams"}
@@ -28,7 +31,7 @@ _STATE_AXES = {
 
 @torch.no_grad()
 def export_graphs(network: Network, folder: Path) -> dict[str, list[str]]:
-    """Write both graphs into `folder`, and return the names of the weights that each takes."""
+    """Write the graphs into `folder`, and return the names of the weights that each takes."""
     side = CHIP_SIZES[0]
     chips = torch.zeros(2, side, side, 3, dtype=torch.uint8)
     inputs = chips, torch.zeros(network.encoder.input_px, side), torch.zeros(2, dtype=torch.long)
@@ -39,10 +42,15 @@ def export_graphs(network: Network, folder: Path) -> dict[str, list[str]]:
     }
     step, state = network.beam_step().eval(), Encoded.from_outputs(network(*inputs)).state
     state = state.advance(step)  # Trace with several beams, the general case.
-    return {
+    graphs = {
         ENCODER_GRAPH: _export(network, inputs, axes, folder / ENCODER_GRAPH),
         STEP_GRAPH: _export(step, state, _STATE_AXES, folder / STEP_GRAPH),
     }
+    if isinstance(network.encoder.backbone, Siglip2):
+        fast = copy.deepcopy(network)
+        fast.encoder.backbone = FastSiglip2(network.encoder.backbone).eval()
+        graphs[FAST_ENCODER_GRAPH] = _export(fast, inputs, axes, folder / FAST_ENCODER_GRAPH)
+    return graphs
 
 
 def _export(
@@ -71,6 +79,7 @@ def _export(
     for node in model.graph.node:
         node.ClearField("name")
         node.ClearField("doc_string")
+    model.graph.ClearField("value_info")
     used = {name for node in model.graph.node for name in node.input}
     for unused in [tensor for tensor in model.graph.initializer if tensor.name not in used]:
         model.graph.initializer.remove(unused)

@@ -13,7 +13,7 @@ WIDTH, DEPTH, HEADS, PATCH_PX, INPUT_PX = 768, 12, 12, 16, 224
 GRID, REGION_SIDE = INPUT_PX // PATCH_PX, 3
 
 
-def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     """Apply multi-head attention to (batch, tokens, WIDTH) projections."""
     query, key, value = (
         tokens.reshape(-1, tokens.size(1), HEADS, WIDTH // HEADS).transpose(1, 2)
@@ -38,7 +38,7 @@ class _SelfAttention(nn.Module):
         self.v_proj, self.out_proj = nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, WIDTH)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return self.out_proj(_attend(self.q_proj(tokens), self.k_proj(tokens), self.v_proj(tokens)))
+        return self.out_proj(attend(self.q_proj(tokens), self.k_proj(tokens), self.v_proj(tokens)))
 
 
 class _Block(nn.Module):
@@ -77,7 +77,7 @@ class _AttentionPool(nn.Module):
         inputs = self.probe.expand(tokens.size(0), 1, WIDTH), tokens, tokens
         weights = self.attention.in_proj_weight.split(WIDTH)
         biases = self.attention.in_proj_bias.split(WIDTH)
-        pooled = self.attention.out_proj(_attend(*map(F.linear, inputs, weights, biases)))[:, 0]
+        pooled = self.attention.out_proj(attend(*map(F.linear, inputs, weights, biases)))[:, 0]
         return pooled + self.mlp(self.layernorm(pooled))
 
 
@@ -104,8 +104,12 @@ class Siglip2(nn.Module):
             for name, tensor in self.state_dict().items():
                 tensor.copy_(file.get_tensor(FROZEN_BACKBONES[SIGLIP2].prefix + name))
 
+    def encode_patches(self, tokens: Tensor) -> Tensor:
+        """Run the layers on (batch, patches, WIDTH) tokens."""
+        return self.encoder["layers"](tokens)
+
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """Return the (batch, channels, 3, 3) grid and the (batch, channels) raw embedding."""
-        tokens = self.post_layernorm(self.encoder["layers"](self.embeddings(pixels)))
+        tokens = self.post_layernorm(self.encode_patches(self.embeddings(pixels)))
         grid = tokens.transpose(1, 2).reshape(-1, WIDTH, GRID, GRID)
         return self.regrid.t() @ grid @ self.regrid, self.head(tokens)

@@ -36,7 +36,7 @@ def machine(monkeypatch, cpu):
 @pytest.fixture
 def gpu(monkeypatch, cpu):
     """Tests replace its `encode` or `step`."""
-    names = "encode", "step", "from_numpy", "to_numpy", "batch_size", "steps_unchecked"
+    names = "encode", "step", "from_numpy", "to_numpy", "batch_size", "threads", "steps_unchecked"
     fake = SimpleNamespace(device="the GPU", **{name: getattr(cpu.runtime, name) for name in names})
     loaded = {"cpu": cpu.runtime, "directml": fake}
     monkeypatch.setattr(runtime_onnx, "available_devices", lambda: ["directml", "cpu"])
