@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from ..core.errors import StoreError, first_line
 from ..core.layer.store import cannot_create
-from ..core.shapes import Shape
-from ..core.toolkit import Embeddings, Feature, VectorFile
+from ..core.toolkit import Embeddings, Feature, VectorFile, batched
 
-GROUP_ROWS = 50_000
+GROUP_ROWS = 20_000
 
 
 def write_geoparquet(
     file: VectorFile,
-    features: Sequence[Feature],
+    features: Iterable[Feature],
     embeddings: Embeddings,
     projjson: dict[str, Any] | None,
 ) -> None:
@@ -30,8 +29,7 @@ def write_geoparquet(
             '"pip install tilescribe[parquet]" and export with that, or choose GeoPackage.'
         ) from error
     types = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
-    shapes = (Shape.of(shape) for shape, _ in features if shape)
-    geometry_types = sorted({shape.geometry_type for shape in shapes})
+    geometry_types = [] if file.geometry_type == "Unknown" else [file.geometry_type]
     geometry = {"encoding": "WKB", "geometry_types": geometry_types, "crs": projjson}
     about = {"version": "1.0.0", "primary_column": "geometry", "columns": {"geometry": geometry}}
     fields = [(name, types[kind]) for name, kind in file.fields.items()]
@@ -39,13 +37,10 @@ def write_geoparquet(
     schema = pa.schema([*fields, *own], {"geo": json.dumps(about)})
     try:
         with file.path.open("wb") as stream, parquet.ParquetWriter(stream, schema) as writer:
-            for start in range(0, len(features), GROUP_ROWS):
-                part = slice(start, start + GROUP_ROWS)
-                rows = features[part]
+            for number, rows in enumerate(batched(features, GROUP_ROWS)):
                 columns = {name: [values[name] for _, values in rows] for name in file.fields}
-                vectors = list(
-                    embeddings(part).astype("f4")
-                )  # Never null, which DuckDB cannot sum.
+                part = slice(number * GROUP_ROWS, (number + 1) * GROUP_ROWS)
+                vectors = [*embeddings(part).astype("f4")]  # Never null, which DuckDB cannot sum.
                 wkbs = [shape.wkb if shape else None for shape, _ in rows]
                 writer.write_table(
                     pa.table({**columns, "embedding": vectors, "geometry": wkbs}, schema=schema)

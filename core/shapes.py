@@ -12,7 +12,7 @@ import numpy as np
 
 from .geometry import Bounds, Polygon, Reproject
 
-POINT, LINE, POLYGON = "Point", "LineString", "Polygon"
+POINT, LINE, POLYGON, MULTI = "Point", "LineString", "Polygon", "Multi"
 _KINDS = (POINT, LINE, POLYGON)  # In the order of their codes in WKB, and of their dimensions.
 
 Part = Sequence[np.ndarray]  # (points, 2) arrays: a point, a line, or an outline and its holes.
@@ -48,7 +48,7 @@ class Shape:
     @property
     def geometry_type(self) -> str:
         """The type's name in GeoJSON, such as MultiPolygon."""
-        return "Multi" * self.is_multi + self.kind
+        return MULTI * self.is_multi + self.kind
 
     @property
     def points(self) -> np.ndarray:

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol, Union
+from typing import Literal, NamedTuple, Protocol, TypeVar, Union
 
 import numpy as np
 
 from .errors import StoreError
 from .geometry import Bounds, Point, Polygon
-from .shapes import POLYGON, Shape
+from .shapes import MULTI, POLYGON, Shape
 
 Value = Union[str, int, float, bytes, None]  # What a field of a vector file can hold.
 ImageFormat = Literal["PNG", "JPEG"]
 Embeddings = Callable[[slice], np.ndarray]  # Returns those of some features, as rows.
+Item = TypeVar("Item")
+_ONE_TYPE = ("GPKG", "ESRI Shapefile")  # These drivers hold no polygon beside a multipolygon.
 JPEG_QUALITY = 85
 BUFFER_SEGMENTS = 4  # In a quarter circle.
 LONGITUDE_NAMES, LATITUDE_NAMES = ("lon", "long", "lng", "longitude"), ("lat", "latitude")
@@ -90,29 +93,38 @@ class VectorFile:
         """GDAL's creation options. QGIS 3.22 warns of any GeoPackage version after 1.2."""
         return {"VERSION": "1.2"} if self.driver == "GPKG" else {}
 
-    def fitted(self, features: Sequence[Feature]) -> tuple[VectorFile, Sequence[Feature]]:
-        """Return the file with the type that holds all `features`, and them in that type."""
-        types = {
-            (shape.kind, shape.is_multi) if isinstance(shape, Shape) else (POLYGON, False)
-            for shape, _ in features
-            if shape
-        }
-        kinds = {kind for kind, _ in types} or {POLYGON}
-        if len(kinds) > 1:
-            if self.driver == "ESRI Shapefile":
-                raise StoreError(
-                    "A Shapefile cannot mix points, lines and polygons. Choose GeoPackage."
-                )
-            return replace(self, geometry_type="Unknown"), features
-        if len(types) > 1 and self.driver in ("GPKG", "ESRI Shapefile"):
-            features = [
-                Feature(shape and replace(Shape.of(shape), is_multi=True), values)
-                for shape, values in features
-            ]
-        elif len(types) > 1:
-            return replace(self, geometry_type="Unknown"), features
-        prefix = "Multi" * any(is_multi for _, is_multi in types)
-        return replace(self, geometry_type=prefix + kinds.pop()), features
+    def holding(self, geometry_types: Collection[str]) -> VectorFile:
+        """Return the file with the one type that suits features of all these."""
+        kinds = {name.removeprefix(MULTI) for name in geometry_types} or {POLYGON}
+        if len(kinds) > 1 and self.driver == "ESRI Shapefile":
+            raise StoreError(
+                "A Shapefile cannot mix points, lines and polygons. Choose GeoPackage."
+            )
+        if len(kinds) > 1 or (len(geometry_types) > 1 and self.driver not in _ONE_TYPE):
+            return replace(self, geometry_type="Unknown")
+        prefix = MULTI * any(name.startswith(MULTI) for name in geometry_types)
+        return replace(self, geometry_type=prefix + kinds.pop())
+
+
+def geometry_types_of(features: Iterable[Feature]) -> set[str]:
+    """Return the types of some features' geometry, as GeoJSON names them."""
+    return {Shape.of(shape).geometry_type for shape, _ in features if shape}
+
+
+def in_type(features: Iterable[Feature], geometry_type: str) -> Iterable[Feature]:
+    """Return the features as a layer of that type takes them."""
+    if not geometry_type.startswith(MULTI):
+        return features
+    return (
+        Feature(shape and replace(Shape.of(shape), is_multi=True), values)
+        for shape, values in features
+    )
+
+
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """Yield the items in lists of `size`, as `itertools.batched` does from Python 3.12."""
+    remaining = iter(items)
+    return iter(lambda: [*islice(remaining, size)], [])
 
 
 class Toolkit(Protocol):
@@ -136,11 +148,11 @@ class Toolkit(Protocol):
     def read_vectors(self, path: Path, layer: str) -> Vectors:
         """Read one layer, with curves straightened and heights dropped. Raises `StoreError`."""
 
-    def write_vectors(self, file: VectorFile, features: Sequence[Feature]) -> None:
-        """Create the file, with the geometry type that its features need. Raises `StoreError`."""
+    def write_vectors(self, file: VectorFile, features: Iterable[Feature]) -> None:
+        """Create the file, with few of its features in memory at once. Raises `StoreError`."""
 
     def write_parquet(
-        self, file: VectorFile, features: Sequence[Feature], embeddings: Embeddings
+        self, file: VectorFile, features: Iterable[Feature], embeddings: Embeddings
     ) -> None:
         """Create a GeoParquet file. Raises `StoreError`, also if pyarrow is missing."""
 

@@ -10,7 +10,7 @@ LEVELS, STEPS = ".levels", ".steps"  # After the layer's name.
 
 
 def in_integers(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the (inputs, outputs) levels of an (outputs, inputs) matrix, and each output's step."""
+    """Return an (outputs, inputs) matrix as transposed levels, and the step of each output."""
     steps = abs(weight).max(1).clip(1e-12) / TOP_LEVEL
     return (weight / steps[:, None]).round().astype(np.int8).T.copy(), steps
 

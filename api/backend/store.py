@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ import nanoarrow as na
 import numpy as np
 import pyogrio
 import shapely
+from nanoarrow.ipc import StreamWriter
 from pyogrio import raw
 from pyogrio.errors import DataLayerError, DataSourceError
 from rasterio import CRS
@@ -31,7 +34,6 @@ from ...core.layer.store import (
     cannot_create,
     cannot_read,
     cannot_write,
-    features_of,
     is_undefined,
     missing_field,
     not_a_tile_layer,
@@ -39,10 +41,11 @@ from ...core.layer.store import (
     was_interrupted,
 )
 from ...core.shapes import POLYGON, Shape
-from ...core.toolkit import Feature, VectorFile
+from ...core.toolkit import Feature, VectorFile, batched, in_type
 from .paths import literal
 
 GEOMETRY = "geom"
+ROWS_AT_ONCE = 10_000
 SHAPES_AT_ONCE = 20_000  # A shapely object takes several times the memory of its WKB.
 _NUMBER_TYPES: dict[str, type] = {"b": bool, "i": int, "f": float}  # By numpy's kind.
 # pyogrio writes binary fields only from Arrow arrays.
@@ -124,25 +127,42 @@ class PyogrioStore:
         if TABLE not in self.layer_names():
             raise cannot_write(self.path, "its tile layer has gone")
         info = self._info()
-        features = features_of(records, multi=info["geometry_type"] == "MultiPolygon")
+        features = [*in_type((record.feature for record in records), info["geometry_type"])]
         kinds = FIELDS | _kinds(info, {"OFTBinary": bytes, "OFTDate": date})
-        given = {name: kinds[name] for _, values in features for name in values}
+        given = dict.fromkeys(chain.from_iterable(values for _, values in features))
+        table = _to_table({name: kinds[name] for name in given}, features)
         with _opening(self.path, cannot_write) as path, _waiting_for_readers():
-            _write(path, "GPKG", given, features, layer=TABLE, append=True, geometry_type=POLYGON)
+            _write(
+                na.ArrayStream(table),
+                path,
+                layer=TABLE,
+                driver="GPKG",
+                append=True,
+                geometry_type=POLYGON,
+            )
 
     def _info(self) -> dict[str, Any]:
         with _opening(self.path, cannot_read) as path:
             return dict(pyogrio.read_info(path, self.table))
 
 
-def write_vectors(file: VectorFile, features: Sequence[Feature]) -> None:
-    """Create a file of any of GDAL's formats."""
-    with _opening(file.path, cannot_create) as path:
+def write_vectors(file: VectorFile, features: Iterable[Feature]) -> None:
+    """Create a file of any of GDAL's formats.
+
+    pyogrio takes one Arrow stream, which nanoarrow can read from a file but not from a generator.
+    """
+    with (
+        _opening(file.path, cannot_create) as path,
+        tempfile.TemporaryFile(dir=file.path.parent) as spool,
+    ):
+        with StreamWriter.from_writable(spool) as writer:
+            for rows in chain([[]], batched(in_type(features, file.geometry_type), ROWS_AT_ONCE)):
+                writer.write_array(_to_table(file.fields, rows))
+        spool.seek(0)
         _write(
+            na.ArrayStream.from_readable(spool),
             path,
-            file.driver,
-            file.fields,
-            features,
+            driver=file.driver,
             crs=file.crs_wkt or None,
             layer_metadata={METADATA_KEY: file.metadata} if file.metadata else None,
             dataset_options=file.dataset_options,
@@ -196,25 +216,20 @@ def _footprints(wkbs: np.ndarray) -> tuple[np.ndarray, dict[int, Polygon | Shape
     return bounds, outlines
 
 
-def _write(
-    path: Path, driver: str, fields: Mapping[str, type], features: Sequence[Feature], **options: Any
-) -> None:
+def _to_table(fields: Mapping[str, type], features: Sequence[Feature]) -> Any:
+    """Return an Arrow array with a column for each field, and last of all the geometry."""
     columns = {
         name: _to_arrow(name, kind, [feature.values.get(name) for feature in features])
         for name, kind in fields.items()
     }
-    geometry_name = unique_name(GEOMETRY, fields)
     wkbs = [shape.wkb if shape else None for shape, _ in features]
-    columns[geometry_name] = na.c_array(wkbs, na.binary())
+    columns[unique_name(GEOMETRY, fields)] = na.c_array(wkbs, na.binary())
     schema = na.struct({name: column.schema for name, column in columns.items()})
-    table = na.c_array_from_buffers(schema, len(features), [None], children=columns.values())
-    pyogrio.write_arrow(
-        na.ArrayStream(table),
-        path,
-        driver=driver,
-        geometry_name=geometry_name,
-        **options,
-    )
+    return na.c_array_from_buffers(schema, len(features), [None], children=columns.values())
+
+
+def _write(tables: na.ArrayStream, path: Path, **options: Any) -> None:
+    pyogrio.write_arrow(tables, path, geometry_name=tables.schema.fields[-1].name, **options)
 
 
 @contextmanager

@@ -63,12 +63,12 @@ class RasterioToolkit:
         """Read one layer of a file."""
         return vectors.read_layer(path, layer)
 
-    def write_vectors(self, file: VectorFile, features: Sequence[Feature]) -> None:
+    def write_vectors(self, file: VectorFile, features: Iterable[Feature]) -> None:
         """Create a file of any of GDAL's formats."""
-        write_vectors(*file.fitted(features))
+        write_vectors(file, features)
 
     def write_parquet(
-        self, file: VectorFile, features: Sequence[Feature], embeddings: Embeddings
+        self, file: VectorFile, features: Iterable[Feature], embeddings: Embeddings
     ) -> None:
         """Create a GeoParquet file."""
         crs = CRS.from_user_input(file.crs_wkt).to_dict(projjson=True) if file.crs_wkt else None

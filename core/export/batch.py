@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..backend import Backend
 from ..feedback import Feedback
-from ..layer.hits import Hits
+from ..layer.hits import Hit, Hits
 from ..layer.pictures import Whereabouts
 from ..layer.tile_layer import TileLayer
 from ..toolkit import Toolkit
 from .page import Figures
+
+PROGRESS_STEP = 100
 
 
 @dataclass(frozen=True)
@@ -41,3 +43,10 @@ class ExportBatch:
     def toolkit(self) -> Toolkit:
         """The backend's."""
         return self.backend.toolkit
+
+    def with_progress(self) -> Iterator[Hit]:
+        """Yield the hits, and show how many are done."""
+        for done, hit in enumerate(self.hits):
+            if not done % PROGRESS_STEP:
+                self.feedback.progress(done, len(self.hits))
+            yield hit

@@ -38,7 +38,7 @@ def write_geojson(batch: ExportBatch, path: Path) -> None:
 
 def write_kml(batch: ExportBatch, path: Path) -> None:
     """Write KML, in which a tile is named by its id and described by its caption."""
-    labels = [(hit.tile_id, hit.caption or "No caption") for hit in batch.hits]
+    labels = ((hit.tile_id, hit.caption or "No caption") for hit in batch.hits)
     vectors.write_kml(_rows(batch), path, labels)
 
 
@@ -55,19 +55,25 @@ def write_csv(batch: ExportBatch, path: Path) -> None:
 def write_parquet(batch: ExportBatch, path: Path) -> None:
     """Write GeoParquet in the layer's CRS, with each embedding as a list of floats."""
     rows, positions = _rows(batch).avoiding(("embedding", "geometry")), batch.hits.positions
-    file = VectorFile(path, "Parquet", rows.crs_wkt, rows.fields)
-    batch.toolkit.write_parquet(
-        file, rows.features, lambda part: batch.layer.index.embeddings[positions[part]]
-    )
+    file = VectorFile(path, "Parquet", rows.crs_wkt, rows.fields).holding(rows.geometry_types)
+    embeddings = batch.layer.index.embeddings
+    batch.toolkit.write_parquet(file, rows.features, lambda part: embeddings[positions[part]])
 
 
 def _rows(batch: ExportBatch, *, binary: bool = False) -> vectors.Rows:
     layer = batch.layer
     attributes = Attributes(layer, scored=batch.hits.scores is not None, binary=binary)
     vectors.note_renamed(batch.notices, attributes.renamed)
-    features = [attributes.exported(hit.position, hit.score) for hit in batch.hits]
-    rows = batch.toolkit, layer.path.name, layer.crs_wkt, attributes.fields, features
-    return vectors.Rows(*rows, batch.notices, short_names=SHAPEFILE_NAMES)
+    return vectors.Rows(
+        batch.toolkit,
+        layer.path.name,
+        layer.crs_wkt,
+        attributes.fields,
+        (attributes.exported(hit.position, hit.score) for hit in batch.with_progress()),
+        attributes.geometry_types(batch.hits.positions),
+        batch.notices,
+        short_names=SHAPEFILE_NAMES,
+    )
 
 
 def _for_others(settings: RunSettings) -> RunSettings:

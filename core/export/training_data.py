@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import html
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ..errors import StoreError
 from ..geometry import Bounds
+from ..layer.hits import Hit, Hits
 from ..layer.pictures import Pictures
 from ..layer.record import Record
 from ..layer.replacement import CHIP_LIST
@@ -18,68 +19,75 @@ from .batch import ExportBatch
 
 def write_rsicd(batch: ExportBatch, path: Path) -> None:
     """Write RSICD's layout: each image with its sentences."""
-    json_path, chips = _write_chips(batch, path)
-    images = [
+    json_path, folder, hits = _write_chips(batch, path)
+    images = (
         {
             "imgid": number,
-            "filepath": file.parent.name,
-            "filename": file.name,
+            "filepath": folder,
+            "filename": _file_name(hit),
             "split": "train",
-            "sentences": [{"raw": tile.caption, "tokens": tokens(tile.caption or "")}],
-            **_provenance(tile),
+            "sentences": [{"raw": hit.caption, "tokens": tokens(hit.caption or "")}],
+            **_provenance(hit.record),
         }
-        for number, (file, tile) in enumerate(chips.items())
-    ]
-    _write_json(json_path, {"images": images})
+        for number, hit in enumerate(hits)
+    )
+    _write_json(json_path, {}, images=images)
 
 
 def write_coco(batch: ExportBatch, path: Path) -> None:
     """Write COCO's layout: a list of images and a list of captions."""
-    json_path, chips = _write_chips(batch, path)
+    json_path, folder, hits = _write_chips(batch, path)
     size = dict.fromkeys(("width", "height"), batch.layer.settings.chip)
-    images = [
-        {"id": number, "file_name": f"{file.parent.name}/{file.name}", **size, **_provenance(tile)}
-        for number, (file, tile) in enumerate(chips.items())
-    ]
-    annotations = [
-        {"id": number, "image_id": number, "caption": tile.caption}
-        for number, tile in enumerate(chips.values())
-    ]
+    images = (
+        {
+            "id": number,
+            "file_name": f"{folder}/{_file_name(hit)}",
+            **size,
+            **_provenance(hit.record),
+        }
+        for number, hit in enumerate(hits)
+    )
+    annotations = (
+        {"id": number, "image_id": number, "caption": hit.caption}
+        for number, hit in enumerate(hits)
+    )
     about = {"description": f"Tiles of {batch.layer.path.name}"}
-    _write_json(json_path, {"info": about, "images": images, "annotations": annotations})
+    _write_json(json_path, {"info": about}, images=images, annotations=annotations)
 
 
-def _write_chips(batch: ExportBatch, path: Path) -> tuple[Path, dict[Path, Record]]:
+def _write_chips(batch: ExportBatch, path: Path) -> tuple[Path, str, Hits]:
     """Write the images beside the JSON file `path`, or into the folder `path`.
 
-    Returns where the JSON goes, and the tile that each image shows.
+    Returns where the JSON goes, the name of the images' folder, and the tiles that they show.
     """
     if path.suffix.lower() == ".json":
         json_path, folder = path, path.with_name(f"{path.stem}_images")
     else:
         json_path, folder = path / CHIP_LIST, path / "images"
-    tiles = [hit.record for hit in batch.hits if hit.caption]
-    if not tiles:
+    captioned = batch.hits.where(hit.caption for hit in batch.hits)
+    if not captioned:
         raise StoreError("None of these tiles has a caption. Choose tiles that are not rejected.")
-    if left_out := len(batch.hits) - len(tiles):
+    if left_out := len(batch.hits) - len(captioned):
         batch.notices.append(f"Left out {left_out:,} rejected or failed, which have no caption.")
     batch.layer.check_placement()
-    settings, count = batch.layer.settings, len(tiles)
     pictures = Pictures(batch.layer, batch.backend.open_source, batch.rasters)
-    tiles = list(filter(pictures.covers, tiles))
-    if not tiles:
+    hits = captioned.where(pictures.covers(hit.record) for hit in captioned)
+    if not hits:
         raise StoreError("These tiles lie outside the imagery. Choose tiles that a run made.")
-    if left_out := count - len(tiles):
+    if left_out := len(captioned) - len(hits):
         batch.notices.append(f"Left out {left_out:,} outside the imagery.")
     folder.mkdir(parents=True)
-    side_px = settings.chip
-    chips = {folder / f"tile_{tile.fid}.png": tile for tile in tiles}
-    for done, (file, tile) in enumerate(chips.items()):
-        batch.feedback.progress(done, len(chips))
-        bounds, image = pictures.chip(tile)
+    side_px = batch.layer.settings.chip
+    for done, hit in enumerate(hits):
+        batch.feedback.progress(done, len(hits))
+        file, (bounds, image) = folder / _file_name(hit), pictures.chip(hit.record)
         file.write_bytes(batch.toolkit.encode(image.with_alpha((side_px, side_px)), "PNG"))
         _georeference(file, bounds, side_px, batch.layer.crs_wkt)
-    return json_path, chips
+    return json_path, folder.name, hits
+
+
+def _file_name(hit: Hit) -> str:
+    return f"tile_{hit.fid}.png"
 
 
 def _georeference(image: Path, bounds: Bounds, side_px: int, crs_wkt: str) -> None:
@@ -102,5 +110,14 @@ def _provenance(tile: Record) -> dict[str, object]:
     }
 
 
-def _write_json(path: Path, document: Mapping[str, object]) -> None:
-    path.write_text(json.dumps({"dataset": "tilescribe", **document}, indent=1), "utf-8")
+def _write_json(path: Path, heading: Mapping[str, object], **lists: Iterable[object]) -> None:
+    """Write one object. Its `lists` have an item on each line, and are never whole in memory."""
+    with path.open("w", encoding="utf-8") as file:
+        file.write(json.dumps({"dataset": "tilescribe", **heading}).removesuffix("}"))
+        for key, items in lists.items():
+            file.write(f',\n"{key}": [')
+            file.writelines(
+                f"{',' * bool(at)}\n{json.dumps(item)}" for at, item in enumerate(items)
+            )
+            file.write("\n]")
+        file.write("}\n")

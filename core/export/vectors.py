@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import csv
 import html
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,10 +16,11 @@ from ..geometry import WGS84, WGS84_WKT, Bounds, world_width, wrap_longitudes
 from ..layer.attributes import cut_to_bytes, unique_name
 from ..layer.schema import TABLE
 from ..shapes import POINT, POLYGON, Shape, reprojected
-from ..toolkit import Feature, Toolkit, Value, VectorFile
+from ..toolkit import Feature, Toolkit, Value, VectorFile, batched
 from .completeness import check_ending, check_shapefile, seal_geopackage
 
 SHAPEFILE_NAME_BYTES, SHAPEFILE_TEXT_BYTES = 10, 254
+PROJECTED_AT_ONCE = 5000  # Rows.
 DEGREE_DECIMALS = 7  # About a centimetre.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
@@ -31,7 +33,8 @@ class Rows:
     origin: str  # The file that they come from, as messages name it.
     crs_wkt: str
     fields: Mapping[str, type]
-    features: Sequence[Feature]
+    features: Iterable[Feature]  # They may be made as they are written, and so only once.
+    geometry_types: Collection[str]
     notices: list[str]  # Writers add the limits that they meet.
     table: str = TABLE
     short_names: Mapping[str, str] = field(default_factory=dict)  # Our fields', in a Shapefile.
@@ -46,17 +49,19 @@ class Rows:
 
     def renamed(self, names: Mapping[str, str]) -> Rows:
         """Give some fields other names."""
-        features = [
+        features = (
             Feature(shape, {names.get(name, name): value for name, value in values.items()})
             for shape, values in self.features
-        ]
+        )
         fields = {names.get(name, name): kind for name, kind in self.fields.items()}
         return replace(self, fields=fields, features=features)
 
     def write(self, path: Path, driver: str, metadata: str | None = None, **options: str) -> None:
         """Create a file through one of GDAL's drivers, with its options for a layer."""
-        file = VectorFile(path, driver, self.crs_wkt, self.fields, metadata, options)
-        self.toolkit.write_vectors(replace(file, layer=self.table), self.features)
+        file = VectorFile(
+            path, driver, self.crs_wkt, self.fields, metadata, options, layer=self.table
+        )
+        self.toolkit.write_vectors(file.holding(self.geometry_types), self.features)
 
 
 def note_renamed(notices: list[str], names: Mapping[str, str]) -> None:
@@ -79,21 +84,25 @@ def write_geojson(rows: Rows, path: Path) -> None:
     check_ending(path, b"\n]\n}")
 
 
-def write_kml(rows: Rows, path: Path, labels: Sequence[tuple[str | None, str]]) -> None:
+def write_kml(rows: Rows, path: Path, labels: Iterable[tuple[str | None, str]]) -> None:
     """Write KML, with a name and a description for each row. Viewers take the latter for HTML."""
     _require_crs(rows)
     label_fields = {"Name": str, "Description": str}
     rows = rows.avoiding(label_fields)
-    shapes = _in_degrees(rows, [shape and Shape.of(shape) for shape, _ in rows.features])
-    placemarks = [
+    moved = (
+        row for shapes, values in _batches(rows) for row in zip(_in_degrees(rows, shapes), values)
+    )
+    placemarks = (
         Feature(
             shape and _within_180(shape, rows.toolkit),
             {"Name": name, "Description": html.escape(description), **values},
         )
-        for shape, (_, values), (name, description) in zip(shapes, rows.features, labels)
-    ]
-    fields = {**label_fields, **rows.fields}
-    replace(rows, crs_wkt=WGS84_WKT, fields=fields, features=placemarks).write(path, "KML")
+        for (shape, values), (name, description) in zip(moved, labels)
+    )
+    file = VectorFile(
+        path, "KML", WGS84_WKT, label_fields | dict(rows.fields), None, {}, "Unknown", rows.table
+    )
+    rows.toolkit.write_vectors(file, placemarks)
     check_ending(path, b"</kml>")
 
 
@@ -104,14 +113,17 @@ def write_shapefile(rows: Rows, path: Path) -> None:
         wanted = rows.short_names.get(name, name)
         names[name] = unique_name(wanted, names.values(), SHAPEFILE_NAME_BYTES)
     note_renamed(rows.notices, {old: names[old] for old in names if old not in rows.short_names})
-    fitted, cut_count = [], 0
-    for shape, values in rows.features:
-        short = {name: _fit_shapefile(value) for name, value in values.items()}
-        cut_count += short != values
-        fitted.append(Feature(shape, short))
-    replace(rows, features=fitted).renamed(names).write(path, "ESRI Shapefile", ENCODING="UTF-8")
-    check_shapefile(path, len(fitted))
-    if cut_count:
+    were_cut: Counter[bool] = Counter()
+
+    def fitted(feature: Feature) -> Feature:
+        short = {name: _fit_shapefile(value) for name, value in feature.values.items()}
+        were_cut[short != feature.values] += 1
+        return Feature(feature.footprint, short)
+
+    short_rows = replace(rows, features=map(fitted, rows.features)).renamed(names)
+    short_rows.write(path, "ESRI Shapefile", ENCODING="UTF-8")
+    check_shapefile(path, sum(were_cut.values()))
+    if cut_count := were_cut[True]:
         rows.notices.append(
             f"A Shapefile holds {SHAPEFILE_TEXT_BYTES} bytes of text in a field, so text was cut "
             f"short in {cut_count:,} of the {rows.table}. GeoPackage keeps it whole."
@@ -122,17 +134,28 @@ def write_csv(rows: Rows, path: Path) -> None:
     """Write a table with each row's centre and geometry, in WGS 84 if they have a CRS."""
     place_columns = ("lon", "lat", "WKT") if rows.crs_wkt else ("x", "y", "WKT")
     rows = rows.avoiding(place_columns)
-    shapes = [shape and Shape.of(shape) for shape, _ in rows.features]
-    centres = [shape and Shape(POINT, [[np.array([shape.bounds.centre])]]) for shape in shapes]
-    if rows.crs_wkt:
-        shapes, centres = _in_degrees(rows, shapes), _in_degrees(rows, centres)
     with path.open("w", newline="", encoding="utf-8-sig") as file:  # Excel needs the mark.
         table = csv.writer(file)
         table.writerow([*map(_inert, rows.fields), *place_columns])
-        for (_, values), centre, shape in zip(rows.features, centres, shapes):
-            x, y = centre.points[0].round(DEGREE_DECIMALS).tolist() if centre else (None, None)
-            cells = (_inert(values.get(name)) for name in rows.fields)
-            table.writerow([*cells, x, y, shape and shape.wkt(DEGREE_DECIMALS)])
+        for shapes, values in _batches(rows):
+            for own, place in zip(values, _places(rows, shapes)):
+                table.writerow([*(_inert(own.get(name)) for name in rows.fields), *place])
+
+
+def _batches(rows: Rows) -> Iterator[tuple[list[Shape | None], list[Mapping[str, Value]]]]:
+    """Yield the shapes and the values of as many rows as are reprojected together."""
+    for batch in batched(rows.features, PROJECTED_AT_ONCE):
+        yield [shape and Shape.of(shape) for shape, _ in batch], [values for _, values in batch]
+
+
+def _places(rows: Rows, shapes: Sequence[Shape | None]) -> Iterator[tuple[Value, Value, Value]]:
+    """Yield the x and y of each shape's centre, and its well-known text."""
+    centres = [shape and Shape(POINT, [[np.array([shape.bounds.centre])]]) for shape in shapes]
+    if rows.crs_wkt:
+        shapes, centres = _in_degrees(rows, shapes), _in_degrees(rows, centres)
+    for centre, shape in zip(centres, shapes):
+        x, y = centre.points[0].round(DEGREE_DECIMALS).tolist() if centre else (None, None)
+        yield x, y, shape.wkt(DEGREE_DECIMALS) if shape else None
 
 
 def _require_crs(rows: Rows) -> None:

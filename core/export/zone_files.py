@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import StoreError
 from ..layer.replacement import ZONES_TABLE
-from ..toolkit import Feature, Toolkit
+from ..toolkit import Feature, Toolkit, geometry_types_of
 from ..zones.subjects import Subject
 from ..zones.summary import Summary
 from . import vectors
@@ -55,6 +55,7 @@ def write_zones(summary: Summary, toolkit: Toolkit, path: Path, subject: Subject
         overlay.crs_wkt,
         fields,
         features,
+        geometry_types_of(features),
         summary.notices,
         ZONES_TABLE,
         {column.name: column.short_name for column in summary.columns},

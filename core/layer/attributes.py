@@ -6,7 +6,10 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from itertools import chain, count
 
-from ..toolkit import Feature
+import numpy as np
+
+from ..shapes import POLYGON
+from ..toolkit import Feature, geometry_types_of
 from .store import stored_shape
 from .tile_layer import TileLayer
 
@@ -62,6 +65,15 @@ class Attributes:
         if "footprint_wkb" in self._own_columns:
             values = {**values, "footprint_wkb": footprint.wkb}
         return Feature(own, values)
+
+    def geometry_types(self, positions: np.ndarray) -> set[str]:
+        """Return the types that `exported` gives these tiles, without reading the rectangles."""
+        layer = self._layer
+        shaped = (
+            positions if layer.settings.features else np.intersect1d(positions, [*layer.outlines])
+        )
+        types = geometry_types_of(self.exported(int(position), None) for position in shaped)
+        return types | {POLYGON} if len(shaped) < len(positions) else types
 
 
 def unique_name(name: str, taken: Iterable[str], max_bytes: int = 255) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, overload
@@ -192,6 +192,10 @@ class Hits(Sequence[Hit]):
             expected=None,
             with_closest=None,
         )
+
+    def where(self, flags: Iterable[object]) -> Hits:
+        """Return the hits whose flag, of one for each, is true."""
+        return self.take(np.flatnonzero(np.fromiter(map(bool, flags), bool, len(self))))
 
     def by_layer(self) -> dict[TileLayer, Hits]:
         """Split the hits by their layer. Layers with none are left out."""

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -16,9 +16,10 @@ import numpy as np
 from ..errors import StoreError
 from ..files import stamp_of
 from ..geometry import Bounds, Polygon
-from ..search.blocks import BLOCK, Answers, byte_rows
+from ..search.blocks import BLOCK, Answers, as_lines, byte_rows
 from ..shapes import Shape
-from . import geopackage
+from ..threads import map_ahead
+from . import bulk, geopackage
 from .geopackage import quoted
 from .record import Record
 from .schema import UNFAMILIAR
@@ -84,9 +85,9 @@ class Column(Sequence[Any]):
 class LargeTable:
     """The features that the layer had when `answers` read it. A run may add more meanwhile."""
 
-    def __init__(self, store: Store, fields: Mapping[str, type]) -> None:
+    def __init__(self, store: Store, fields: Mapping[str, type], run_date: str) -> None:
         self._store, self._fields, self._from = store, fields, f"FROM {quoted(store.table)}"
-        self._stamp, self._date = stamp_of(store.path), read_settings(store).date
+        self._stamp, self._date = stamp_of(store.path), run_date
         self.fids = np.empty(0, dtype=np.int64)
         self.columns = {name: Column(self, name) for name in fields}
         self._rows: dict[int, dict[str, Any]] = {}
@@ -104,17 +105,12 @@ class LargeTable:
             f" + {_UNFAMILIAR} * ({theme_field} IS '{UNFAMILIAR}')"
             f" + {_REVIEWED} * (coalesce(review, '') != '' OR caption IS NOT model_caption)"
         )
-        blob = "CAST(tag_chances AS BLOB)" if tag_count else "NULL"
-        query = (
-            f"SELECT 8 * _rowid_ + {state}, {blob} {self._from} WHERE _rowid_ >= ? ORDER BY _rowid_"
-        )
-        codes, chances, start = [np.empty(0, dtype=np.int64)], [], np.iinfo(np.int64).min
-        while rows := self._execute(f"{query} LIMIT {BLOCK}", start):
-            codes.append(np.array([code for code, _ in rows]))
-            chances.append(byte_rows([blob for _, blob in rows], tag_count).T.copy())
-            start = int(codes[-1][-1] >> 3) + 1
-            if len(rows) < BLOCK:  # Only the last block may be short, though the layer grows.
-                break
+        blob = "tag_chances" if tag_count else "NULL"
+        joined = bulk.joined_integers(f"8 * _rowid_ + {state}"), bulk.joined_bytes(blob, tag_count)
+        codes, chances = [np.empty(0, dtype=np.int64)], []
+        for count, integers, blobs in self._aggregates(self._id_ranges(), *joined):
+            codes.append(bulk.to_integers(integers))
+            chances.append(bulk.to_rows(blobs, count).T.copy())
         self.fids = np.concatenate(codes)
         states = self.fids.astype(np.uint8)
         self.fids >>= 3
@@ -123,13 +119,17 @@ class LargeTable:
 
     def blocks(self, name: str) -> Iterator[list[Any]]:
         """Yield a field's stored values, `BLOCK` at a time. The file is free between blocks."""
-        query = f"SELECT {quoted(name)} {self._from} WHERE _rowid_ BETWEEN ? AND ? ORDER BY _rowid_"
-        for start in range(0, len(self), BLOCK):
-            fids = self.fids[start : start + BLOCK]
-            values = [value for (value,) in self._execute(query, int(fids[0]), int(fids[-1]))]
-            if len(values) != len(fids):
-                raise self._changed()
-            yield [*map(_to_bool, values)] if self._fields.get(name) is bool else values
+        return (self._values(name, fids) for fids in self._fid_blocks())
+
+    def lines(self, name: str) -> Iterator[str]:
+        """Yield a field's text, with a line for each feature."""
+        for fids, text in self._joined(bulk.joined_lines(quoted(name))):
+            yield text if text.count("\n") < len(fids) else as_lines(self._values(name, fids))
+
+    def byte_rows(self, name: str, size: int) -> Iterator[np.ndarray]:
+        """Yield a field's blobs as rows of `size` bytes."""
+        blocks = self._joined(bulk.joined_bytes(quoted(name), size))
+        return (bulk.to_rows(blobs, len(fids)) for fids, blobs in blocks)
 
     def prefetch(self, positions: Iterable[int]) -> dict[int, dict[str, Any]]:
         """Fetch whole rows that are about to be read, and return all that are at hand."""
@@ -140,8 +140,7 @@ class LargeTable:
             found = self._execute(
                 f"SELECT {listed}, _rowid_ {self._from} WHERE _rowid_ IN ({fids})"
             )
-            if len(found) != len(wanted):
-                raise self._changed()
+            self._check_unchanged(len(found) == len(wanted))
             flags = [name for name, kind in self._fields.items() if kind is bool]
             for values in found:
                 row = rows[wanted[values[-1]]] = dict(zip(names, values))
@@ -157,7 +156,12 @@ class LargeTable:
     def place(self, position: int) -> tuple[Bounds, Polygon | Shape | None]:
         """Return one feature's bounds, and its outline unless it fills them."""
         if "_places" in vars(self) or (
-            (bounds := _rectangles([self.row(position)[self._geometry]])) is None
+            (
+                bounds := _rectangles(
+                    byte_rows([self.row(position)[self._geometry]], _RECTANGLE.itemsize)
+                )
+            )
+            is None
         ):
             return Bounds(*self.bounds[position].tolist()), self.outlines.get(position)
         return Bounds(*bounds[0].tolist()), None
@@ -182,36 +186,69 @@ class LargeTable:
     @cached_property
     def _places(self) -> tuple[np.ndarray, Mapping[int, Polygon | Shape]]:
         bounds = np.empty((len(self), 4))
-        for number, blobs in enumerate(self.blocks(self._geometry)):
+        for number, blobs in enumerate(self.byte_rows(self._geometry, _RECTANGLE.itemsize)):
             if (rectangles := _rectangles(blobs)) is None:  # GDAL knows every other shape.
                 table = self._store.read([])
-                if not np.array_equal(table.fids[: len(self)], self.fids):
-                    raise self._changed()
+                self._check_unchanged(np.array_equal(table.fids[: len(self)], self.fids))
                 return table.bounds[: len(self)], table.outlines
             bounds[number * BLOCK : (number + 1) * BLOCK] = rectangles
         return bounds, {}
 
-    def _execute(self, query: str, *values: int) -> list[tuple[Any, ...]]:
-        if (stamp := stamp_of(self._store.path)) != self._stamp:
-            if read_settings(self._store).date != self._date:  # A new run reuses the ids.
-                raise self._changed()
-            self._stamp = stamp
+    def _fid_blocks(self) -> list[np.ndarray]:
+        return [self.fids[start : start + BLOCK] for start in range(0, len(self), BLOCK)]
+
+    def _values(self, name: str, fids: np.ndarray) -> list[Any]:
+        query = f"SELECT {quoted(name)} {self._from} WHERE _rowid_ BETWEEN ? AND ? ORDER BY _rowid_"
+        values = [value for (value,) in self._execute(query, (int(fids[0]), int(fids[-1])))]
+        self._check_unchanged(len(values) == len(fids))
+        return [*map(_to_bool, values)] if self._fields.get(name) is bool else values
+
+    def _id_ranges(self) -> list[tuple[int, int]]:
+        """Cover the features' ids, which may have long gaps, with ranges of `BLOCK`."""
+        query, ranges, low = f"SELECT min(_rowid_) {self._from} WHERE _rowid_ >= ?", [], -(2**63)
+        with geopackage.reading(self._store.path) as file:
+            while (low := file.execute(query, low)[0][0]) is not None:
+                ranges.append((low, low + BLOCK - 1))
+                low += BLOCK
+        return ranges
+
+    def _joined(self, aggregate: str) -> Iterator[tuple[np.ndarray, Any]]:
+        """Yield each block of the known features' ids, with an aggregate over them."""
+        blocks = self._fid_blocks()
+        ranges = [(int(fids[0]), int(fids[-1])) for fids in blocks]
+        for fids, (count, joined) in zip(blocks, self._aggregates(ranges, aggregate)):
+            self._check_unchanged(count == len(fids))
+            yield fids, joined
+
+    def _aggregates(
+        self, id_ranges: Iterable[tuple[int, int]], *aggregates: str
+    ) -> Iterator[tuple[Any, ...]]:
+        """Yield each range's count and aggregates. SQLite takes its rows in the order of ids."""
+        listed = ", ".join(["count(*)", *aggregates])
+        query = f"SELECT {listed} {self._from} NOT INDEXED WHERE _rowid_ BETWEEN ? AND ?"
+        return (row for (row,) in map_ahead(partial(self._execute, query), id_ranges))
+
+    def _execute(self, query: str, values: Sequence[int] = ()) -> list[tuple[Any, ...]]:
         with geopackage.reading(self._store.path) as file:
             return file.execute(query, *values)
 
-    def _changed(self) -> StoreError:
-        return StoreError(
-            f"{self._store.path.name} has changed since it was read. Search it again."
-        )
+    def _check_unchanged(self, has_same_features: bool) -> None:
+        """Raise `StoreError` if what was just read may be of other tiles. A new run reuses ids."""
+        stamp = stamp_of(self._store.path)
+        is_same_run = stamp == self._stamp or read_settings(self._store).date == self._date
+        if not (has_same_features and is_same_run):
+            raise StoreError(
+                f"{self._store.path.name} has changed since it was read. Search it again."
+            )
+        self._stamp = stamp
 
 
 def _to_bool(value: object) -> bool | None:
     return None if value is None else bool(value)
 
 
-def _rectangles(blobs: Sequence[bytes | None]) -> np.ndarray | None:
+def _rectangles(raw: np.ndarray) -> np.ndarray | None:
     """Return the (count, 4) bounds of some geometries, if they are all north-up rectangles."""
-    raw = byte_rows(blobs, _RECTANGLE.itemsize)
     if not (raw[:, 40:53] == _RECTANGLE_WKB).all():
         return None
     rings = raw.view(_RECTANGLE)["ring"][:, 0]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..geometry import Bounds, Polygon
-from ..search.blocks import Answers, byte_rows, in_blocks
+from ..search.blocks import Answers, as_lines, byte_rows, in_blocks
 from ..shapes import Shape
 from .schema import UNFAMILIAR
 from .store import Table
@@ -31,6 +31,14 @@ class SmallTable(Table):
     def blocks(self, name: str) -> Iterator[Sequence[Any]]:
         """Yield a field's values, a block at a time."""
         return in_blocks(self.columns[name])
+
+    def lines(self, name: str) -> Iterator[str]:
+        """Yield a field's text, with a line for each feature."""
+        return map(as_lines, self.blocks(name))
+
+    def byte_rows(self, name: str, size: int) -> Iterator[np.ndarray]:
+        """Yield a field's blobs as rows of `size` bytes."""
+        return (byte_rows(block, size) for block in self.blocks(name))
 
     def prefetch(self, positions: Iterable[int]) -> None:
         """Do nothing, since every row is at hand."""

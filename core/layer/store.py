@@ -13,7 +13,6 @@ import numpy as np
 from ..errors import StoreError
 from ..geometry import Bounds, Polygon
 from ..shapes import POLYGON, Shape
-from ..toolkit import Feature
 from .record import Record
 from .schema import FIELDS, TABLE
 
@@ -105,17 +104,6 @@ def as_outline(shape: Shape) -> Polygon | Shape:
     if len(shape.parts) > 1:
         return shape
     return Polygon(tuple(tuple(map(tuple, ring.tolist())) for ring in shape.parts[0]))
-
-
-def features_of(records: Sequence[Record], *, multi: bool) -> list[Feature]:
-    """Return records ready to be written. With `multi`, each geometry is a MultiPolygon."""
-    features = [record.feature for record in records]
-    if not multi:
-        return features
-    return [
-        Feature(shape and replace(Shape.of(shape), is_multi=True), values)
-        for shape, values in features
-    ]
 
 
 def address_of_table(path: Path, table: str) -> Path:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
@@ -71,10 +71,8 @@ class TileLayer:
         self.index = SearchIndex(
             has_caption=answers.has_caption,
             chances=self.chances,
-            captions=Captions(
-                self.columns["model_caption"], partial(table.blocks, "model_caption")
-            ),
-            embeddings=Embeddings(self.columns["embedding"], partial(table.blocks, "embedding")),
+            captions=Captions(self.columns["model_caption"], table),
+            embeddings=Embeddings(self.columns["embedding"], table),
             neighbours=Neighbours(lambda: table.bounds, partial(_unit_m, self.settings)),
             table=find_table(self.settings.embedding_space),
         )
@@ -106,11 +104,7 @@ class TileLayer:
 
     def check_placement(self) -> None:
         """Raise `StoreError` if the tiles have left their rasters, whose units then do not hold."""
-        extents = np.array([source.extent for source in self.settings.sources])
-        west, south, east, north = Bounds.around(extents)
-        lows, highs = self.bounds[:, :2], self.bounds[:, 2:]
-        within = ((lows < (east, north)) & (highs > (west, south))).all(1)
-        if any(self.columns["tile_id"]) and not within.any():
+        if self._has_moved:
             raise StoreError(
                 f"{self.path.name} has been reprojected or moved since it was captioned. Use the "
                 "layer that captioning made."
@@ -142,10 +136,18 @@ class TileLayer:
         format_1 = self.settings.format == 1
         return query.condition(partial(read_untagged, self.index, format_1=format_1))
 
+    @cached_property
+    def _has_moved(self) -> bool:
+        extents = np.array([source.extent for source in self.settings.sources])
+        west, south, east, north = Bounds.around(extents)
+        lows, highs = self.bounds[:, :2], self.bounds[:, 2:]
+        within = ((lows < (east, north)) & (highs > (west, south))).all(1)
+        return not within.any() and any(self.columns["tile_id"])
+
     def _open_table(self, store: Store, is_edited: bool) -> SmallTable | LargeTable:
         fields = self.settings.fields | self.user_fields
         if not (is_edited or self.settings.features) and is_large(store):
-            return LargeTable(store, fields)
+            return LargeTable(store, fields, self.settings.date)
         table = store.read([*fields])
         return SmallTable(**vars(table.with_footprints() if self.settings.features else table))
 

@@ -3,46 +3,62 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 BLOCK = 32_768  # Tiles.
 MAX_KEPT_TILES = 2_000_000  # A larger layer's captions and embeddings are read for each query.
 
-ReadBlocks = Callable[[], Iterable[Sequence[Any]]]  # Yields a column's values.
-Block = TypeVar("Block")
+Stored, Block = TypeVar("Stored"), TypeVar("Block")
 
 
 class Answers(NamedTuple):
     """What every search needs of the model's answers."""
 
-    chances: list[np.ndarray]  # (tags, tiles) bytes, for each block.
+    chances: list[np.ndarray]  # (tags, tiles) bytes, in blocks of any length.
     has_caption: np.ndarray
     unfamiliar: np.ndarray
     reviewed: list[int]  # The positions of the tiles that may have a verdict.
+
+
+class Columns(Protocol):
+    """A layer's fields in bulk, `BLOCK` tiles at a time."""
+
+    def blocks(self, name: str) -> Iterator[Sequence[Any]]:
+        """Yield a field's values."""
+
+    def lines(self, name: str) -> Iterator[str]:
+        """Yield a field's text, with a line for each tile."""
+
+    def byte_rows(self, name: str, size: int) -> Iterator[np.ndarray]:
+        """Yield a field's blobs: see `byte_rows`."""
 
 
 class Blocks(Generic[Block]):
     """A column as search wants it. It is read on first use, and kept if it is not too large."""
 
     def __init__(
-        self, read: ReadBlocks, pack: Callable[[Sequence[Any]], Block], count: int
+        self, read: Callable[[], Iterable[Stored]], pack: Callable[[Stored], Block], count: int
     ) -> None:
-        self._read, self._pack, self.are_kept = read, pack, count <= MAX_KEPT_TILES
+        self._read: Callable[[], Iterator[Block]] = lambda: map(pack, read())
+        self.are_kept = count <= MAX_KEPT_TILES
         self._kept: list[Block] | None = None
 
     def __iter__(self) -> Iterator[Block]:
-        if not self.are_kept:
-            return map(self._pack, self._read())
-        if self._kept is None:
-            self._kept = [*map(self._pack, self._read())]
-        return iter(self._kept)
+        if self.are_kept and self._kept is None:
+            self._kept = [*self._read()]
+        return self._read() if self._kept is None else iter(self._kept)
 
 
 def in_blocks(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
     """Cut a column that is in memory."""
     return (values[start : start + BLOCK] for start in range(0, len(values), BLOCK))
+
+
+def as_lines(texts: Iterable[str | None]) -> str:
+    """Join texts, each on one line."""
+    return "\n".join((text or "").replace("\n", " ") for text in texts)
 
 
 def byte_rows(blobs: Sequence[bytes | None], size: int) -> np.ndarray:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..text import DENIAL, STOP_WORDS, UNSPACED, fold, singular
-from .blocks import BLOCK, Blocks, ReadBlocks
+from .blocks import BLOCK, Blocks, Columns
 from .glossary import WORD
 
 Pattern = str  # A regular expression for folded captions, which have a line each.
@@ -47,10 +47,10 @@ def _word_pattern(word: str) -> Pattern:
 class Captions:
     """The model's captions as texts that are scanned in bulk, and the corrections beside them."""
 
-    def __init__(self, by_model: Sequence[str | None], read: ReadBlocks) -> None:
+    def __init__(self, by_model: Sequence[str | None], columns: Columns) -> None:
         """Take the model's captions, and what yields them in blocks."""
-        self._by_model, self._read = by_model, read
-        self._blocks = Blocks(read, _joined, len(by_model))
+        self._by_model, self._read = by_model, partial(columns.lines, "model_caption")
+        self._blocks = Blocks(self._read, _folded, len(by_model))
         self.corrections: dict[int, str] = {}  # By position: folded, and less what they deny.
         self.corrected = np.zeros(len(by_model), dtype=bool)
 
@@ -83,18 +83,14 @@ class Captions:
 
     @cached_property
     def _model_words(self) -> Counter[str]:
-        return _count_words(map(_one_line, dict.fromkeys(next(iter(self._read()), ()))))
+        return _count_words(map(fold, dict.fromkeys(next(self._read(), "").split("\n"))))
 
 
-def _joined(captions: Sequence[str | None]) -> tuple[str, np.ndarray]:
-    """Return the captions folded and a line each, and where each line ends."""
-    lines = [caption or "" for caption in captions]
-    text = "\n".join(lines)
-    if text.isascii() and text.count("\n") < len(lines):  # As the models write them.
-        text = text.lower()
-    else:
-        text = "\n".join(lines := [*map(_one_line, lines)])
-    return text, np.cumsum(np.fromiter(map(len, lines), np.int32) + 1, dtype=np.int32) - 1
+def _folded(lines: str) -> tuple[str, np.ndarray]:
+    """Return a block of captions folded, and where each line ends."""
+    text = lines.lower() if lines.isascii() else "\n".join(map(fold, lines.split("\n")))
+    characters = np.frombuffer(text.encode("ascii", "replace"), np.uint8)
+    return text, np.flatnonzero(characters == ord("\n")).astype(np.int32)
 
 
 def _one_line(caption: str | None) -> str:

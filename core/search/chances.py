@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Collection, Sequence
+from itertools import accumulate
 
 import numpy as np
 
 from ..tags import CERTAIN, TagSet
-from .blocks import BLOCK, Answers, byte_rows
+from .blocks import Answers, byte_rows
 
 
 class TagChances:
@@ -20,6 +22,7 @@ class TagChances:
         """
         self.tag_set, self._obscuring = tag_set, obscuring
         self._blocks, self._unfamiliar = answers.chances, answers.unfamiliar
+        self._starts = [0, *accumulate(block.shape[1] for block in self._blocks)]
         self.untrusted = self._unfamiliar.copy()  # Unfamiliar, and with no verdict.
 
     def settle(self, position: int, blob: bytes, *, reviewed: bool) -> None:
@@ -42,11 +45,12 @@ class TagChances:
         implied = {tag.kind_of for tag in tags}  # A tile with a river need not also have water.
         chances = np.ones(len(self.untrusted), dtype=np.float32)
         for number, tag in zip(numbers, tags):
-            for at, block in enumerate(self._blocks if tag.name not in implied else ()):
-                chances[at * BLOCK : (at + 1) * BLOCK] *= block[number] / np.float32(CERTAIN)
+            for start, block in zip(self._starts, self._blocks if tag.name not in implied else ()):
+                chances[start : start + block.shape[1]] *= block[number] / np.float32(CERTAIN)
         if any(tag.name not in self._obscuring for tag in tags):
             chances[self.untrusted] = 0
         return chances
 
     def _packed(self, position: int) -> np.ndarray:
-        return self._blocks[position // BLOCK][:, position % BLOCK]
+        number = bisect(self._starts, position) - 1
+        return self._blocks[number][:, position - self._starts[number]]

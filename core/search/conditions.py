@@ -12,8 +12,6 @@ import numpy as np
 from ..tags import CERTAIN, EVEN_CHANCE, pack_chances
 from .index import SearchIndex
 
-SHARPNESS = 4  # How fast closeness falls with the angle between two embeddings.
-
 
 class Scores(NamedTuple):
     """How well each tile satisfies a condition."""
@@ -31,7 +29,7 @@ class Scores(NamedTuple):
 
 def closeness_of(cosines: np.ndarray) -> np.ndarray:
     """Return scores in the same order, all short of an even chance."""
-    closeness: np.ndarray = EVEN_CHANCE * ((1 + cosines.clip(-1, 0.999)) / 2) ** SHARPNESS
+    closeness: np.ndarray = EVEN_CHANCE * (((1 + cosines.clip(-1, 0.999)) / 2) ** 2) ** 2
     return closeness
 
 

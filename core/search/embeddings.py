@@ -5,31 +5,34 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from .blocks import BLOCK, Blocks, ReadBlocks, byte_rows
+from ..threads import map_ahead
+from .blocks import BLOCK, Blocks, Columns, byte_rows
 
 IN_CACHE = 1024  # So many rows as floats fit in the processor's cache.
-RARITY_SAMPLE = 128  # Tiles.
+FIRST_TILES, RARITY_SAMPLE = 64, 128
 
 
 class Embeddings:
     """Acts as a (tiles, dim) matrix of unit rows. One that is missing or damaged is all zeros."""
 
-    def __init__(self, blobs: Sequence[bytes | None], read: ReadBlocks) -> None:
+    def __init__(self, blobs: Sequence[bytes | None], columns: Columns) -> None:
         """Take the stored embeddings, and what yields them in blocks."""
-        self._blobs, self._read = blobs, read
-        self._blocks = Blocks(read, self._pack, len(blobs))
+        self._blobs, self._columns = blobs, columns
+        self._blocks = Blocks(self._read, _with_scales, len(blobs))
 
     def __len__(self) -> int:
         return len(self._blobs)
 
     @cached_property
     def shape(self) -> tuple[int, int]:
-        """The dimension is the commonest in the first block that has any."""
-        for blobs in self._read():
+        """The dimension is the commonest among the first tiles that have any."""
+        first = [self._blobs[position] for position in range(min(len(self), FIRST_TILES))]
+        for blobs in chain([first], self._columns.blocks("embedding")):
             if sizes := Counter(len(blob) for blob in blobs if blob and isinstance(blob, bytes)):
                 return len(self), max(sizes, key=lambda size: (sizes[size], size))
         return len(self), 0
@@ -44,7 +47,8 @@ class Embeddings:
                 within = flat[own] % BLOCK
                 rows[own] = block[within] * scales[within, None]
         elif len(flat):
-            block, scales = self._pack([self._blobs[position] for position in flat.tolist()])
+            blobs = [self._blobs[position] for position in flat.tolist()]
+            block, scales = _with_scales(byte_rows(blobs, self.shape[1]))
             rows = block * scales[:, None]
         return rows.reshape(*wanted.shape, self.shape[1])
 
@@ -63,14 +67,23 @@ class Embeddings:
 
     def _products(self, vectors: np.ndarray) -> Iterator[np.ndarray]:
         vectors = vectors.astype(np.float32)
-        for block, scales in self._blocks:
-            yield (np.concatenate([rows @ vectors for rows in _as_floats(block)]).T * scales).T
 
-    def _pack(self, blobs: Sequence[bytes | None]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the rows, and the factor that gives each unit length."""
-        block = byte_rows(blobs, self.shape[1]).view(np.int8)
-        squares = np.concatenate([np.einsum("ij,ij->i", rows, rows) for rows in _as_floats(block)])
-        return block, 1 / np.sqrt(squares).clip(1e-6)
+        def product(scaled: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+            block, scales = scaled
+            products = np.concatenate([rows @ vectors for rows in _as_floats(block)])
+            return np.asarray((products.T * scales).T)
+
+        return map_ahead(product, self._blocks)
+
+    def _read(self) -> Iterator[np.ndarray]:
+        return self._columns.byte_rows("embedding", self.shape[1])
+
+
+def _with_scales(stored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return rows of bytes as int8, and the factor that gives each unit length."""
+    block = stored.view(np.int8)
+    squares = np.concatenate([np.einsum("ij,ij->i", rows, rows) for rows in _as_floats(block)])
+    return block, 1 / np.sqrt(squares).clip(1e-6)
 
 
 def _as_floats(block: np.ndarray) -> Iterator[np.ndarray]:

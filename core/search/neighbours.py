@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from ..geometry import Bounds, Point
+from .lattice import Lattice, range_maxima
 
 SLACK_M = 0.01  # Tiles that touch may lie a rounding error apart.
 
@@ -19,15 +21,22 @@ class Neighbours:
         self._bounds, self._unit_m = bounds, unit_m
 
     def best_within(self, values: np.ndarray, distance_m: float) -> np.ndarray:
-        """Return for each tile the highest of the `values` within reach, its own included.
+        """Return for each tile the highest of the `values` within reach, its own included."""
+        search = self.lattice.best_within if self.lattice else self._best_among_scattered
+        return search(values, distance_m + SLACK_M)
 
-        It takes a row of tiles at a time, of which each other tile can reach one stretch.
-        """
+    @cached_property
+    def lattice(self) -> Lattice | None:
+        """The tiles as a table, if they make one."""
+        return Lattice.of(self._bounds(), self._unit_m)
+
+    def _best_among_scattered(self, values: np.ndarray, reach_m: float) -> np.ndarray:
+        """Take a row of tiles at a time, of which each other tile can reach one stretch."""
         west, south, east, north = (bounds := self._bounds()).T
         placed = np.flatnonzero(np.isfinite(bounds).all(1))
         by_south = placed[np.argsort(south[placed], kind="stable")]
         souths, tallest = south[by_south], (north - south)[placed].max(initial=0)
-        best, reach_m = values.copy(), distance_m + SLACK_M
+        best = values.copy()
         for row in _rows(bounds, placed[values[placed] > 0]):
             _, low, _, high = first = Bounds(*bounds[row[0]].tolist())
             unit_x, unit_y = self._unit_m(first)
@@ -38,7 +47,7 @@ class Neighbours:
             sideways = np.sqrt(reach_m**2 - gap_m**2) / unit_x
             starts = np.searchsorted(east[row], west[others] - sideways)
             stops = np.searchsorted(west[row], east[others] + sideways, side="right")
-            best[others] = np.maximum(best[others], _range_maxima(values[row], starts, stops))
+            best[others] = np.maximum(best[others], range_maxima(values[row], starts, stops))
         return best
 
 
@@ -49,13 +58,3 @@ def _rows(bounds: np.ndarray, positions: np.ndarray) -> list[np.ndarray]:
     steps = np.diff(bounds[positions], axis=0)
     breaks = np.flatnonzero(steps[:, 1::2].any(1) | (steps[:, 2] < 0)) + 1
     return np.split(positions, breaks) if len(positions) else []
-
-
-def _range_maxima(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """Return the maximum of each `values[start:stop]`, or 0 if it is empty, by a sparse table."""
-    maxima, lengths, width = np.zeros(len(starts), dtype=values.dtype), stops - starts, 1
-    while width <= lengths.max(initial=0):  # values[i] is now the maximum of `width` from i.
-        fits = (width <= lengths) & (lengths < 2 * width)
-        maxima[fits] = np.maximum(values[starts[fits]], values[stops[fits] - width])
-        values, width = np.maximum(values[:-width], values[width:]), 2 * width
-    return maxima

@@ -9,7 +9,7 @@ from made import UTM
 from tilescribe.core.errors import StoreError
 from tilescribe.core.geometry import Bounds
 from tilescribe.core.shapes import Shape
-from tilescribe.core.toolkit import Feature, VectorFile
+from tilescribe.core.toolkit import Feature, VectorFile, geometry_types_of
 from tilescribe.core.vector_files import read_vectors
 
 RING = [[0, 0], [4, 0], [4, 4], [0, 0]]
@@ -38,7 +38,8 @@ def every_type(tmp_path, **properties):
 def write(backend, path, driver, shapes, values=None):
     values = values or {"n": 1}
     file = VectorFile(path, driver, UTM, {name: type(value) for name, value in values.items()})
-    backend.toolkit.write_vectors(file, [Feature(shape, values) for shape in shapes])
+    features = [Feature(shape, values) for shape in shapes]
+    backend.toolkit.write_vectors(file.holding(geometry_types_of(features)), features)
     return read_vectors(backend.toolkit, path)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -23,15 +23,14 @@ from ...core.layer.store import (
     cannot_create,
     cannot_read,
     cannot_write,
-    features_of,
     is_undefined,
     missing_field,
     not_a_tile_layer,
     not_text,
     was_interrupted,
 )
-from ...core.shapes import POLYGON, Shape
-from ...core.toolkit import Feature, Value, VectorFile
+from ...core.shapes import MULTI, POLYGON, Shape
+from ...core.toolkit import Feature, Value, VectorFile, in_type
 
 _OGR_TYPES = {
     str: ogr.OFTString,
@@ -124,7 +123,8 @@ class OgrStore:
         """Add all the records in one transaction."""
         geopackage.wait_for_turn(self.path)
         with _waiting_for_readers(), self._layer(write=True) as layer:
-            _add(layer, features_of(records, multi=layer.GetGeomType() == ogr.wkbMultiPolygon))
+            kind = MULTI * (layer.GetGeomType() == ogr.wkbMultiPolygon) + POLYGON
+            _add(layer, in_type((record.feature for record in records), kind))
 
     def _getter(
         self, layer: ogr.Layer, name: str
@@ -153,7 +153,7 @@ class OgrStore:
                 del file
 
 
-def write_vectors(target: VectorFile, features: Sequence[Feature]) -> None:
+def write_vectors(target: VectorFile, features: Iterable[Feature]) -> None:
     """Create a file of any of GDAL's formats."""
     with _explaining(target.path, cannot_create):
         driver = ogr.GetDriverByName(target.driver)
@@ -174,7 +174,7 @@ def write_vectors(target: VectorFile, features: Sequence[Feature]) -> None:
             if target.metadata:
                 layer.SetMetadataItem(METADATA_KEY, target.metadata)
             _check(layer.StartTransaction())
-            _add(layer, features)
+            _add(layer, in_type(features, target.geometry_type))
             _check(layer.CommitTransaction())
             gdal.ErrorReset()
         finally:
@@ -216,7 +216,7 @@ def footprint_of(geometry: ogr.Geometry | None) -> tuple[Sequence[float], Polygo
     return (west, south, east, north), outline
 
 
-def _add(layer: ogr.Layer, features: Sequence[Feature]) -> None:
+def _add(layer: ogr.Layer, features: Iterable[Feature]) -> None:
     for footprint, values in features:
         feature = ogr.Feature(layer.GetLayerDefn())
         if footprint:

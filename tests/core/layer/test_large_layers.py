@@ -10,10 +10,10 @@ from tilescribe.core.geometry import Polygon
 from tilescribe.core.jobs.export import export
 from tilescribe.core.jobs.overview import overview
 from tilescribe.core.jobs.select import select
-from tilescribe.core.layer import large_table
+from tilescribe.core.layer import bulk, large_table
 from tilescribe.core.layer.selection import Selection
 from tilescribe.core.layer.tile_layer import TileLayer
-from tilescribe.core.search import blocks, captions, chances, embeddings
+from tilescribe.core.search import blocks, captions, embeddings
 from tilescribe.core.search.query_table import QueryTable, to_int8
 
 TABLE = QueryTable(["dam"], *to_int8(np.array([[0.0, 1, 0]])))
@@ -23,7 +23,11 @@ EDITS = [
     "UPDATE tiles SET caption = 'a dam near Zürich' WHERE fid = 2",
     "UPDATE tiles SET review = 'rejected' WHERE fid = 6",
     "UPDATE tiles SET review = 'accepted' WHERE fid = 8",
+    "UPDATE tiles SET model_caption = 'Two' || char(10) || 'lines' WHERE fid = 1",
+    "UPDATE tiles SET model_caption = 'Ærø', caption = 'Ærø' WHERE fid = 4",
     "DELETE FROM tiles WHERE fid = 3",
+    "UPDATE tiles SET fid = 5000000000 WHERE fid = 12",
+    "CREATE INDEX backwards ON tiles (model_caption DESC)",
     'ALTER TABLE tiles ADD COLUMN "is ""seen""" BOOLEAN DEFAULT 1',
 ]
 
@@ -34,15 +38,16 @@ def open_both(caption, store, tmp_path, monkeypatch):
     caption(write_raster(tmp_path / "a.tif", ground(672, 896)), captioner=FakeTagger())
     for statement in EDITS:
         edit(store, statement)
-    for module in (blocks, captions, chances, embeddings, large_table):
+    for module in (blocks, captions, embeddings, large_table):
         monkeypatch.setattr(module, "BLOCK", 5)
     monkeypatch.setattr(large_table, "LARGE", 0)
     monkeypatch.setattr(large_table, "PAGE", 2)
     return lambda: [TileLayer(store, lambda _: TABLE, is_edited=whole) for whole in (True, False)]
 
 
-@pytest.mark.parametrize("kept_tiles", [0, 100])
-def test_every_search_gives_the_same(backend, open_both, monkeypatch, kept_tiles):
+@pytest.mark.parametrize(("kept_tiles", "joins_bytes"), [(0, False), (100, bulk.JOINS_BYTES)])
+def test_every_search_gives_the_same(backend, open_both, monkeypatch, kept_tiles, joins_bytes):
+    monkeypatch.setattr(bulk, "JOINS_BYTES", joins_bytes)
     monkeypatch.setattr(blocks, "MAX_KEPT_TILES", kept_tiles)
     whole, large = open_both()
     assert isinstance(large.columns["caption"], large_table.Column)

@@ -13,13 +13,22 @@ def scattered(rng):
     return np.vstack([*(np.hstack([low, low + size]) for low, size in groups), [np.nan] * 4])
 
 
+def gridded(rng):
+    """A grid with holes, an overlapping last row and column, and a missing stretch of both."""
+    lows = np.r_[0:200:40, 400:600:40, 577]
+    corners = rng.permutation(np.stack(np.meshgrid(lows, lows), -1).reshape(-1, 2))[:90]
+    return np.hstack([corners, corners + 40.0])
+
+
+@pytest.mark.parametrize("layout", [scattered, gridded])
 @pytest.mark.parametrize("distance_m", [0, 30, 100, 400])
-def test_it_finds_what_comparing_every_pair_finds(distance_m):
+def test_it_finds_what_comparing_every_pair_finds(distance_m, layout):
     rng = np.random.default_rng(distance_m)
-    bounds = scattered(rng)
+    bounds = layout(rng)
     values = (rng.integers(256, size=len(bounds)) * (rng.random(len(bounds)) < 0.2)).astype("u1")
     lows, highs = bounds[:, :2], bounds[:, 2:]
     gaps_m = np.maximum(lows[:, None] - highs, lows - highs[:, None]).clip(0) * UNIT_M
     within = (np.hypot(*gaps_m.T) <= distance_m) | np.eye(len(bounds), dtype=bool)
-    found = Neighbours(lambda: bounds, lambda _: UNIT_M).best_within(values, distance_m)
-    assert found.tolist() == (within * values).max(1).tolist()
+    neighbours = Neighbours(lambda: bounds, lambda _: UNIT_M)
+    assert bool(neighbours.lattice) is (layout is gridded)
+    assert neighbours.best_within(values, distance_m).tolist() == (within * values).max(1).tolist()

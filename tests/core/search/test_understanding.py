@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 from tilescribe.core.errors import QueryError
+from tilescribe.core.layer.small_table import SmallTable
 from tilescribe.core.search.blocks import Answers
 from tilescribe.core.search.captions import Captions
 from tilescribe.core.search.chances import TagChances
@@ -25,7 +26,7 @@ def index():
     return SearchIndex(
         has_caption=nothing,
         chances=TagChances(TagSet(model.spec.tags), answers, ()),
-        captions=Captions([], list),
+        captions=Captions([], SmallTable([], {"model_caption": []}, np.empty((0, 4)), {})),
         embeddings=None,
         neighbours=None,
         table=model.query_table(),
