@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .text import COLOURS, longest_phrases, singular, tokens
+from .text import COLOURS, longest_phrases, singular, stems, tokens
 
 EVEN_CHANCE = 0.5  # From here up, a tile is said to show a tag.
 CERTAIN = 255  # A chance of 1, as it is stored.
@@ -40,9 +40,9 @@ class TagSet:
         self._meant: dict[tuple[str, ...], list[int]] = defaultdict(list)
         self._implied: dict[tuple[str, ...], list[int]] = defaultdict(list)
         for number, tag in enumerate(tags):
-            for phrase in set(map(_stems, tag.synonyms)):
+            for phrase in set(map(stems, tag.synonyms)):
                 self._meant[phrase].append(number)
-            for phrase in set(map(_stems, [*tag.synonyms, *tag.narrower])):
+            for phrase in set(map(stems, [*tag.synonyms, *tag.narrower])):
                 self._implied[phrase].append(number)
         self._longest = max(map(len, self._implied), default=1)
 
@@ -54,7 +54,7 @@ class TagSet:
         # The longest phrase wins, so that a "car park" is no car and no park.
         found = longest_phrases(tokens(caption), self._implied, self._longest)
         phrases = (tuple(map(singular, phrase)) for phrase in found)
-        return list(dict.fromkeys(n for stems in phrases for n in self._implied.get(stems, ())))
+        return list(dict.fromkeys(n for phrase in phrases for n in self._implied.get(phrase, ())))
 
     def with_broader(self, numbers: Sequence[int]) -> list[int]:
         """Return the tags, and after them those that they are kinds of."""
@@ -69,7 +69,7 @@ class TagSet:
 
     def meant(self, phrase: str) -> list[int]:
         """Return the tags of which `phrase` is a synonym."""
-        return self._meant.get(_stems(phrase), [])
+        return self._meant.get(stems(phrase), [])
 
     def by_name(self, packed: bytes) -> dict[str, float]:
         """Return the chances that `pack_chances` stored, by their tags' names."""
@@ -93,7 +93,3 @@ def pack_chances(chances: np.ndarray) -> np.ndarray:
 def split_tags(text: str | None) -> list[str]:
     """Return the names in the comma-separated `text`."""
     return text.split(",") if text else []
-
-
-def _stems(phrase: str) -> tuple[str, ...]:
-    return tuple(map(singular, tokens(phrase)))

@@ -42,6 +42,11 @@ def words(text: str) -> list[str]:
     return [word for word in tokens(text) if word not in STOP_WORDS]
 
 
+def stems(phrase: str) -> tuple[str, ...]:
+    """Return a phrase's words, each in the singular."""
+    return tuple(map(singular, tokens(phrase)))
+
+
 def longest_phrases(
     text: Sequence[str], known: Container[tuple[str, ...]], max_words: int
 ) -> Iterator[list[str]]:

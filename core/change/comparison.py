@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 
@@ -13,6 +11,7 @@ from ..errors import RasterError
 from ..geometry import Bounds
 from ..imagery.image import MaskedImage
 from ..imagery.stencil import Stencil
+from ..search.blocks import factorize
 from ..shapes import Shape
 from .ground import Ground, frame_around
 from .meaning import FULL_COVER, Date, Meanings
@@ -56,12 +55,16 @@ class Comparison:
 
     def neighbourhoods(self) -> Iterator[np.ndarray]:
         """Yield the later date's positions in groups that are near each other, on one raster."""
-        after, groups = self._after, defaultdict(list)
-        is_placed = np.isin(np.arange(len(after.layer)), after.finder.positions)
-        for position, source in compress(enumerate(after.layer.columns["source"]), is_placed):
-            groups[source].append(position)
-        for positions in groups.values():
-            yield from neighbourhoods(after.bounds, np.array(positions), NEIGHBOURS)
+        after = self._after
+        sources, positions = (
+            factorize(after.layer.columns["source"])[0],
+            np.sort(after.finder.positions),
+        )
+        positions = positions[np.argsort(sources[positions], kind="stable")]
+        for group in filter(
+            len, np.split(positions, np.flatnonzero(np.diff(sources[positions])) + 1)
+        ):
+            yield from neighbourhoods(after.bounds, group, NEIGHBOURS)
 
     def findings(self, positions: np.ndarray, progress: Callable[[float], None]) -> list[Finding]:
         """Compare the tiles of one neighbourhood. Those that cannot be compared are left out.

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import operator
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, reduce
 
 import numpy as np
 
 from ..layer.schema import CORRECTED
 from ..layer.tile_layer import TileLayer
 from ..search.blocks import byte_rows
-from ..tags import CERTAIN, EVEN_CHANCE, Tag, pack_chances
+from ..tags import CERTAIN, EVEN_CHANCE, Tag
 from .pairing import Counterparts, TileFinder
 
 FULL_COVER = 0.9  # With less, a thing that only one date shows may lie where the other has no data.
@@ -18,33 +19,27 @@ PASSING = {"boats", "cars", "cloud", "snow", "trucks"}  # They come and go, and 
 DRIFT_PRIOR = 4  # It takes so many tiles to show half of how one camera moves the embeddings.
 
 
-@dataclass(frozen=True, eq=False)
 class Date:
     """One date's tiles, on the later date's map and by its tags."""
 
-    layer: TileLayer
-    bounds: np.ndarray
-    finder: TileFinder
-    chances: np.ndarray  # (tiles, tags) bytes.
-    has_tag: np.ndarray  # (tags,) flags on those that its model knows.
-    is_known: np.ndarray  # (tiles,) flags. Rejected and unfamiliar tiles mean nothing.
-
-    @classmethod
-    def of(cls, layer: TileLayer, bounds: np.ndarray, tags: Sequence[Tag]) -> Date:
+    def __init__(self, layer: TileLayer, bounds: np.ndarray, tags: Sequence[Tag]) -> None:
         """Take a layer whose tiles lie at `bounds`."""
-        chances, numbers = np.zeros((len(layer), len(tags)), np.uint8), layer.tag_set.numbers
-        for number, tag in enumerate(tags):
-            if tag.name in numbers:
-                chances[:, number] = pack_chances(layer.chances.of_all([numbers[tag.name]]))
-        was_seen = np.array([*map(bool, layer.columns["model_caption"])], dtype=bool)
-        return cls(
-            layer,
-            bounds,
-            TileFinder(bounds, was_seen),
-            with_kinds(chances, tags),
-            np.array([tag.name in numbers for tag in tags]),
-            layer.index.has_caption & ~layer.chances.untrusted,
+        self.layer, self.bounds, self._with_kinds = layer, bounds, _Kinds(tags)
+        self.finder = TileFinder(
+            bounds, np.fromiter(map(bool, layer.columns["model_caption"]), bool)
         )
+        self._numbers = np.array([layer.tag_set.numbers.get(tag.name, -1) for tag in tags])
+        self.has_tag = self._numbers >= 0  # Flags on the tags that its model knows.
+        self.is_known = layer.index.has_caption & ~layer.chances.untrusted  # Others mean nothing.
+        self._of_tile = lru_cache(1024)(self._read_chances)
+
+    def chances(self, positions: Iterable[int]) -> np.ndarray:
+        """Return each tag's highest chance among some tiles."""
+        return reduce(np.maximum, map(self._of_tile, positions))
+
+    def _read_chances(self, position: int) -> np.ndarray:
+        own = self.layer.chances.trusted(position)[self._numbers]
+        return self._with_kinds(own * self.has_tag / CERTAIN)
 
     def __len__(self) -> int:
         return len(self.finder.positions)
@@ -53,8 +48,8 @@ class Date:
         """Return each tag's chance of being in a tile, and in no `other` tile `under` it."""
         if not (self.is_known[position] and other.knows(under)):
             return np.zeros(len(self.has_tag))
-        absence = 1 - other.chances[under.positions].max(0) / CERTAIN
-        return np.asarray(self.chances[position] / CERTAIN * absence * other.has_tag)
+        absence = 1 - other.chances(under.positions.tolist())
+        return np.asarray(self.chances([position]) * absence * other.has_tag)
 
     def knows(self, tiles: Counterparts) -> bool:
         """Tell whether it can say what is on all the ground of one of the other date's tiles."""
@@ -70,13 +65,15 @@ class Date:
         return total / length if (length := np.linalg.norm(total)) else None
 
 
-def with_kinds(chances: np.ndarray, tags: Sequence[Tag]) -> np.ndarray:
-    """Raise each tag's chance to that of its kinds, in place: where houses are, buildings are."""
-    numbers = {tag.name: number for number, tag in enumerate(tags)}
-    for number, tag in enumerate(tags):
-        if (broader := numbers.get(tag.kind_of)) is not None:
-            chances[..., broader] = np.maximum(chances[..., broader], chances[..., number])
-    return chances
+class _Kinds:
+    """Raises each tag's chance to that of its kinds: where houses are, buildings are."""
+
+    def __init__(self, tags: Sequence[Tag]) -> None:
+        self._implies = np.array([[kind.kind_of == tag.name for tag in tags] for kind in tags])
+        self._implies |= np.eye(len(tags), dtype=bool)
+
+    def __call__(self, chances: np.ndarray) -> np.ndarray:
+        return np.asarray((chances[..., None] * self._implies).max(-2))
 
 
 class Meanings:
@@ -84,6 +81,7 @@ class Meanings:
 
     def __init__(self, before: Date, after: Date) -> None:
         self._before, self._after, self._tags = before, after, after.layer.tag_set
+        self._with_kinds = _Kinds(self._tags.tags)
         self._lasting = np.array([tag.name not in PASSING for tag in self._tags.tags])
         # A camera may show a roof in another colour, so that counts only with its building.
         self._bearers = [
@@ -100,13 +98,14 @@ class Meanings:
     def turnover(self, position: int, earlier: Counterparts) -> np.ndarray:
         """Return the (2, tags) chances that each is new in a tile, and that it is lost."""
         before, after = self._before, self._after
-        losses = [
-            before.novelty(own, after, after.finder.counterparts(before.bounds[own]))
-            for own in earlier.positions
-        ]
-        chances = np.array([after.novelty(position, before, earlier), np.max(losses, axis=0)])
+        twin = Counterparts(np.array([position]), 1, True) if earlier.is_twin else None
+        losses = (
+            before.novelty(own, after, twin or after.finder.counterparts(before.bounds[own]))
+            for own in earlier.positions.tolist()
+        )
+        chances = np.array([after.novelty(position, before, earlier), reduce(np.maximum, losses)])
         chances = np.minimum(chances, chances[:, self._bearers]) * self._lasting
-        return with_kinds(chances, self._tags.tags)
+        return self._with_kinds(chances)
 
     def distances(self, pairs: Sequence[tuple[int, Counterparts]]) -> list[float | None]:
         """Return the cosine distance of each of some neighbours, less the drift that they share."""
@@ -120,10 +119,14 @@ class Meanings:
 
     def veil(self, position: int, earlier: Counterparts) -> str:
         """Return the tag that hides the ground: cloud at either date, or snow at only one."""
-        then, now = self._before.chances[earlier.positions].max(0), self._after.chances[position]
-        for name, hides in (("cloud", np.any), ("snow", np.ptp)):
-            if (number := self._tags.numbers.get(name)) is not None and hides(
-                [int(chances[number] >= EVEN_CHANCE * CERTAIN) for chances in (then, now)]
+        then, now = (
+            self._before.chances(earlier.positions.tolist()),
+            self._after.chances([position]),
+        )
+        for name, hides in (("cloud", operator.or_), ("snow", operator.xor)):
+            number = self._tags.numbers.get(name)
+            if number is not None and hides(
+                then[number] >= EVEN_CHANCE, now[number] >= EVEN_CHANCE
             ):
                 return name
         return ""

@@ -23,6 +23,7 @@ from .report import change_style
 from .sentences import tell_change, tell_no_change
 
 PIXELS, MEANING, NOTHING = "pixels", "meaning", "nothing"  # The words of the field `compared`.
+WRITTEN_AT_ONCE = 5000  # Rows.
 
 
 class ChangeWriter:
@@ -30,6 +31,7 @@ class ChangeWriter:
 
     def __init__(self, store: Store, before: TileLayer, after: TileLayer) -> None:
         self._store, self._before, self._after = store, before, after
+        self._records: list[Record] = []
         fields, self._names = after.settings.fields | CHANGE_FIELDS, {}
         for name, kind in after.user_fields.items():
             self._names[name] = unique_name(name, fields)
@@ -44,22 +46,27 @@ class ChangeWriter:
 
     def add(self, findings: Sequence[Finding]) -> None:
         """Append a row for each finding."""
-        records = []
         for finding in findings:
             tile = self._after.record(finding.position)
             own = {self._names[name]: value for name, value in tile.user_fields.items()}
-            records.append(
+            self._records.append(
                 _told(replace(tile, user_fields=own), finding, self._before, self._after)
             )
-        if records:
-            self._store.append(records)
+        if len(self._records) >= WRITTEN_AT_ONCE:
+            self._flush()
 
     def finish(self, pixel_share: float) -> None:
         """Save the settings and the style, and seal the file, so that it may be made again."""
+        self._flush()
         with geopackage.writing(self._store.path, explain=cannot_create) as file:
             file.set_metadata(self._settings(pixel_share).to_json())
             file.save_style(change_style())
             file.seal()
+
+    def _flush(self) -> None:
+        if self._records:
+            self._store.append(self._records)
+            self._records = []
 
     def _settings(self, pixel_share: float) -> RunSettings:
         later = self._after.settings
@@ -77,20 +84,19 @@ class ChangeWriter:
 def _told(tile: Record, finding: Finding, before: TileLayer, after: TileLayer) -> Record:
     """Return the later date's tile, with its change as its caption and among its tags."""
     tag_set = after.tag_set
-    plain = np.array([*after.chances.of_tile(finding.position).values()])
     turnover = np.zeros((2, len(tag_set))) if finding.turnover is None else finding.turnover
     # A model sees more in one image than in another, so a bare even chance is seldom right.
-    new, lost = pack_chances(np.minimum(turnover**2, finding.change))
+    turned = pack_chances(np.minimum(turnover**2, finding.change))
     unchanged, changed = pack_chances(np.array([1 - finding.change, finding.change]))
-    new_tags, lost_tags = (
-        [tag_set.tags[n] for n in np.argsort(-sureness, kind="stable") if _is_likely(chances[n])]
-        for sureness, chances in zip(turnover, (new, lost))
-    )
     names = split_tags(tile.tags)
     if finding.veil:
         caption, unchanged = f"not compared: {finding.veil} hides the ground", 0
         names = names or [finding.veil]
     elif _is_likely(changed):
+        new_tags, lost_tags = (
+            [tag_set.tags[n] for n in np.argsort(-sureness, kind="stable") if _is_likely(own[n])]
+            for sureness, own in zip(turnover, turned)
+        )
         shown = (tag_set.tags[tag_set.numbers[name]] for name in names if name in tag_set.numbers)
         kept = [tag for tag in shown if tag not in new_tags and tag.name not in PASSING]
         caption = tell_change(new_tags, lost_tags, kept)
@@ -98,7 +104,11 @@ def _told(tile: Record, finding: Finding, before: TileLayer, after: TileLayer) -
     else:
         caption, names = tell_no_change(tile.caption), [UNCHANGED, *names]
     tags = ",".join(names)
-    chances = bytes([*pack_chances(plain), *new, *lost, unchanged, changed])
+    chances = (
+        after.chances.packed(finding.position).tobytes()
+        + turned.tobytes()
+        + bytes([unchanged, changed])
+    )
     used = [PIXELS] * finding.by_pixels + [MEANING] * (finding.turnover is not None)
     fields = change_fields(tags, chances) | {
         "compared": " and ".join(used) or NOTHING,

@@ -29,7 +29,7 @@ class TileFinder:
 
     def __init__(self, bounds: np.ndarray, wanted: np.ndarray) -> None:
         """Take (tiles, 4) bounds, and flags on those that may be found."""
-        positions = np.flatnonzero(wanted & (_areas(bounds) > 0))
+        positions = np.flatnonzero(wanted & (_areas(bounds) > 0)).astype(np.int32)
         self.positions = positions[np.argsort(bounds[positions, 1], kind="stable")]
         self._bounds = np.asfortranarray(bounds[self.positions])
         self._tallest = (self._bounds[:, 3] - self._bounds[:, 1]).max(initial=0)
@@ -41,6 +41,8 @@ class TileFinder:
         found = band.start + np.flatnonzero((west < tile[2]) & (east > tile[0]) & (north > tile[1]))
         if not len(found):
             return Counterparts(found, 0, False)
+        if len(found) == 1 and (self._bounds[found[0]] == tile).all():  # Both dates have one grid.
+            return Counterparts(self.positions[found], 1, True)
         others, area = self._bounds[found], _areas(tile)
         shared = _areas(np.c_[others[:, :2].clip(tile[:2]), others[:, 2:].clip(None, tile[2:])])
         likeness = shared / (area + _areas(others) - shared)

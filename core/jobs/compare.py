@@ -64,8 +64,8 @@ def compare(
         notices: list[str] = []
         grounds = _open_imagery(backend, before, after, rasters, notices) if pixels else None
         crss, tags = conversion(before.crs_wkt, after.crs_wkt, backend.toolkit), after.tag_set.tags
-        earlier = Date.of(before, projected(before.bounds, crss, backend.toolkit), tags)
-        later = Date.of(after, after.bounds, tags)
+        earlier = Date(before, projected(before.bounds, crss, backend.toolkit), tags)
+        later = Date(after, after.bounds, tags)
         comparison, tally = Comparison(earlier, later, grounds), _Tally(len(later), feedback)
         writer = ChangeWriter(backend.open_store(draft), before, after)
         for positions in comparison.neighbourhoods():

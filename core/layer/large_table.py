@@ -27,7 +27,7 @@ from .settings import read_settings
 from .store import Store
 
 LARGE = 50_000  # Features. A smaller layer is read whole.
-PAGE, MAX_KEPT = 64, 20_000  # Rows that are fetched around one that is wanted, and that are kept.
+PAGE, MAX_KEPT = 64, 10_000  # Rows that are fetched around one that is wanted, and that are kept.
 # A GeoPackage's blob of a ring of five points, as GDAL writes it: a header, an envelope, and WKB.
 _RECTANGLE = np.dtype(
     [("header", "V8"), ("envelope", "<f8", 4), ("wkb", "V13"), ("ring", "<f8", (5, 2))]

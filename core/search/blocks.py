@@ -56,6 +56,13 @@ def in_blocks(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
     return (values[start : start + BLOCK] for start in range(0, len(values), BLOCK))
 
 
+def factorize(column: Sequence[Stored]) -> tuple[np.ndarray, list[Stored]]:
+    """Return a number for each of a column's values, and the distinct values that they index."""
+    numbers: dict[Stored, int] = {}
+    codes = (numbers.setdefault(value, len(numbers)) for value in column)
+    return np.fromiter(codes, np.int32, len(column)), [*numbers]
+
+
 def as_lines(texts: Iterable[str | None]) -> str:
     """Join texts, each on one line."""
     return "\n".join((text or "").replace("\n", " ") for text in texts)

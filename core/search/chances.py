@@ -27,17 +27,25 @@ class TagChances:
 
     def settle(self, position: int, blob: bytes, *, reviewed: bool) -> None:
         """Replace one tile's chances by those that a verdict, or its undoing, leaves."""
-        self._packed(position)[:] = byte_rows([blob], len(self.tag_set))[0]
+        self.packed(position)[:] = byte_rows([blob], len(self.tag_set))[0]
         self.untrusted[position] = self._unfamiliar[position] and not reviewed
 
     def of_tile(self, position: int) -> dict[str, float]:
         """Return each tag's chance in one tile, by name."""
-        return self.tag_set.by_name(self._packed(position).tobytes())
+        return self.tag_set.by_name(self.packed(position).tobytes())
+
+    def trusted(self, position: int) -> np.ndarray:
+        """Return one tile's chances as `packed` does, but as `of_all` takes them."""
+        packed = self.packed(position)
+        if self.untrusted[position]:
+            return np.asarray(
+                packed * [tag.name in self._obscuring for tag in self.tag_set.tags], np.uint8
+            )
+        return packed
 
     def of_one(self, number: int, position: int) -> float:
         """Return the chance that one tile shows one tag, as `of_all` gives it."""
-        hidden = self.untrusted[position] and self.tag_set.tags[number].name not in self._obscuring
-        return 0 if hidden else int(self._packed(position)[number]) / CERTAIN
+        return int(self.trusted(position)[number]) / CERTAIN
 
     def of_all(self, numbers: Sequence[int]) -> np.ndarray:
         """Return for each tile the chance that it shows all these tags."""
@@ -51,6 +59,7 @@ class TagChances:
             chances[self.untrusted] = 0
         return chances
 
-    def _packed(self, position: int) -> np.ndarray:
+    def packed(self, position: int) -> np.ndarray:
+        """Return one tile's chances, a byte each."""
         number = bisect(self._starts, position) - 1
         return self._blocks[number][:, position - self._starts[number]]

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..feedback import SILENT, Feedback
 from ..layer.schema import REJECTED
 from ..layer.tile_layer import TileLayer
+from ..search.blocks import factorize
 from ..toolkit import Region, Toolkit
 from .earth import square_unit_m2
 from .pieces import Pieces
+
+MEASURED_AT_ONCE = 200_000  # Tiles.
 
 
 class Parts(NamedTuple):
@@ -40,7 +43,7 @@ class Ground:
         """Share it among the tiles at `positions`, or among all. Raises `StoreError`."""
         layer.check_placement()
         self._layer, self._toolkit = layer, toolkit
-        is_rejected = np.array([*layer.columns["review"]], dtype=object) == REJECTED
+        is_rejected = np.fromiter((review == REJECTED for review in layer.columns["review"]), bool)
         positions = _placed(layer, np.arange(len(layer)) if positions is None else positions)
         seen = positions[(layer.index.has_caption | is_rejected)[positions]]
         self._whole = footprints(layer, toolkit, seen)
@@ -53,8 +56,11 @@ class Ground:
                 tier = tier.without(other.outline)
             tiers += [tier] if tier else []
         self._own = Pieces.joined(tiers or [footprints(layer, toolkit, seen[:0])])
-        centres = (self._own.boxes[:, :2] + self._own.boxes[:, 2:]) / 2
-        self._unit_m2 = square_unit_m2(centres, layer, toolkit)
+        centres = (
+            (boxes[:, :2] + boxes[:, 2:]) / 2
+            for boxes in np.array_split(self._own.boxes, 1 + len(self._own) // MEASURED_AT_ONCE)
+        )
+        self._unit_m2 = np.concatenate([square_unit_m2(part, layer, toolkit) for part in centres])
         if layer.settings.features:  # Part of one may lie off the imagery.
             shares = np.array(layer.columns["seen_share"], dtype=float)[self._own.positions]
             self._unit_m2 *= np.nan_to_num(shares, nan=1).clip(0, 1)
@@ -80,7 +86,10 @@ class Ground:
     def _tiers(self, feedback: Feedback) -> Iterator[Pieces]:
         """Yield groups of pieces that do not overlap each other, in their order of precedence."""
         whole, grids = self._whole, list(_grids(self._layer, self._whole))
-        loose = np.setdiff1d(np.arange(len(whole)), np.concatenate([[], *grids]))
+        is_loose = np.ones(len(whole), dtype=bool)
+        for numbers in grids:
+            is_loose[numbers] = False
+        loose = np.flatnonzero(is_loose)
         yield _taken(whole, loose[np.argsort(whole.sizes[loose], kind="stable")]).disjoint(feedback)
         for numbers in grids:
             cells, rim = _nearest_ground(_taken(whole, numbers))
@@ -99,11 +108,13 @@ def footprints(layer: TileLayer, toolkit: Toolkit, positions: np.ndarray) -> Pie
 
 
 def _placed(layer: TileLayer, positions: np.ndarray) -> np.ndarray:
-    placed: np.ndarray = positions[np.isfinite(layer.bounds[positions]).all(1)]
+    placed: np.ndarray = positions[np.isfinite(layer.bounds).all(1)[positions]]
     return placed
 
 
 def _taken(pieces: Pieces, numbers: np.ndarray) -> Pieces:
+    if np.array_equal(numbers, np.arange(len(pieces))):  # As is usual, and a country's are large.
+        return pieces
     arrays = pieces.positions, pieces.boxes, pieces.regions
     return Pieces(pieces.toolkit, *(array[numbers] for array in arrays))
 
@@ -111,33 +122,49 @@ def _taken(pieces: Pieces, numbers: np.ndarray) -> Pieces:
 def _grids(layer: TileLayer, tiles: Pieces) -> Iterator[np.ndarray]:
     """Yield the numbers of each grid's tiles, less any that the user drew or reshaped."""
     ranks = {source.name: rank for rank, source in enumerate(layer.settings.sources)}
-    sources = np.array([ranks.get(name, np.nan) for name in layer.columns["source"]])
-    resolutions, rows = (np.array([*layer.columns[key]], float) for key in ("resolution_m", "row"))
-    keys = np.c_[resolutions, sources, rows][tiles.positions]
-    numbers = np.flatnonzero(np.isfinite(keys).all(1) & ~tiles.regions.astype(bool))
-    numbers = numbers[np.lexsort((keys[numbers, 1], keys[numbers, 0]))]
-    starts = np.flatnonzero(np.diff(keys[numbers, :2], axis=0).any(1)) + 1
-    for grid in filter(len, np.split(numbers, starts)):
-        sides = tiles.boxes[grid, 2:] - tiles.boxes[grid, :2]
-        yield grid[np.isclose(sides, np.median(sides, axis=0), 1e-6, 0).all(1)]
+    sources = _numbers(layer, "source", ranks.get)[tiles.positions]
+    resolutions = _numbers(layer, "resolution_m")[tiles.positions]
+    is_known = np.isfinite(sources + resolutions + _numbers(layer, "row")[tiles.positions])
+    numbers = np.flatnonzero(is_known & ~tiles.regions.astype(bool))
+    numbers = numbers[np.lexsort((sources[numbers], resolutions[numbers]))]
+    differs = (np.diff(sources[numbers]) != 0) | (np.diff(resolutions[numbers]) != 0)
+    for grid in filter(len, np.split(numbers, np.flatnonzero(differs) + 1)):
+        sides = (tiles.boxes[grid, axis + 2] - tiles.boxes[grid, axis] for axis in (0, 1))
+        yield grid[np.all([np.isclose(side, np.median(side), 1e-6, 0) for side in sides], axis=0)]
+
+
+def _numbers(
+    layer: TileLayer, field: str, convert: Callable[[Any], float | None] = lambda value: value
+) -> np.ndarray:
+    """Return a field of few distinct values as numbers, with NaN for none."""
+    codes, values = factorize(layer.columns[field])
+    return np.asarray(np.array([*map(convert, values)], dtype=np.float32)[codes])
 
 
 def _nearest_ground(grid: Pieces) -> tuple[Pieces, Pieces]:
     """Return the cell around each tile's centre, and the tiles that reach into a missing one's."""
-    west, east, cols = _halfway(grid.boxes[:, 0], grid.boxes[:, 2])
-    south, north, rows = _halfway(grid.boxes[:, 1], grid.boxes[:, 3])
-    cells, stride = np.c_[west, south, east, north], cols.max(initial=0) + 1
+    cells = np.empty_like(grid.boxes)
+    cols, rows = (_halfway(grid.boxes[:, axis::2], cells[:, axis::2]) for axis in (0, 1))
+    stride = cols.max(initial=0) + 1
     places, firsts = np.unique(rows * stride + cols, return_index=True)  # A copy has no ground.
-    beyond = places[:, None] + [-1, -stride, 1, stride]
-    reaches = (cells != grid.boxes)[firsts] & ~np.isin(beyond, places)
+    reaches = np.zeros(len(places), dtype=bool)
+    for is_cut, step in zip((cells != grid.boxes).T, (-1, -stride, 1, stride)):
+        cut = np.flatnonzero(is_cut[firsts])
+        reaches[cut] |= (
+            places.take(places.searchsorted(places[cut] + step), mode="clip") != places[cut] + step
+        )
     own = Pieces(grid.toolkit, grid.positions, cells, grid.regions)
-    return _taken(own, firsts), _taken(grid, firsts[reaches.any(1)])
+    return _taken(own, np.sort(firsts)), _taken(grid, firsts[reaches])
 
 
-def _halfway(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Split overlaps along one axis in the middle. Also returns each tile's row or column."""
-    lows, firsts, lines = np.unique(starts, return_index=True, return_inverse=True)
-    highs = ends[firsts]
+def _halfway(spans: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Copy (tiles, 2) spans along one axis into `cells`, with overlaps split in the middle.
+
+    Returns each tile's row or column.
+    """
+    lows, firsts = np.unique(spans[:, 0], return_index=True)
+    lines, highs = lows.searchsorted(spans[:, 0]), spans[firsts, 1]
     middles = (highs[:-1] + lows[1:]) / 2
     lows[1:], highs[:-1] = np.maximum(lows[1:], middles), np.minimum(highs[:-1], middles)
-    return lows[lines], highs[lines], lines
+    cells[:, 0], cells[:, 1] = lows[lines], highs[lines]
+    return np.asarray(lines)

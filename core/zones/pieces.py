@@ -29,6 +29,8 @@ class Pieces:
     @classmethod
     def joined(cls, groups: Sequence[Pieces]) -> Pieces:
         """Return the pieces of one or more groups."""
+        if len(groups) == 1:
+            return groups[0]
         arrays = zip(*((group.positions, group.boxes, group.regions) for group in groups))
         return cls(groups[0].toolkit, *map(np.concatenate, arrays))
 

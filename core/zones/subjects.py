@@ -10,7 +10,8 @@ import numpy as np
 from ..errors import MAX_QUOTED, QueryError
 from ..layer.style import THEME_COLOURS
 from ..layer.tile_layer import TileLayer
-from ..text import singular, tokens
+from ..search.blocks import factorize
+from ..text import stems
 
 THEME, TAG, COLLECTION = "theme", "tag", "collection"
 
@@ -46,17 +47,18 @@ class Subjects:
     def __init__(self, layer: TileLayer, collections: Mapping[str, np.ndarray]) -> None:
         """Take each collection's chances, by its name."""
         self._layer, self._collections = layer, collections
-        themes = [
-            (theme or NO_THEME.name) if caption else NO_CAPTION.name
-            for theme, caption in zip(layer.columns["theme"], layer.columns["caption"])
-        ]
+        codes, themes = factorize(layer.columns["theme"])
+        themes = [theme or NO_THEME.name for theme in themes]
+        codes[~layer.index.has_caption] = len(themes)
+        themes.append(NO_CAPTION.name)
+        shown = (themes[code] for code in np.unique(codes))
         others = NO_THEME.name, NO_CAPTION.name
-        names = [*sorted({*THEME_COLOURS, *themes}.difference(others)), *others]
+        names = [*sorted({*THEME_COLOURS, *shown}.difference(others)), *others]
         self.themes = [Subject(THEME, name) for name in names]
         self.tags = [Subject(TAG, tag.name) for tag in layer.tag_set.tags]
         self.collections = [Subject(COLLECTION, name) for name in collections]
-        numbers = {name: number for number, name in enumerate(names)}
-        self._theme_numbers = np.fromiter(map(numbers.__getitem__, themes), np.int32, len(themes))
+        numbers = [names.index(theme if theme in names else NO_THEME.name) for theme in themes]
+        self._theme_numbers = np.array(numbers, dtype=np.int32)[codes]
 
     def chances(self, subject: Subject) -> np.ndarray:
         """Return the chance that each tile shows `subject`. A theme's is 0 or 1."""
@@ -79,16 +81,12 @@ class Subjects:
             known = [subject for subject in known if subject.kind == kind]
         else:
             name = text
-        numbers, stems = self._layer.tag_set.meant(name), _stems(name)
+        numbers, wanted = self._layer.tag_set.meant(name), stems(name)
         meant = [self.tags[numbers[0]]] if len(numbers) == 1 else []
-        named = [subject for subject in known if stems and _stems(subject.name) == stems]
+        named = [subject for subject in known if wanted and stems(subject.name) == wanted]
         if found := named or [subject for subject in meant if subject in known]:
             return found[0]
         raise QueryError(
             f'{self._layer.path.name} has no tag, theme or collection "{text[:MAX_QUOTED]}". '
             "Name one that it has, or make a collection of that name first."
         )
-
-
-def _stems(text: str) -> list[str]:
-    return [*map(singular, tokens(text))]

@@ -52,15 +52,14 @@ class Summary:
         self.areas_m2, parts = overlay.areas_m2, overlay.parts
         self.path: Path | None = None  # Where it was last written.
         self.notices: list[str] = []
-        zones = np.repeat(np.arange(len(parts)), [len(own.positions) for own in parts])
-        positions, areas_m2, counts = map(np.concatenate, zip(*parts))
         whole_m2 = np.where(self.areas_m2 > 0, self.areas_m2, np.nan)
         self.shares: dict[Subject, np.ndarray] = {}  # NaN for a zone with no area.
         self.counts: dict[Subject, np.ndarray] = {}
         for subject in (*subjects.themes, *subjects.tags, *subjects.collections):
-            chances = subjects.chances(subject)[positions]
-            self.shares[subject] = np.bincount(zones, areas_m2 * chances, len(parts)) / whole_m2
-            self.counts[subject] = np.bincount(zones, counts * chances, len(parts))
+            chances = subjects.chances(subject)
+            in_zones = ((own, chances[own.positions]) for own in parts)
+            sums = np.array([(own.areas_m2 @ shown, own.counts @ shown) for own, shown in in_zones])
+            self.shares[subject], self.counts[subject] = sums[:, 0] / whole_m2, sums[:, 1]
         captioned = subjects.themes[:-1]
         self.shares[NO_CAPTION] = (1 - np.sum([self.shares[t] for t in captioned], axis=0)).clip(0)
         self.tile_counts = np.sum([self.counts[theme] for theme in captioned], axis=0)
