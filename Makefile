@@ -9,7 +9,7 @@ CONDA ?= micromamba
 EXTRAS ?= dask,parquet,train
 export UV_SYSTEM_CERTS := true
 
-.PHONY: demo setup qgis test quick test-python test-qgis check zip bench translations
+.PHONY: demo setup qgis s3 test quick test-python test-qgis check zip bench translations
 .PHONY: wine wheels qt6 oldest python39
 
 demo: .venv/runtime
@@ -17,10 +17,15 @@ demo: .venv/runtime
 	$(BIN)/python tools/demo.py
 
 setup:
-	$(MAKE) --jobs=2 .venv/dev qgis
+	$(MAKE) --jobs=2 .venv/dev s3
 
 qgis:
 	$(PYTHON) tools/run_in_qgis.py --install
+
+# A local S3 server, for one test that skips without it. It follows QGIS, as both use conda's cache.
+s3: qgis
+	test -x .cache/s3/bin/minio || ! command -v $(CONDA) || $(CONDA) create --yes --quiet \
+		--prefix $(CURDIR)/.cache/s3 --override-channels --channel conda-forge minio-server
 
 # The two suites run side by side, with a thread each.
 test: setup

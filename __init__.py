@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .api.check import check
     from .api.collect import collect, delete_collection
     from .api.compare import compare
+    from .api.confirm import confirm
     from .api.describe import describe
     from .api.doctor import doctor
     from .api.export import export
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from .core.feedback import Feedback
     from .core.jobs.collect import CollectSummary
     from .core.jobs.compare import ChangeSummary
+    from .core.jobs.confirm import ConfirmSummary
     from .core.jobs.describe import ImageCaption
     from .core.jobs.doctor import Diagnosis
     from .core.jobs.export import ExportSummary
@@ -43,6 +45,7 @@ __all__ = [
     "CaptionSummary",
     "ChangeSummary",
     "CollectSummary",
+    "ConfirmSummary",
     "Diagnosis",
     "ExportSummary",
     "Feedback",
@@ -58,6 +61,7 @@ __all__ = [
     "check",
     "collect",
     "compare",
+    "confirm",
     "delete_collection",
     "describe",
     "doctor",
@@ -72,8 +76,9 @@ _MODULES = {
     "Cancelled": ".core.errors",
     "CaptionSummary": ".core.captioning.pipeline",
     "ChangeSummary": ".core.jobs.compare",
-    "Diagnosis": ".core.jobs.doctor",
     "CollectSummary": ".core.jobs.collect",
+    "ConfirmSummary": ".core.jobs.confirm",
+    "Diagnosis": ".core.jobs.doctor",
     "ExportSummary": ".core.jobs.export",
     "Feedback": ".core.feedback",
     "Hit": ".core.layer.hits",
@@ -87,6 +92,7 @@ _MODULES = {
     "caption": ".api.caption",
     "check": ".api.check",
     "collect": ".api.collect",
+    "confirm": ".api.confirm",
     "delete_collection": ".api.collect",
     "compare": ".api.compare",
     "describe": ".api.describe",

@@ -12,6 +12,7 @@ from .api.context import use_backend
 from .ui.algorithms.provider import Provider
 from .ui.backend import new_backend
 from .ui.locator import TileLocator
+from .ui.project.zoomed_out import ZoomedOut
 from .ui.text import NAME, icon, load_translator, tr
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class TileScribePlugin:
         self._translator = load_translator()
         self._provider: Provider | None = None
         self._locator: TileLocator | None = None
+        self.zoomed_out: ZoomedOut | None = None
         self.action: QAction | None = None
         self.dock: Dock | None = None
 
@@ -49,12 +51,15 @@ class TileScribePlugin:
         self._iface.addPluginToRasterMenu(NAME, self.action)
         self._locator = TileLocator(self._show_search)
         self._iface.registerLocatorFilter(self._locator)
+        self.zoomed_out = ZoomedOut(self._iface.mainWindow())
 
     def unload(self) -> None:
         """Undo `initGui`, and stop whatever is running."""
         if self.dock:
             self._iface.removeDockWidget(self.dock)
             self.dock.shut_down()
+        if self.zoomed_out:
+            self.zoomed_out.shut_down()
         if self._locator:
             self._iface.deregisterLocatorFilter(self._locator)
         if self.action:
@@ -66,7 +71,7 @@ class TileScribePlugin:
             QgsApplication.processingRegistry().removeProvider(self._provider)
         use_backend(None)
         QCoreApplication.removeTranslator(self._translator)
-        self.dock = self._locator = self.action = self._provider = None
+        self.dock = self._locator = self.action = self._provider = self.zoomed_out = None
 
     def open_dock(self) -> Dock:
         """Show the dock, building it the first time."""

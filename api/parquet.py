@@ -10,7 +10,7 @@ from ..core.errors import StoreError, first_line
 from ..core.layer.store import cannot_create
 from ..core.toolkit import Embeddings, Feature, VectorFile, batched
 
-GROUP_ROWS = 20_000
+GROUP_ROWS = 10_000
 
 
 def write_geoparquet(

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..core.backend import Backend
 from ..core.errors import QueryError
 from ..core.feedback import Feedback
-from ..core.jobs.examples import model_is_missing, picture_of_box, picture_of_image
+from ..core.jobs.examples import model_is_missing, pictures_of
 from ..core.jobs.heat_map import heat_map as write_heat_map
 from ..core.jobs.overview import Overview
 from ..core.jobs.overview import overview as survey
@@ -69,7 +69,7 @@ def search(  # noqa: PLR0913
     distinct = [*{layer.address.resolve(): layer for layer in opened}.values()]
     if heat_map and len(distinct) > 1:
         raise QueryError("A heat map shows one layer. Search each by itself.")
-    pictures = _pictures(backend, distinct[0], image, box, model, feedback) if distinct else []
+    pictures = _pictures(backend, distinct[0], image, box, model, feedback) if distinct else ()
     selection = Selection(
         query=query,
         like=(*one_or_more(like), *pictures),
@@ -106,14 +106,13 @@ def _pictures(
     box: Sequence[float] | None,
     folder: PathLike | None,
     feedback: Feedback,
-) -> list[Picture]:
+) -> tuple[Picture, ...]:
     area, made = choose_area(backend, box, None), layer.settings
     if not (image or area):
-        return []
+        return ()
     if not (model := find_model(made.embedding_space, folder, identity=made.model)):
         raise model_is_missing()
-    pictures = [picture_of_image(backend, image, model, feedback)] if image else []
-    if area:
-        rasters = backend.find_rasters(made.sources)
-        pictures.append(picture_of_box(backend, layer, area, model, rasters))
-    return pictures
+    rasters = backend.find_rasters(made.sources) if area else None
+    return pictures_of(
+        backend, layer, model, image=image, box=area, rasters=rasters, feedback=feedback
+    )

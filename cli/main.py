@@ -14,6 +14,7 @@ from .caption import caption
 from .check import check
 from .collect import collect
 from .compare import compare
+from .confirm import confirm
 from .describe import describe
 from .doctor import doctor
 from .evaluate import evaluate
@@ -33,6 +34,7 @@ TRACEBACK_VARIABLE = "TILESCRIBE_TRACEBACK"
         caption,
         describe,
         search,
+        confirm,
         collect,
         export,
         summarize,

@@ -16,7 +16,7 @@ from ..core.tags import Tag
 FORMAT_VERSION = 2
 BUNDLED = Path(__file__).parent / "bundled"
 SPACES = BUNDLED / "spaces"  # A query table for each embedding space, named after it.
-DEFAULT_MODEL = "efficientnet"
+DEFAULT_MODEL, ACCURATE_MODEL = "efficientnet", "siglip2"
 
 SPEC_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -179,12 +179,12 @@ def bundled_names() -> list[str]:
 def find_model(space: str, *others: str | Path | None, identity: str = "") -> ModelFolder | None:
     """Find a model of an embedding space, among the bundled ones and the folders `others`.
 
-    Models may share a space. The one that has the `identity` is preferred, and else the first.
+    Models may share a space. The one of that `identity` or name is preferred, and else the first.
     """
     first = None
     for model in map(ModelFolder.find, [*bundled_names(), *filter(None, others)]):
         if model.spec.embedding_space == space:
-            if identity in ("", model.info.identity):
+            if identity in ("", model.info.identity, model.spec.name):
                 return model
             first = first or model
     return first

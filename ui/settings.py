@@ -51,7 +51,7 @@ LAST_ERROR = Setting("last_error", "")
 
 def tiles_per_second(model: str) -> Setting[float]:
     """Return the setting that keeps the speed of a model's last run, for estimates."""
-    guess = 3.0 if "siglip2" in model else 8.0 if "dinov2" in model else 50.0
+    guess = 6.0 if "siglip2" in model else 8.0 if "dinov2" in model else 50.0
     return Setting(f"speed/{model}", guess)
 
 

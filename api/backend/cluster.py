@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from distributed import Future
 
 BLOCK_TILES, BLOCKS_PER_THREAD = 64, 2
+AHEAD_SECONDS = 2  # Workers are also given as much as they did in so long, to outlast a commit.
 CONNECT_SECONDS, CLOSE_SECONDS, POLL_SECONDS = 15, 5, 0.5
 PATIENCE_SECONDS = 30  # For a scheduler to answer, or for a cluster with no workers to get one.
 _KEPT = "Finished tiles are kept, and the run can be resumed."
@@ -81,16 +83,20 @@ class ClusterEngine:
     def run(
         self, blocks: Iterable[AnyBlock], check_cancelled: CheckCancelled
     ) -> Iterator[BlockResult]:
-        """See `Engine`. The number of blocks in flight follows the size of the cluster."""
+        """See `Engine`. The number of blocks in flight follows the cluster's size and speed."""
         in_flight: deque[Future[BlockResult]] = deque()
-        threads = 1
+        finished_at: deque[float] = deque()  # Those within `AHEAD_SECONDS`.
+        threads, counted_at = 1, -math.inf
         try:
-            for number, block in enumerate(blocks):
-                if number % threads == 0:
-                    threads = self._wait_for_workers(check_cancelled)
+            for block in blocks:
+                if (now := time.monotonic()) > counted_at + POLL_SECONDS:
+                    threads, counted_at = self._wait_for_workers(check_cancelled), now
+                while finished_at and finished_at[0] < now - AHEAD_SECONDS:
+                    finished_at.popleft()
                 in_flight.append(self._client.submit(_work, self._model, block, pure=False))
-                while len(in_flight) >= BLOCKS_PER_THREAD * threads:
+                while len(in_flight) >= max(BLOCKS_PER_THREAD * threads, len(finished_at)):
                     yield self._result(in_flight.popleft(), check_cancelled)
+                    finished_at.append(time.monotonic())
             while in_flight:
                 yield self._result(in_flight.popleft(), check_cancelled)
         except Cancelled:

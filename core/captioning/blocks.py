@@ -176,13 +176,14 @@ def caption_block(
     """Add the model's descriptions to what `cut_block` returned."""
     descriptions = iter(captioner.describe(np.stack(chips)) if chips else [])
     records = [
-        _described(record, next(descriptions)) if record.status == CAPTIONED else record
+        described(record, next(descriptions)) if record.status == CAPTIONED else record
         for record in result.records
     ]
     return replace(result, records=records)
 
 
-def _described(record: Record, said: Description) -> Record:
+def described(record: Record, said: Description) -> Record:
+    """Return a tile with what the model says of it."""
     if record.theme == UNFAMILIAR:  # The raster has shown that it is no photograph.
         said = replace(said, theme=UNFAMILIAR, tags="", confidence=0.0)
     return replace(

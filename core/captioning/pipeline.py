@@ -114,7 +114,8 @@ def run_pipeline(
     started_at, committed_at = time.monotonic(), -COMMIT_SECONDS
     try:
         for block in results:
-            records = [earlier.annotations.applied_to(new, tag_set) for new in block.records]
+            signed = (_signed(new, plans[0].model.name) for new in block.records)
+            records = [earlier.annotations.applied_to(new, tag_set) for new in signed]
             pending += records
             summary.add(block)
             for notice in engine.notices[notices_shown:]:
@@ -145,6 +146,10 @@ def run_pipeline(
         )
     summary.seconds = time.monotonic() - started_at
     return summary
+
+
+def _signed(tile: Record, model_name: str) -> Record:
+    return replace(tile, model_name=model_name) if tile.model_caption else tile
 
 
 def _blocks(plans: Sequence[Plan], size: int, done: Collection[str]) -> Iterator[Block]:

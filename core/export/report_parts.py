@@ -101,12 +101,18 @@ def how_captioned(layer: TileLayer) -> dict[str, str]:
     kind = "features" if settings.features else f"tiles of {sides} a side{overlap}"
     crs = _CRS_NAME.match(layer.crs_wkt)
     verdicts = [f"{reviews[each]:,} {each}" for each in (ACCEPTED, CORRECTED, REJECTED)]
+    by_model = Counter(layer.columns["model_name"] if "model_name" in settings.fields else ())
+    second_looks = (
+        f"{name} looked again at {count:,} of the tiles, whose answers are its own."
+        for name, count in by_model.items()
+        if name and name != settings.model_name
+    )
     compared = ["Each picture shows the earlier date on the left.", *change.method(settings)]
     return {
         "Change": " ".join(compared) if settings.before else "",
         "Imagery": f"{imagery_name(layer)}, {f'in {crs[1]}' if crs else 'with no CRS'}.",
         "Tiles": f"{len(layer):,} {kind}, in {layer.path.name}.",
-        "Model": f"{settings.model_name}, run on {settings.date[:10]}.",
+        "Model": " ".join([f"{settings.model_name}, run on {settings.date[:10]}.", *second_looks]),
         "Reviews": f"Captions: {', '.join(verdicts)}. The figures follow these verdicts."
         if any(reviews)
         else "No caption has been reviewed.",

@@ -6,6 +6,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from ..addresses import redact, short_name
 from ..change.report import change_style
 from ..imagery.locations import locate
@@ -56,8 +58,12 @@ def write_parquet(batch: ExportBatch, path: Path) -> None:
     """Write GeoParquet in the layer's CRS, with each embedding as a list of floats."""
     rows, positions = _rows(batch).avoiding(("embedding", "geometry")), batch.hits.positions
     file = VectorFile(path, "Parquet", rows.crs_wkt, rows.fields).holding(rows.geometry_types)
-    embeddings = batch.layer.index.embeddings
-    batch.toolkit.write_parquet(file, rows.features, lambda part: embeddings[positions[part]])
+
+    def embeddings(part: slice) -> np.ndarray:
+        batch.layer.prefetch(wanted := positions[part].tolist())
+        return batch.layer.index.embeddings.fetch(wanted)
+
+    batch.toolkit.write_parquet(file, rows.features, embeddings)
 
 
 def _rows(batch: ExportBatch, *, binary: bool = False) -> vectors.Rows:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ..backend import Backend
@@ -11,6 +9,7 @@ from ..captioning.captioner import Hardware, Model
 from ..errors import ModelError, RasterError
 from ..feedback import SILENT, Feedback
 from ..geometry import Area
+from ..imagery.chips import to_chip
 from ..imagery.source import Address
 from ..layer.pictures import Pictures, Whereabouts
 from ..layer.selection import Picture
@@ -20,20 +19,29 @@ from .describe import whole_image_chip
 MIN_BOX_PX = 24  # A smaller box is enlarged to this, since a few pixels make only a pattern.
 
 
-def picture_of_image(
-    backend: Backend, image: Address, model: Model, feedback: Feedback = SILENT
-) -> Picture:
-    """Embed a whole image, whatever its size."""
-    return _embed(backend, model, whole_image_chip(backend.open_source(image), feedback))
+def pictures_of(
+    backend: Backend,
+    layer: TileLayer,
+    model: Model,
+    *,
+    image: Address | None = None,
+    box: Area | None = None,
+    rasters: Whereabouts | None = None,
+    feedback: Feedback = SILENT,
+) -> tuple[Picture, ...]:
+    """Embed a whole image, whatever its size, and the layer's imagery within `box`."""
+    chips = [whole_image_chip(backend.open_source(image), feedback)] if image else []
+    chips += [_chip_of_box(backend, layer, box, rasters)] if box else []
+    with backend.start_captioner(model, Hardware("cpu")) as captioner:
+        said = [captioner.describe(chip[None])[0] for chip in chips]
+    vectors = (np.frombuffer(each.embedding, np.int8).astype(np.float32) for each in said)
+    return tuple(Picture(model.info.embedding_space, row / np.linalg.norm(row)) for row in vectors)
 
 
-def picture_of_box(
-    backend: Backend, layer: TileLayer, box: Area, model: Model, rasters: Whereabouts | None = None
-) -> Picture:
-    """Embed the layer's imagery within `box`.
-
-    A box smaller than a tile is mirrored to fill one, so its content keeps the tiles' scale.
-    """
+def _chip_of_box(
+    backend: Backend, layer: TileLayer, box: Area, rasters: Whereabouts | None
+) -> np.ndarray:
+    """Mirror a box that is smaller than a tile to fill one, so that it keeps the tiles' scale."""
     drawn, chip_px = layer.local(box, backend.toolkit).bounds, layer.settings.chip
     source = layer.settings.source(None, drawn)
     if not (bounds := source.extent.intersection(drawn)):
@@ -44,8 +52,7 @@ def picture_of_box(
     image = Pictures(layer, backend.open_source, rasters).read(source.name, bounds, (rows, cols))
     if not image.valid.any():
         raise RasterError("The imagery is blank in that box. Choose visible ground.")
-    padding: Sequence[tuple[int, int]] = (0, chip_px - rows), (0, chip_px - cols), (0, 0)
-    return _embed(backend, model, np.pad(image.mirrored((rows, cols)), padding, mode="symmetric"))
+    return to_chip(image, (rows, cols), chip_px)
 
 
 def model_is_missing() -> ModelError:
@@ -53,10 +60,3 @@ def model_is_missing() -> ModelError:
     return ModelError(
         "The model that made this layer is not here. Give its folder, or caption the imagery again."
     )
-
-
-def _embed(backend: Backend, model: Model, chip: np.ndarray) -> Picture:
-    with backend.start_captioner(model, Hardware("cpu")) as captioner:
-        (description,) = captioner.describe(chip[None])
-    vector = np.frombuffer(description.embedding, np.int8).astype(np.float32)
-    return Picture(model.info.embedding_space, vector / np.linalg.norm(vector))

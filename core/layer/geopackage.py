@@ -141,11 +141,18 @@ class GeoPackage:
         if sqlite3.sqlite_version_info >= (3, 35):
             self._database.execute(f"ALTER TABLE tiles DROP {quoted(name)}")
 
-    def update(self, fid: int, values: Mapping[str, Value]) -> None:
-        """Change some fields of a feature."""
+    def update(
+        self,
+        fid: int,
+        values: Mapping[str, Value],
+        table: str = TABLE,
+        provided: Mapping[str, Value] | None = None,
+    ) -> None:
+        """Change some fields of a feature, if it has the `provided` values."""
         changes = ", ".join(f"{quoted(name)} = ?" for name in values)
-        update = f"UPDATE tiles SET {changes} WHERE rowid = ?"  # nosec B608
-        self._database.execute(update, [*values.values(), fid])
+        conditions = " AND ".join(f"nullif({quoted(name)}, '') IS ?" for name in provided or ())
+        update = f"UPDATE {quoted(table)} SET {changes} WHERE rowid = ? AND {conditions or 1}"  # nosec B608
+        self._database.execute(update, [*values.values(), fid, *(provided or {}).values()])
 
     def delete(self, fids: Iterable[int]) -> None:
         """Remove features."""

@@ -15,7 +15,7 @@ import numpy as np
 from ..addresses import redact, short_name
 from ..errors import RasterError
 from ..geometry import Bounds
-from ..imagery.chips import read_image
+from ..imagery.chips import read_image, to_chip
 from ..imagery.framing import MAX_OVERVIEW_SHRINK, Frame, Scale, extent_m, square_around
 from ..imagery.image import MaskedImage
 from ..imagery.infill import isolate, read_feature
@@ -30,6 +30,7 @@ from .miniature import miniature_like
 from .record import Record
 from .settings import RunSettings, SourceSettings
 
+WHOLE_SHARE = 0.95  # A tile is of whole pixels, and so may fall a little short of a chip's ground.
 MAX_OPEN = 8  # A layer may have more rasters than a process may have files open.
 # A feature's thumbnail has a margin, shows at least this share of a chip, and dims what is around.
 THUMBNAIL_MARGIN, MIN_THUMBNAIL_SHARE, OUTSIDE_BRIGHTNESS = 0.15, 0.4, 0.45
@@ -115,7 +116,7 @@ class Pictures:
         """Return `chip` with its gaps filled, as (side, side, 3) bytes. Raises `RasterError`."""
         bounds, image = self.chip(tile)
         if not self._layer.settings.features:
-            return bounds, image.mirrored((self._layer.settings.chip, self._layer.settings.chip))
+            return bounds, to_chip(image, self._shape_in_chip(tile), self._layer.settings.chip)
         if not image.valid.any():
             raise _outside_the_imagery()
         return bounds, isolate(image)
@@ -142,6 +143,17 @@ class Pictures:
         inside = Stencil.of(Shape.of(tile.footprint)).flags(square, side_px)
         rgb = np.where(inside, image.rgb, image.rgb * OUTSIDE_BRIGHTNESS)
         return MaskedImage(rgb, image.valid).on_white(shape)
+
+    def _shape_in_chip(self, tile: Record) -> tuple[int, int]:
+        """Return a tile's rows and columns in its chip: fewer if its raster is smaller."""
+        chip_px, source = (
+            self._layer.settings.chip,
+            self._layer.settings.source(tile.source, tile.bounds),
+        )
+        sides_m = np.multiply((tile.bounds.height, tile.bounds.width), source.unit_m[::-1])
+        shares = sides_m / self._chip_m(tile, source)
+        rows, cols = (chip_px * np.where(shares < WHOLE_SHARE, shares, 1)).round().clip(1).tolist()
+        return int(rows), int(cols)
 
     def _chip_m(self, tile: Record, source: SourceSettings) -> float:
         return self._layer.settings.chip * (tile.resolution_m or source.resolution[0])

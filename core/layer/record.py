@@ -5,11 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import chain
+from operator import attrgetter
 
 from ..geometry import Bounds, Polygon
 from ..shapes import Shape
 from ..toolkit import Feature, Value
 from .schema import FEATURE_FIELDS, FIELDS
+
+_STORED = (*FIELDS, *FEATURE_FIELDS)
+_stored_values = attrgetter(*_STORED)
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class Record:
     model_tags: str | None = None
     model_theme: str | None = None
     tag_chances: bytes | None = field(default=None, repr=False)  # The model's, whatever the review.
+    model_name: str | None = None  # The model that gave these answers.
     fid: int = 0  # The feature's id, which counts from 1 once it is stored.
     outline: Polygon | Shape | None = None  # Only where the tile does not fill its bounds.
     user_fields: Mapping[str, Value] = field(default_factory=dict)  # Those that the user added.
@@ -61,7 +67,6 @@ class Record:
     @property
     def feature(self) -> Feature:
         """The footprint and the fields that are not null, ready to be written."""
-        values = {name: getattr(self, name) for name in (*FIELDS, *FEATURE_FIELDS)}
-        values.update(self.user_fields)
-        given = {name: value for name, value in values.items() if value is not None}
+        values = chain(zip(_STORED, _stored_values(self)), self.user_fields.items())
+        given = {name: value for name, value in values if value is not None}
         return Feature(self.geometry, given)

@@ -69,12 +69,16 @@ class Destination:
     def check_revision(self) -> None:
         """Raise `StoreError` if `revising` would refuse. Nothing is changed."""
         self._check_inputs(self.real_path)
-        if any(is_same_file(self.path, file) for file in self.files_in_edit):
-            raise StoreError(f"{self.path} is being edited. Save or discard the edits first.")
+        self.check_not_in_edit()
         with geopackage.reading(self.path) as file:
             tables = file.tables()
         if TABLE not in tables or self.open_store(self.path).metadata() is None:
             raise _other_data(self.path, tables)
+
+    def check_not_in_edit(self) -> None:
+        """Raise `StoreError` if the front end has unsaved edits of the file."""
+        if any(is_same_file(self.path, file) for file in self.files_in_edit):
+            raise StoreError(f"{self.path} is being edited. Save or discard the edits first.")
 
     def check_matches(self, table: str | None) -> None:
         """Raise `StoreError` unless the front end may save a search as `table`, or as the file."""

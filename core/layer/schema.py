@@ -32,7 +32,17 @@ TAG_FIELDS: dict[str, type] = {
     "model_theme": str,
     "tag_chances": bytes,
 }
-FIELDS = FORMAT_1_FIELDS | TAG_FIELDS
+FIELDS = FORMAT_1_FIELDS | TAG_FIELDS | {"model_name": str}
+# What a model's look at a tile sets.
+ANSWER_FIELDS = (
+    "caption",
+    "model_caption",
+    "confidence",
+    "theme",
+    "embedding",
+    "model_name",
+    *TAG_FIELDS,
+)
 # Only a layer of the user's own features has these.
 FEATURE_FIELDS: dict[str, type] = {
     "seen_share": float,

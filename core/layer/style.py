@@ -84,6 +84,24 @@ def tile_style(*, has_tags: bool) -> str:
     )
 
 
+def sums_style(*, of_change: bool) -> str:
+    """Return the QML for squares of tiles: by their main theme, or by how many have changed."""
+    themes = {theme: Fill(colour, 150, 0) for theme, colour in THEME_COLOURS.items()}
+    shares = [
+        Band(low, high, f"{low:.0%} to {high:.0%} changed", Fill("#e5484d", alpha, 0))
+        for low, high, alpha in ((0.001, 0.05, 60), (0.05, 0.25, 130), (0.25, 1, 200))
+    ]
+    renderer = (
+        graduated("share", shares)
+        if of_change
+        else categorized("theme", themes, Fill("#555555", 60, 0))
+    )
+    what = "changed" if of_change else f"[% {escaped('theme')} %]"
+    return qml(
+        renderer, map_tip=f'<p>[% round(100 * "share") %]% of [% "tiles" %] tiles: {what}</p>'
+    )
+
+
 def categorized(expression: str, fills: Mapping[str, Fill], others: Fill) -> Element:
     """Return a renderer with a fill for each value of a field or an expression."""
     renderer = _renderer("categorizedSymbol", expression, [*fills.values(), others])

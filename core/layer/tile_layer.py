@@ -52,7 +52,8 @@ class TileLayer:
 
         A large layer stays in its file, unless the store `is_edited` and so differs from that.
         """
-        self.path, self.address = store.path, address_of_table(store.path, store.table)
+        self.path, self.table = store.path, store.table
+        self.address = address_of_table(store.path, store.table)
         self.settings = read_settings(store)
         self.crs_wkt = store.crs_wkt()
         self.tag_set = TagSet(self.settings.tags)

@@ -40,17 +40,23 @@ class Embeddings:
     def __getitem__(self, positions: Any) -> np.ndarray:
         wanted = np.arange(len(self))[positions] if _is_selector(positions) else np.array(positions)
         flat = wanted.astype(int).ravel()
+        if not self._blocks.are_kept:
+            return self.fetch(flat.tolist()).reshape(*wanted.shape, self.shape[1])
         rows = np.zeros((len(flat), self.shape[1]), dtype=np.float32)
-        if self._blocks.are_kept:
-            for number, (block, scales) in enumerate(self._blocks):
-                own = flat // BLOCK == number
-                within = flat[own] % BLOCK
-                rows[own] = block[within] * scales[within, None]
-        elif len(flat):
-            blobs = [self._blobs[position] for position in flat.tolist()]
-            block, scales = _with_scales(byte_rows(blobs, self.shape[1]))
-            rows = block * scales[:, None]
+        for number, (block, scales) in enumerate(self._blocks):
+            own = flat // BLOCK == number
+            within = flat[own] % BLOCK
+            rows[own] = block[within] * scales[within, None]
         return rows.reshape(*wanted.shape, self.shape[1])
+
+    def fetch(self, positions: Sequence[int]) -> np.ndarray:
+        """Return some rows, without reading all the others into memory."""
+        if not positions:
+            return np.empty((0, self.shape[1]), dtype=np.float32)
+        block, scales = _with_scales(
+            byte_rows([self._blobs[at] for at in positions], self.shape[1])
+        )
+        return np.asarray(block * scales[:, None])
 
     def __matmul__(self, vectors: np.ndarray) -> np.ndarray:
         empty = np.empty((0, *vectors.shape[1:]), dtype=np.float32)

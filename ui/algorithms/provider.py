@@ -11,6 +11,7 @@ from .base import running
 from .caption import Caption
 from .collect import Collect
 from .compare import Compare
+from .confirm import Confirm
 from .doctor import Doctor
 from .export import Export
 from .search import Search
@@ -21,6 +22,7 @@ from .train import Train
 ALGORITHMS = (
     Caption,
     Search,
+    Confirm,
     Collect,
     Export,
     Summarize,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...core.feedback import SILENT, Feedback
 from ...core.geometry import Area
-from ...core.jobs.examples import model_is_missing, picture_of_box, picture_of_image
+from ...core.jobs.examples import model_is_missing, pictures_of
 from ...core.layer.selection import Picture
 from ...core.layer.settings import RunSettings
 from ...core.layer.tile_layer import TileLayer
@@ -13,9 +13,10 @@ from .. import settings
 from .backend import QgisBackend
 
 
-def model_of(made: RunSettings) -> ModelFolder:
-    """Return the model that made a layer, or another of its space. Raises `ModelError`."""
-    if model := find_model(made.embedding_space, *settings.model_folders(), identity=made.model):
+def model_of(made: RunSettings, name: str | None = None) -> ModelFolder:
+    """Find a layer's model, or one by `name`, or another of its space. Raises `ModelError`."""
+    identity = made.model if name in (None, made.model_name) else str(name)
+    if model := find_model(made.embedding_space, *settings.model_folders(), identity=identity):
         return model
     raise model_is_missing()
 
@@ -32,11 +33,14 @@ class PictureRequest:
 
     def pictures(self, layer: TileLayer, feedback: Feedback = SILENT) -> tuple[Picture, ...]:
         """Run the model on the examples."""
-        backend, made, pictures = self._backend, self._made, []
-        if self._image:
-            pictures.append(picture_of_image(backend, self._image, model_of(made), feedback))
-        if self._box:
-            pictures.append(
-                picture_of_box(backend, layer, self._box, model_of(made), self._rasters)
-            )
-        return tuple(pictures)
+        if not (self._image or self._box):
+            return ()
+        return pictures_of(
+            self._backend,
+            layer,
+            model_of(self._made),
+            image=self._image,
+            box=self._box,
+            rasters=self._rasters,
+            feedback=feedback,
+        )

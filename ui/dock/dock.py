@@ -92,7 +92,7 @@ class Dock(QgsDockWidget):
     def _inspect(self, hit: Hit) -> None:
         recorded = hit.layer.settings
         try:
-            model = model_of(recorded)
+            model = model_of(recorded, hit.record.model_name)
         except TileScribeError as error:
             self.inspector.show_error(str(error))
             return

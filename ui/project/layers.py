@@ -45,17 +45,20 @@ def address_of(layer: QgsVectorLayer) -> Path:
     return address_of_table(require_file(layer), table_of(layer))
 
 
-def tile_layers() -> list[QgsVectorLayer]:
-    """List the project's tile layers, in the order of the layer tree."""
-    layers = [node.layer() for node in QgsProject.instance().layerTreeRoot().findLayers()]
-    return [
-        layer
-        for layer in layers
-        if isinstance(layer, QgsVectorLayer)
+def is_tile_layer(layer: QgsMapLayer | None) -> bool:
+    """Tell whether a layer is a GeoPackage's table with our fields."""
+    return (
+        isinstance(layer, QgsVectorLayer)
         and layer.providerType() == "ogr"
         and str(file_of(layer)).lower().endswith(".gpkg")
         and {"tile_id", "model_caption", "embedding"} <= set(layer.fields().names())
-    ]
+    )
+
+
+def tile_layers() -> list[QgsVectorLayer]:
+    """List the project's tile layers, in the order of the layer tree."""
+    nodes = QgsProject.instance().layerTreeRoot().findLayers()
+    return [*filter(is_tile_layer, (node.layer() for node in nodes))]
 
 
 def layers_of(address: Path) -> list[QgsVectorLayer]:

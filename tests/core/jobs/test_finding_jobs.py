@@ -8,7 +8,7 @@ import pytest
 from made import NORTH, WEST, FakeCaptioner, FakeTagger, edit, ground, write_raster
 from tilescribe.core.errors import QueryError, RasterError, StoreError
 from tilescribe.core.geometry import Area, Bounds
-from tilescribe.core.jobs.examples import picture_of_box
+from tilescribe.core.jobs.examples import pictures_of
 from tilescribe.core.jobs.heat_map import _paint, heat_map
 from tilescribe.core.jobs.overview import overview
 from tilescribe.core.jobs.select import select
@@ -81,10 +81,10 @@ def test_a_small_box_keeps_the_tiles_scale(backend, street, monkeypatch):
     model = FakeTagger()
     monkeypatch.setattr(backend, "start_captioner", lambda *_: nullcontext(model))
     box = Area.of([Bounds(WEST, NORTH - 28, WEST + 56, NORTH).polygon])
-    picture = picture_of_box(backend, street, box, model)
+    (picture,) = pictures_of(backend, street, model, box=box)
     assert len(select(backend, [street], Selection(like=(picture,)))) == 5
     (chip,), corner = model.chips, ground(224, 1120)[:, :56, :112].transpose(1, 2, 0)
     assert chip[:56, :112] == pytest.approx(corner, abs=1)
     assert (chip[56:112] == chip[55::-1]).all()
     with pytest.raises(RasterError, match="outside the imagery"):
-        picture_of_box(backend, street, Area.of([Bounds(0, 0, 9, 9).polygon]), model)
+        pictures_of(backend, street, model, box=Area.of([Bounds(0, 0, 9, 9).polygon]))

@@ -11,8 +11,10 @@ from qgis.core import QgsFeedback, QgsLocatorContext, QgsPointXY, QgsProject, Qg
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QFileDialog
 from tilescribe.core.search.query_table import QueryTable, to_int8
+from tilescribe.models.folder import ModelFolder
 from tilescribe.ui.backend.backend import QgisBackend
-from tilescribe.ui.project.layers import refresh_tiles, show_tiles
+from tilescribe.ui.project.layers import refresh_tiles, show_tiles, tile_layers
+from tilescribe.ui.worker.readiness import Readiness
 
 
 @pytest.fixture
@@ -105,3 +107,32 @@ def test_the_list_follows_a_run_into_the_open_layer(panel, dock, imagery, captio
     refresh_tiles(store.path)
     settle(dock)
     assert {hit.caption for hit in panel.hits} == {"a brook"}
+
+
+@pytest.fixture
+def second_model(monkeypatch):
+    """Stands in for siglip2, and sees a wood in one tile and a house in the next."""
+    model = FakeTagger({"a wood": {"trees": 1.0}, "a house": {"houses": 0.8}}, name="siglip2")
+    monkeypatch.setattr(QgisBackend, "start_captioner", lambda *_: nullcontext(model))
+    monkeypatch.setattr(Readiness, "then", lambda _self, _model, action: action())
+    monkeypatch.setattr(ModelFolder, "info", model.info)
+
+
+def test_the_chosen_hits_or_the_best_are_confirmed(panel, dock, second_model):
+    panel.query.setText("trees")
+    settle(dock)
+    panel.gallery.choose(0)
+    panel.toolbar.confirm.trigger()
+    settle(dock)
+    assert "It upholds 1 of 1 matches." in panel.news.text()
+    assert panel.gallery.model().card(0).notes[-1].startswith("siglip2")
+    next(it for it in panel.toolbar.more_menu.actions() if "best hits" in it.text()).trigger()
+    settle(dock)
+    assert [hit.caption for hit in panel.hits] == ["a wood"] * 2
+
+
+def test_processing_confirms_the_selected_tiles(panel, process, second_model):
+    (layer,) = tile_layers()
+    layer.selectByIds([3])
+    assert process("confirm", INPUT=layer, SELECTED=True)["COUNT"] == 1
+    assert layer.getFeature(3)["model_name"] == "siglip2"

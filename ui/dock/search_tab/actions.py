@@ -132,6 +132,7 @@ class HitActions(VerdictActions):
     like_wanted = pyqtSignal(object)
     unlike_wanted = pyqtSignal(object)
     attention_wanted = pyqtSignal(object)
+    confirmation_wanted = pyqtSignal(object)
     collection_wanted = pyqtSignal(object)
 
     def __init__(self, gallery: Gallery) -> None:
@@ -140,6 +141,10 @@ class HitActions(VerdictActions):
         self.unlike = self.on_chosen(tr("Less like this"), "L", self.unlike_wanted.emit)
         self.collect = self.on_chosen(tr("Find all like this…"), "F", self.collection_wanted.emit)
         self.look = self.on_chosen(tr("Where did the model look?"), "W", self.attention_wanted.emit)
+        again = tr("Look again with siglip2")
+        self.confirm = self.on_chosen(again, "S", self.confirmation_wanted.emit)
         self.removeAction(self.undo)  # With it, the bar would be too wide for a small screen.
         self.more_menu, self.export_menu = self.add_menu(tr("More")), self.add_menu(tr("Export"))
-        self.more_menu.addActions([self.undo, self.like, self.unlike, self.collect, self.look])
+        self.more_menu.addActions(
+            [self.undo, self.like, self.unlike, self.collect, self.look, self.confirm]
+        )

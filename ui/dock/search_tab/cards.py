@@ -52,6 +52,8 @@ def hit_card(hit: Hit) -> Card:
         facts.append(tr("match {score:.0%}").format(score=hit.score))
     if tile.confidence is not None and not tile.review:
         facts.append(tr("confidence {confidence:.0%}").format(confidence=tile.confidence))
+    if tile.model_name not in (None, hit.layer.settings.model_name):
+        facts.insert(0, str(tile.model_name))
     badges = {
         ACCEPTED: (tr("accepted"), GREEN),
         CORRECTED: (tr("corrected"), BLUE),

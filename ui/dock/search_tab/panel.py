@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -36,6 +36,7 @@ from .highlight import Highlight
 from .holdings import Holdings
 from .outcome import Outcome, look_up
 from .query_box import QueryBox
+from .second_look import SecondLook
 from .thumbnails import Thumbnails
 
 TYPING_DELAY_MS = 150
@@ -66,6 +67,7 @@ class SearchPanel(QWidget):
         self.back = button(tr("Drop the examples"), self.examples.forget)
         self.take_closest = button(tr("Count the closest too"), self._take_closest)
         self.toolbar, self.commands = HitActions(self.gallery), ListCommands(tasks, self)
+        self.second_look = SecondLook(tasks, readiness, self)
         self._timer = delayed(self, self.refresh, TYPING_DELAY_MS)
         # The layer tree is filled after the project's signals.
         self._layers_timer = delayed(self, self.list_layers)
@@ -150,6 +152,7 @@ class SearchPanel(QWidget):
             tr("The tiles selected on the map…"): commands.export_selected,
             tr("All tiles…"): commands.export_all,
         }
+        bar.add_group(bar.more_menu, {tr("Confirm the best hits with siglip2"): self._confirm})
         bar.add_group(bar.more_menu, on_map)
         bar.add_group(bar.more_menu, {tr("Teach a model from my reviews…"): commands.teach})
         bar.add_group(bar.export_menu, exports)
@@ -165,13 +168,15 @@ class SearchPanel(QWidget):
         self.gallery.visited.connect(self._visit)
         self.toolbar.like_wanted.connect(self._more_like)
         self.toolbar.unlike_wanted.connect(lambda hits: self.examples.add(unlike=hits))
+        self.toolbar.confirmation_wanted.connect(self._confirm)
         for signal in (self.commands.changing_map, self.toolbar.changing_map):
             signal.connect(self._freeze)
         self.toolbar.undone_unseen.connect(self._refresh_soon)
-        for signal in (self._thumbnails.missing, self.commands.said, self.examples.said):
-            signal.connect(self.news.show_text)
-        for signal in (self.toolbar.failed, self.commands.failed, self.examples.failed):
-            signal.connect(self.news.show_error)
+        self._thumbnails.missing.connect(self.news.show_text)
+        self.toolbar.failed.connect(self.news.show_error)
+        for part in (self.commands, self.examples, self.second_look):
+            part.said.connect(self.news.show_text)
+            part.failed.connect(self.news.show_error)
         canvas.selectionChanged.connect(self._selection_changed)
         canvas.destinationCrsChanged.connect(self._refresh_soon)
         QgsProject.instance().layersAdded.connect(self._layers_changed)
@@ -248,6 +253,9 @@ class SearchPanel(QWidget):
         if not self.examples.like:  # The words have done their work, and would narrow the search.
             self.query.clear()
         self.examples.add(hits)
+
+    def _confirm(self, chosen: Sequence[Hit] = ()) -> None:
+        self.second_look.start(self.commands.layers, self.commands.selection, chosen)
 
     def _take_closest(self) -> None:
         self._top = len(self.hits) + len(self.hits.closest)
