@@ -12,8 +12,8 @@ from .api.context import use_backend
 from .ui.algorithms.provider import Provider
 from .ui.backend import new_backend
 from .ui.locator import TileLocator
-from .ui.project.zoomed_out import ZoomedOut
 from .ui.text import NAME, icon, load_translator, tr
+from .ui.zoomed_out import ZoomedOut
 
 if TYPE_CHECKING:
     from qgis.gui import QgisInterface

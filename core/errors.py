@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
+
 from .addresses import redact
 
+WINDOWS_PATH = 247  # Characters in a folder's path, unless long paths are enabled.
 MAX_QUOTED = 200  # Characters of a user's text in a message.
 
 
@@ -71,6 +74,11 @@ def foreseen(error: Exception) -> TileScribeError | None:
         # That is how Python holds the bytes of a file name or an argument that it cannot decode.
         shown = redact(error.object).encode(errors="backslashreplace").decode()[-MAX_QUOTED:]
         return TileScribeError(f"{shown} is not in UTF-8, which GDAL needs. Rename or retype it.")
+    if isinstance(error, OSError) and os.name == "nt" and len(str(error.filename)) > WINDOWS_PATH:
+        return TileScribeError(
+            f"{error.filename} is too long a path for this Windows ({error.strerror}). Choose a "
+            "folder nearer the drive's root, or enable long paths."
+        )
     if isinstance(error, OSError):
         return TileScribeError(
             f"{error.filename or 'A file'} cannot be used ({error.strerror or first_line(error)}). "

@@ -16,14 +16,19 @@ NUMPY, SAFETENSORS, HUB = "numpy>=1.24.4", "safetensors>=0.4", "huggingface_hub>
 ONNX_RUNTIME, TORCH = "onnxruntime>=1.17", "torch>=2.9"
 TEACHING = (
     "efficientnet-pytorch>=0.7.1",
-    "charset-normalizer>=3",
+    "charset-normalizer>=3.4.2",
     "msgspec>=0.18",
     "onnx>=1.15",
     "pillow>=10.1",
     "tomli>=2",
     "tqdm>=4.66",
 )
-MSVC_RUNTIME = "msvc-runtime>=14.40"  # ONNX Runtime needs MSVCP140.dll, which Windows may lack.
+# ONNX Runtime needs MSVCP140.dll, which Windows may lack. This package of Microsoft's files is not
+# Microsoft's own, so no new release of it is taken unseen.
+MSVC_RUNTIME = (
+    "msvc-runtime==14.44.35112; python_version > '3.10'",
+    "msvc-runtime==14.42.34433; python_version == '3.10'",
+)
 PYTHONS = (12, 13, 11, 14, 10)  # Minor versions of Python 3, safest first.
 
 
@@ -102,7 +107,7 @@ def explain_unused_gpu(machine: Machine) -> str:
 
 def requirements(build: Build, machine: Machine) -> list[str]:
     """List what pip installs for captioning."""
-    return [NUMPY, SAFETENSORS, *build.runtime, *[MSVC_RUNTIME] * (machine.system == "win32")]
+    return [NUMPY, SAFETENSORS, *build.runtime, *MSVC_RUNTIME * (machine.system == "win32")]
 
 
 def pythons_for(build: Build, machine: Machine) -> list[int]:

@@ -7,15 +7,21 @@ repeats the answers of a small layer.
 from __future__ import annotations
 
 import math
+import sys
 import time
 from collections.abc import Sequence
 from itertools import cycle, islice
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
+import cloudpickle
 import numpy as np
 import tilescribe
 from bench_common import report
 from distributed import Client, SubprocessCluster
+from tilescribe.api.backend import cluster
+from tilescribe.core.captioning.blocks import Block, BlockResult
 from tilescribe.core.captioning.captioner import Description
 
 CHIP_PX, WORKER_THREADS = 224, 8
@@ -23,10 +29,6 @@ CHIP_PX, WORKER_THREADS = 224, 8
 
 def stand_in(answers: Sequence[Description]) -> None:
     """Take the place of reading and of the model, on a worker."""
-    from types import SimpleNamespace
-
-    from tilescribe.api.backend import cluster
-    from tilescribe.core.captioning.blocks import Block, BlockResult
 
     def cut_block(block: Block) -> tuple[BlockResult, list[np.ndarray]]:
         records = [block.record(tile, "captioned") for tile in block.tiles]
@@ -51,14 +53,25 @@ def write_empty_raster(path: Path, tiles: int) -> Path:
 
 
 def writer_rate(layer: Path, tiles: int) -> None:
-    """Caption through the cluster, and report the tiles in a second and in one of the writer's CPU."""
+    """Caption through the cluster. Report the rate by the clock, and by the writer's CPU time."""
     answers = [
-        Description(hit.caption, 0.5, tile.theme, tile.embedding, tile.tags or "", tile.tag_chances)
-        for hit in tilescribe.search(layer)[:300]
-        if (tile := hit.record)
+        Description(
+            hit.caption or "",
+            0.5,
+            "bare",
+            hit.record.embedding or b"",
+            ",".join(hit.tags),
+            hit.record.tag_chances or b"",
+        )
+        for hit in tilescribe.search(layer)[: cluster.BLOCK_TILES]
     ]
     raster = write_empty_raster(layer.with_name("empty.vrt"), tiles)
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 40}
+    options: dict[str, Any] = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "silence_logs": 40,
+    }
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])  # Workers cannot import this.
     with SubprocessCluster(n_workers=1, threads_per_worker=WORKER_THREADS, **options) as machines:
         with Client(machines) as client:
             client.wait_for_workers(1)

@@ -1,4 +1,4 @@
-"""The part of `make bench` that QGIS runs: it loads the plugin, clicks Caption and searches."""
+"""The part of `make bench` that QGIS runs: it clicks Caption, or draws and searches a layer."""
 
 from __future__ import annotations
 
@@ -41,8 +41,42 @@ def pause(seconds: float) -> float:
     return wait(lambda: perf_counter() > end)
 
 
-def measure(job: dict[str, Any]) -> dict[str, float]:
-    """Do what a user would."""
+def search_large(job: dict[str, Any]) -> dict[str, float]:
+    """Add a large layer to the map, and type queries. Then draw it as QGIS would without sums."""
+    canvas, figures = qgis.utils.iface.mapCanvas(), {}
+
+    def draw() -> float:
+        start = perf_counter()
+        canvas.refreshAllLayers()
+        pause(0.01)
+        wait(lambda: not canvas.isDrawing())
+        return perf_counter() - start
+
+    pause(3)
+    qgis.utils.loadPlugin("tilescribe")
+    qgis.utils.startPlugin("tilescribe")
+    plugin, start = qgis.utils.plugins["tilescribe"], perf_counter()
+    qgis.utils.iface.addVectorLayer(f"{job['layer']}|layername=tiles", "country", "ogr")
+    pause(0.5)
+    stalls = [wait(lambda: not (plugin.zoomed_out.tasks.busy or canvas.isDrawing()))]
+    figures["first map s"], figures["map of sums s"] = perf_counter() - start, draw()
+    dock = plugin.open_dock()
+    pause(1)
+    stalls.append(wait(lambda: not dock.tasks.busy))
+    for query in 2 * job["queries"]:  # The first round reads what the layer still lacks.
+        dock.search.query.setText(query)
+        start = perf_counter()
+        dock.search.refresh()
+        stalls.append(wait(lambda query=query: dock.search.hits.query == query))  # type: ignore[misc]
+        figures[f"{query} ms"] = 1000 * (perf_counter() - start)
+        stalls.append(pause(0.5))
+    figures["longest stall ms"] = max(stalls)
+    plugin.unload()
+    return figures | {"map of every tile s": draw()}
+
+
+def caption(job: dict[str, Any]) -> dict[str, float]:
+    """Caption a raster as a user would."""
     for name in ("model", "device"):
         QgsSettings().setValue(f"tilescribe/{name}", job[name])
     pause(3)
@@ -75,9 +109,8 @@ def main() -> None:
     """Print the figures, and end QGIS."""
     job, status = json.loads(os.environ["TILESCRIBE_JOB"]), 1
     try:
-        print(
-            json.dumps({"in QGIS": {key: round(value, 2) for key, value in measure(job).items()}})
-        )
+        figures = (search_large if "layer" in job else caption)(job)
+        print(json.dumps({"in QGIS": {key: round(value, 2) for key, value in figures.items()}}))
         status = 0
     except Exception:
         traceback.print_exc()

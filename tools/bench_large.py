@@ -20,7 +20,7 @@ from tilescribe.core.jobs.select import select
 from tilescribe.core.layer.selection import Selection
 
 QUERIES = "parking", "houses without trees", "trees near buildings", "stadium", "red cars"
-SUFFIXES = ".gpkg", ".parquet", ".csv", ".shp", ".geojson", ".kml", ".html"
+SUFFIXES = ".gpkg", ".parquet", ".shp", ".geojson", ".kml", ".csv", ".html"
 TILE_M, WEST, NORTH = 112, 500_000, 5_000_000
 ZONES_ACROSS, CHANGED_ROWS = 18, 20  # One row in so many is different at the other date.
 SCAN = """import sqlite3, sys
@@ -88,9 +88,9 @@ def later_searches(large: Path) -> None:
         report(f"later search: {query}", {"ms": 1000 * seconds(search)})
 
 
-def exports(large: Path, suffixes: Sequence[str] = SUFFIXES) -> None:
+def exports(large: Path) -> None:
     """Export every tile in each format."""
-    for suffix in suffixes:
+    for suffix in SUFFIXES:
         output = large.with_name(f"export{suffix}")
         report(f"export {suffix}", run_command("export", large, "-o", output, "--overwrite"))
 

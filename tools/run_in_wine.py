@@ -39,7 +39,7 @@ def install() -> None:
     if not WHEELS.exists():
         pip = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:"]
         where = ["--platform=win_amd64", f"--python-version={VERSION}", f"--dest={WHEELS}"]
-        runtimes = ["onnxruntime", "msvc-runtime"]
+        runtimes = ["onnxruntime", "msvc-runtime==14.44.35112"]
         subprocess.run([*pip, *where, "numpy", SAFETENSORS, *runtimes], check=True)
 
 

@@ -23,7 +23,7 @@ from .report import change_style
 from .sentences import tell_change, tell_no_change
 
 PIXELS, MEANING, NOTHING = "pixels", "meaning", "nothing"  # The words of the field `compared`.
-WRITTEN_AT_ONCE = 5000  # Rows.
+WRITTEN_AT_ONCE = 3000  # Rows.
 
 
 class ChangeWriter:

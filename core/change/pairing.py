@@ -31,29 +31,29 @@ class TileFinder:
         """Take (tiles, 4) bounds, and flags on those that may be found."""
         positions = np.flatnonzero(wanted & (_areas(bounds) > 0)).astype(np.int32)
         self.positions = positions[np.argsort(bounds[positions, 1], kind="stable")]
-        self._bounds = np.asfortranarray(bounds[self.positions])
-        self._tallest = (self._bounds[:, 3] - self._bounds[:, 1]).max(initial=0)
+        self._bounds, self._souths = bounds, bounds[self.positions, 1]
+        self._tallest = (bounds[self.positions, 3] - self._souths).max(initial=0)
 
     def counterparts(self, tile: np.ndarray) -> Counterparts:
         """Return a tile's twin, or else the tiles on it whose size is nearest to its own."""
-        band = slice(*self._bounds[:, 1].searchsorted([tile[1] - self._tallest, tile[3]]))
-        west, _, east, north = self._bounds[band].T
-        found = band.start + np.flatnonzero((west < tile[2]) & (east > tile[0]) & (north > tile[1]))
+        band = self.positions[slice(*self._souths.searchsorted([tile[1] - self._tallest, tile[3]]))]
+        west, _, east, north = self._bounds.take(band, axis=0).T
+        found = band[(west < tile[2]) & (east > tile[0]) & (north > tile[1])]
         if not len(found):
             return Counterparts(found, 0, False)
         if len(found) == 1 and (self._bounds[found[0]] == tile).all():  # Both dates have one grid.
-            return Counterparts(self.positions[found], 1, True)
+            return Counterparts(found, 1, True)
         others, area = self._bounds[found], _areas(tile)
         shared = _areas(np.c_[others[:, :2].clip(tile[:2]), others[:, 2:].clip(None, tile[2:])])
         likeness = shared / (area + _areas(others) - shared)
         if likeness.max() >= TWIN_SHARE:
-            return Counterparts(self.positions[found[[likeness.argmax()]]], 1, True)
+            return Counterparts(found[[likeness.argmax()]], 1, True)
         misfit = abs(np.log(_areas(others) / area))
         weights = shared / np.minimum(area, _areas(others))
         telling = weights >= min(SLIVER_SHARE, weights.max())
         telling &= misfit <= misfit[telling].min() + np.log(SAME_SCALE)
         order = np.argsort(-shared[telling], kind="stable")
-        return Counterparts(self.positions[found[telling][order]], _cover(tile, others), False)
+        return Counterparts(found[telling][order], _cover(tile, others), False)
 
 
 def projected(bounds: np.ndarray, crss: tuple[str, str] | None, toolkit: Toolkit) -> np.ndarray:

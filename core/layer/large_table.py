@@ -24,7 +24,7 @@ from .geopackage import quoted
 from .record import Record
 from .schema import UNFAMILIAR
 from .settings import read_settings
-from .store import Store
+from .store import Store, record_at
 
 LARGE = 50_000  # Features. A smaller layer is read whole.
 PAGE, MAX_KEPT = 64, 10_000  # Rows that are fetched around one that is wanted, and that are kept.
@@ -168,10 +168,9 @@ class LargeTable:
 
     def record(self, position: int, own_fields: Iterable[str]) -> Record:
         """Return one feature. Any but `own_fields` are the user's."""
-        values = {name: column[position] for name, column in self.columns.items()}
-        own = {name: values.pop(name) for name in own_fields if name in values}
-        (bounds, outline), fid = self.place(position), int(self.fids[position])
-        return Record(bounds, fid=fid, outline=outline, user_fields=values, **own)
+        return record_at(
+            self.columns, position, own_fields, int(self.fids[position]), *self.place(position)
+        )
 
     @property
     def bounds(self) -> np.ndarray:

@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry import Bounds, Polygon
 from ..search.blocks import Answers, as_lines, byte_rows, in_blocks
-from ..shapes import Shape
 from .schema import UNFAMILIAR
 from .store import Table
 
@@ -42,7 +40,3 @@ class SmallTable(Table):
 
     def prefetch(self, positions: Iterable[int]) -> None:
         """Do nothing, since every row is at hand."""
-
-    def place(self, position: int) -> tuple[Bounds, Polygon | Shape | None]:
-        """Return one feature's bounds, and its outline unless it fills them."""
-        return Bounds(*self.bounds[position].tolist()), self.outlines.get(position)

@@ -35,15 +35,13 @@ class Table:
 
     def record(self, position: int, own_fields: Iterable[str] = FIELDS) -> Record:
         """Return one feature. Any but `own_fields` are the user's, and those not read are null."""
-        values = {name: column[position] for name, column in self.columns.items()}
-        own = {name: values.pop(name) for name in own_fields if name in values}
-        return Record(
-            Bounds(*self.bounds[position].tolist()),
-            fid=self.fids[position],
-            outline=self.outlines.get(position),
-            user_fields=values,
-            **own,
+        return record_at(
+            self.columns, position, own_fields, self.fids[position], *self.place(position)
         )
+
+    def place(self, position: int) -> tuple[Bounds, Polygon | Shape | None]:
+        """Return one feature's bounds, and its outline unless it fills them."""
+        return Bounds(*self.bounds[position].tolist()), self.outlines.get(position)
 
     def with_footprints(self) -> Table:
         """Return a layer of features as its run made it.
@@ -89,6 +87,20 @@ class Store(Protocol):
 
     def append(self, records: Sequence[Record]) -> None:
         """Add all the records in one transaction."""
+
+
+def record_at(
+    columns: Mapping[str, Sequence[Any]],
+    position: int,
+    own_fields: Iterable[str],
+    fid: int,
+    bounds: Bounds,
+    outline: Polygon | Shape | None,
+) -> Record:
+    """Return one row of some columns. Any but `own_fields` are the user's."""
+    values = {name: column[position] for name, column in columns.items()}
+    own = {name: values.pop(name) for name in own_fields if name in values}
+    return Record(bounds, fid=fid, outline=outline, user_fields=values, **own)
 
 
 def stored_shape(wkb: bytes | None) -> Shape | None:

@@ -10,7 +10,8 @@ import numpy as np
 BLOCK = 32_768  # Tiles.
 MAX_KEPT_TILES = 2_000_000  # A larger layer's captions and embeddings are read for each query.
 
-Stored, Block = TypeVar("Stored"), TypeVar("Block")
+Stored = TypeVar("Stored")
+Block = TypeVar("Block")
 
 
 class Answers(NamedTuple):

@@ -27,12 +27,15 @@ def unknown_words(query: Query, indexes: Sequence[SearchIndex]) -> list[str]:
 
 def suggestion(query: Query, unknown: Sequence[str], indexes: Sequence[SearchIndex]) -> str:
     """Return the query without its typos, or "" if it seems to have none."""
-    cutoffs = dict.fromkeys(unknown, TYPO)
-    for token in query.tokens:  # "Forrest" has a meaning, but hardly the one that was wanted.
-        if token.is_vague:
-            cutoffs.setdefault(token.typed, NEAR_MISS)
-    suspects = [word for word in cutoffs if len(word) >= SHORTEST][:MAX_CHECKED]
-    nearest = {word: _nearest(word, cutoffs[word], indexes, query.language) for word in suspects}
+    # "Forrest" has a meaning, but hardly the one that was wanted.
+    vague = (token.typed for token in query.tokens if token.is_vague)
+    suspects = [word for word in dict.fromkeys([*unknown, *vague]) if len(word) >= SHORTEST]
+    nearest = {
+        word: _nearest_known(word, indexes, query.language)
+        if word in unknown
+        else _nearest_tag(word, indexes)
+        for word in suspects[:MAX_CHECKED]
+    }
     mended = re.sub(r"[^\W_]+", lambda word: nearest.get(fold(word[0])) or word[0], query.text)
     return mended if mended != query.text else ""
 
@@ -60,23 +63,23 @@ def complete(text: str, names: Sequence[str]) -> list[str]:
     return [] if fold(text) in map(fold, offers) else offers  # A whole word needs no help.
 
 
-def _nearest(word: str, cutoff: float, indexes: Sequence[SearchIndex], language: str) -> str | None:
-    if cutoff == NEAR_MISS:
-        tags = (tag for index in indexes for tag in index.tag_set.tags)
-        names = {name for tag in tags for phrase in tag.synonyms for name in tokens(phrase)}
-        meant = (
-            None
-            if singular(word) in map(singular, names)
-            else _closest(singular(word), names, cutoff)
-        )
-        in_captions = (word in index.captions.words() for index in indexes)
-        return meant if meant and not any(in_captions) else None
+def _nearest_tag(word: str, indexes: Sequence[SearchIndex]) -> str | None:
+    tags = (tag for index in indexes for tag in index.tag_set.tags)
+    names = {name for tag in tags for phrase in tag.synonyms for name in tokens(phrase)}
+    if singular(word) in map(singular, names) or not (
+        meant := _closest(singular(word), names, NEAR_MISS)
+    ):
+        return None
+    return None if any(word in index.captions.words() for index in indexes) else meant
+
+
+def _nearest_known(word: str, indexes: Sequence[SearchIndex], language: str) -> str | None:
     likely = [part for name in completions(indexes, language) for part in name.split()]
     foreign = (name for code in LANGUAGES for name in glossary(code).things)
     known = (known for index in indexes[:1] if index.table for known in index.table.words)
     return (
         next((name for name in likely if fold(name).startswith(word)), None)
-        or _closest(word, likely, cutoff)
+        or _closest(word, likely, TYPO)
         or _closest(word, foreign, NEAR_MISS)
         or _closest(
             word, (name for name in known if tokens(name) == [name]), (TYPO + NEAR_MISS) / 2

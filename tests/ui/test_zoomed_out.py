@@ -4,7 +4,7 @@ import pytest
 from driving import wait_until
 from made import NORTH, WEST, FakeTagger, edit, ground, write_raster
 from qgis.core import QgsPointXY, QgsProject
-from tilescribe.ui.project import zoomed_out
+from tilescribe.ui import zoomed_out
 from tilescribe.ui.project.layers import refresh_tiles, show_tiles, tile_layers
 
 

@@ -27,6 +27,13 @@ def test_caption_search_and_export_in_a_long_awkward_path(tilescribe, tmp_path):
     assert not list(folder.glob(".tilescribe*"))
 
 
+def test_a_path_that_is_too_long_is_named_as_such(tilescribe, raster, tmp_path):
+    folder = str(tmp_path / ("x" * 100) / "y").ljust(300, "y")
+    Path(rf"\\?\{folder}").mkdir(parents=True)
+    status, _, errors = tilescribe("caption", raster, "-o", Path(folder, "tiles.gpkg"))
+    assert (status, "too long a path" in errors) == (1, True), errors
+
+
 @pytest.mark.parametrize(("output", "held"), [("out.csv", "out.csv"), ("out.shp", "out.dbf")])
 def test_an_export_that_a_program_holds_stays_whole(
     tilescribe, caption, raster, store, output, held

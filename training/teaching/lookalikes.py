@@ -20,7 +20,7 @@ def lookalikes(taught: Tensor, kinds: Tensor, others: Tensor) -> Tensor:
     features = torch.cat([taught, others]).cpu()
     features = F.normalize(features - features.mean(0))
     inverse = torch.inverse(features @ features.t() + RIDGE * torch.eye(len(features)))
-    members = F.pad(kinds.cpu(), (0, 0, 0, len(others)))
+    members = torch.cat([kinds, kinds.new_zeros(len(others), kinds.size(1))]).cpu()
     scores = members.float() - inverse @ members.float() / inverse.diag()[:, None]
     flags = torch.zeros(len(others), dtype=torch.bool)
     for score, member in zip(scores.t(), members.t()):

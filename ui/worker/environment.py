@@ -131,7 +131,7 @@ def _install_libraries(
     wanted = builds.requirements(build, devices.this_machine())
     if wheels:
         if not any(wheels.glob("msvc_runtime-*.whl")):  # Many machines have those DLLs already.
-            wanted = [name for name in wanted if name != builds.MSVC_RUNTIME]
+            wanted = [name for name in wanted if name not in builds.MSVC_RUNTIME]
         wanted = ["--no-index", "--find-links", str(wheels), *wanted]
     else:
         pip_install(python, [RESUMING_PIP], feedback, log)

@@ -10,7 +10,7 @@ from urllib.request import urlopen
 
 import pytest
 import rasterio.shutil
-from distributed import SubprocessCluster
+from distributed import LocalCluster
 from made import NORTH, WEST, column, ground, write_raster
 from tilescribe.api.backend.store import PyogrioStore
 
@@ -67,7 +67,7 @@ def test_a_cluster_captions_a_bucket_as_one_machine_does_its_files(
     monkeypatch.chdir(tmp_path)
     (command,) = re.findall(r"^tilescribe (caption .*)", EXAMPLE.replace("\\\n", ""), re.MULTILINE)
     on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with SubprocessCluster(n_workers=1, threads_per_worker=1, **on_loopback) as machines:
+    with LocalCluster(n_workers=1, threads_per_worker=1, **on_loopback) as machines:
         arguments = command.replace("tcp://SCHEDULER:8786", machines.scheduler_address).split()
         status, out, errors = tilescribe(*arguments)
     assert status == 0, errors

@@ -36,8 +36,10 @@ def machine(monkeypatch, cpu):
 @pytest.fixture
 def gpu(monkeypatch, cpu):
     """Tests replace its `encode` or `step`."""
-    names = "encode", "step", "from_numpy", "to_numpy", "batch_size", "threads", "steps_unchecked"
-    fake = SimpleNamespace(device="the GPU", **{name: getattr(cpu.runtime, name) for name in names})
+    names = "encode", "step", "from_numpy", "to_numpy", "batch_size", "steps_unchecked"
+    fake = SimpleNamespace(
+        device="the GPU", threads=1, **{name: getattr(cpu.runtime, name) for name in names}
+    )
     loaded = {"cpu": cpu.runtime, "directml": fake}
     monkeypatch.setattr(runtime_onnx, "available_devices", lambda: ["directml", "cpu"])
     monkeypatch.setattr(runtime_onnx, "OnnxRuntime", lambda _, __, device: loaded[device])

@@ -8,11 +8,12 @@ import torch
 from made import ground
 from safetensors.numpy import save, save_file
 from tilescribe.core.errors import ModelError
+from tilescribe.core.imagery.sample_chip import draw_chip
 from tilescribe.models import hub
 from tilescribe.models.folder import Architecture, ModelFolder
 from tilescribe.models.inference.captioner import LocalCaptioner
 from tilescribe.models.inference.weights import BACKBONE_PREFIX, load_weights
-from tilescribe.models.network import siglip
+from tilescribe.models.network import fast_siglip, siglip
 from tilescribe.models.network.encoder import Encoder
 from tilescribe.models.network.network import Network
 from tilescribe.models.network.onnx_export import export_graphs
@@ -43,11 +44,17 @@ def test_the_published_tower_gives_what_transformers_gives():
     regions = [-0.557, -0.417, -0.544, -0.801, -1.098, -1.098, -0.664, -0.804, -0.613]
     assert features.pooled[0, :5].tolist() == pytest.approx(pooled, abs=2e-3)
     assert features.regions[0, :, 0].tolist() == pytest.approx(regions, abs=2e-3)
+    model, chips = ModelFolder.find("siglip2"), draw_chip(224)[None]
+    fast, exact = (
+        LocalCaptioner(each, "onnx", "cpu").encode(chips) for each in (model, model.exact)
+    )
+    assert fast.embeddings[0] @ exact.embeddings[0] > 0.95
 
 
 @pytest.mark.slow
 def test_both_runtimes_run_it_alike_from_a_file_with_both_towers(monkeypatch, tmp_path):
     monkeypatch.setattr(siglip, "DEPTH", 1)
+    monkeypatch.setattr(fast_siglip, "MERGE_LAYER", 0)
     monkeypatch.setenv("TILESCRIBE_SIGLIP2", str(tmp_path))
     torch.manual_seed(0)
     spec = with_siglip2(ModelFolder.find()).spec
@@ -67,9 +74,23 @@ def test_both_runtimes_run_it_alike_from_a_file_with_both_towers(monkeypatch, tm
 
     assert load_weights(model).keys() == network.state_dict().keys()
     chips = np.stack([ground(224, 224, seed).transpose(1, 2, 0) for seed in range(3)])
-    by_onnx, by_torch = (LocalCaptioner(model, r, "cpu").encode(chips) for r in ("onnx", "torch"))
+    by_onnx, by_torch = (
+        LocalCaptioner(model.exact, r, "cpu").encode(chips) for r in ("onnx", "torch")
+    )
     assert by_onnx.embeddings == pytest.approx(by_torch.embeddings.numpy(), abs=1e-4)
     assert by_onnx.state.regions == pytest.approx(by_torch.state.regions.numpy(), abs=1e-3)
+    fast = LocalCaptioner(model, "onnx", "cpu")
+    embeddings = fast.encode(chips).embeddings
+    assert 0.9 < (embeddings * by_onnx.embeddings).sum(1).min() < 1 - 1e-6
+    assert fast.encode(chips[1:2]).embeddings[0] == pytest.approx(embeddings[1], abs=1e-5)
+
+
+def test_the_tokens_that_are_most_alike_are_merged():
+    keys = torch.randn(1, 8, siglip.WIDTH, generator=torch.Generator().manual_seed(0))
+    keys[0, 0], keys[0, 6] = keys[0, 5], keys[0, 5]
+    (groups,) = fast_siglip.group_tokens(keys, 2)
+    members = sorted(column.nonzero().ravel().tolist() for column in groups.t())
+    assert members == [[0, 5, 6], [1], [2], [3], [4], [7]]
 
 
 @pytest.mark.parametrize(

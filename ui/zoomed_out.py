@@ -10,16 +10,16 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject
 from qgis.PyQt.QtXml import QDomDocument
 
-from ...core.errors import StoreError
-from ...core.layer.large_table import LARGE
-from ...core.layer.settings import RunSettings, read_settings
-from ...core.layer.style import sums_style
-from ..backend import new_backend
-from ..coordinates import to_geometry
-from ..tasks import Tasks
-from ..text import tr
-from ..widgets import delayed
-from .layers import address_of, is_tile_layer, tile_layers
+from ..core.errors import StoreError
+from ..core.layer.large_table import LARGE
+from ..core.layer.settings import RunSettings, read_settings
+from ..core.layer.style import sums_style
+from .backend import new_backend
+from .coordinates import to_geometry
+from .project.layers import address_of, is_tile_layer, tile_layers
+from .tasks import Tasks
+from .text import tr
+from .widgets import delayed
 
 SMALLEST_TILE_M = 0.002  # On the screen: about eight pixels. A full screen then holds 30,000.
 REFRESH_MS = 2000  # Verdicts come in quick succession.
@@ -115,7 +115,7 @@ class ZoomedOut(QObject):
                 self._fill(layer, self._filled[layer.id()])
 
     def _fill(self, layer: QgsVectorLayer, sums_id: str) -> None:
-        from ...core.jobs.map_sums import map_sums
+        from ..core.jobs.map_sums import map_sums
 
         backend, address = new_backend(), address_of(layer)
 
@@ -138,7 +138,7 @@ class ZoomedOut(QObject):
 
 def _settings_of(layer: QgsVectorLayer) -> RunSettings | None:
     """Return a grid's settings. The user's own features are read whole, and so get no sums."""
-    from ..backend.map_store import MapStore
+    from .backend.map_store import MapStore
 
     with suppress(StoreError):
         settings = read_settings(MapStore(layer))
