@@ -103,12 +103,8 @@ class RasterioSource:
         self, bands: Sequence[int], window: Window, shape: tuple[int, int]
     ) -> tuple[np.ndarray, np.ndarray]:
         dataset, how = self._dataset, {"window": window, "out_shape": shape}
-        # GDAL's cache is to hold the strips under a row of tiles, and no more.
-        cache_bytes = np.clip(
-            1.5 * window.height * self._row_bytes, MIN_CACHE_BYTES, MAX_CACHE_BYTES
-        )
         try:
-            with _environment(GDAL_CACHEMAX=int(cache_bytes)):
+            with _environment(GDAL_CACHEMAX=self._cache_bytes(window.height)):
                 values = np.stack([dataset.read(band, **how) for band in bands])
                 if self._masked:
                     return values, np.stack([dataset.read_masks(band, **how) > 0 for band in bands])
@@ -118,6 +114,17 @@ class RasterioSource:
                 f"({_cause(error.__cause__ or error, self._address)}). Fetch it again."
             ) from error
         return values, np.ones(values.shape, dtype=bool)
+
+    def _cache_bytes(self, rows: int) -> int:
+        """Size GDAL's cache for the blocks under a row of tiles, so that each is decoded once.
+
+        That is worth much memory for strips, which every tile needs, and less for square blocks.
+        """
+        dataset = self._dataset
+        pixel_bytes = dataset.count * self.info.dtype.itemsize
+        squares = (rows + 2 * dataset.block_shapes[0][0]) * dataset.width * pixel_bytes
+        wanted = max(1.5 * rows * self._row_bytes, squares * (squares <= MAX_CACHE_BYTES / 2))
+        return int(np.clip(wanted, MIN_CACHE_BYTES, MAX_CACHE_BYTES))
 
     def to_lon_lat(self, point: Point) -> Point | None:
         """See `Source.to_lon_lat`."""

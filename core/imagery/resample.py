@@ -6,6 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
+BAND_PX = 6  # Products so small stay on one core, and leave the others to the model.
+
 
 @lru_cache(maxsize=32)
 def resize_matrix(old: int, new: int) -> np.ndarray:
@@ -19,9 +21,23 @@ def resize(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """Resize the last two axes of a float image."""
     if image.shape[-2:] == shape:
         return image
-    rows, cols = image.shape[-2:]
-    resized: np.ndarray = resize_matrix(rows, shape[0]) @ image @ resize_matrix(cols, shape[1]).T
-    return resized
+    for new in shape:  # Each pass also swaps the axes.
+        resized = np.empty((*image.shape[:-2], new, image.shape[-1]), np.result_type(image, "f4"))
+        for made, taken, weights in _bands(image.shape[-2], new):
+            np.matmul(weights, image[..., taken, :], out=resized[..., made, :])
+        image = np.ascontiguousarray(resized.swapaxes(-1, -2))
+    return image
+
+
+@lru_cache(maxsize=32)
+def _bands(old: int, new: int) -> list[tuple[slice, slice, np.ndarray]]:
+    """Cut `resize_matrix`, which is nearly all zeros, into the blocks along its diagonal."""
+    bands = []
+    for start in range(0, new, BAND_PX):
+        weights = resize_matrix(old, new)[made := slice(start, start + BAND_PX)]
+        first, last = np.flatnonzero(weights.any(0))[[0, -1]]
+        bands.append((made, slice(first, last + 1), weights[:, first : last + 1].copy()))
+    return bands
 
 
 def fill_gaps(image: np.ndarray, valid: np.ndarray) -> np.ndarray:
