@@ -86,8 +86,8 @@ class TagSet:
 
 def pack_chances(chances: np.ndarray) -> np.ndarray:
     """Return chances as they are stored: a byte each, in 255ths."""
-    packed: np.ndarray = (chances * CERTAIN).round().astype(np.uint8)
-    return packed
+    levels = chances * CERTAIN
+    return np.asarray(levels.round(out=levels).clip(0, CERTAIN, out=levels), np.uint8)
 
 
 def split_tags(text: str | None) -> list[str]:

@@ -112,8 +112,11 @@ class LargeTable:
             codes.append(bulk.to_integers(integers))
             chances.append(bulk.to_rows(blobs, count).T.copy())
         self.fids = np.concatenate(codes)
+        del codes
         states = self.fids.astype(np.uint8)
         self.fids >>= 3
+        if abs(self.fids).max(initial=0) < 2**31:
+            self.fids = self.fids.astype(np.int32)
         captioned, unfamiliar = states & _CAPTIONED > 0, states & _UNFAMILIAR > 0
         return Answers(chances, captioned, unfamiliar, np.flatnonzero(states & _REVIEWED).tolist())
 

@@ -21,11 +21,10 @@ def rank(hits: Hits, cut: float, top: int | None) -> Hits:
     evidence, closeness, allowed = _score(hits)
     matched = allowed & (evidence >= cut) & (evidence > 0)
     scores = np.where(matched, evidence, closeness)
-    hits = replace(hits, scores=scores.clip(0, 1), matched=matched)
-    kept = _best(scores, matched, top)
+    hits, kept = replace(hits, scores=scores, matched=matched), _best(scores, matched, top)
     if top and len(kept) < top:
         kept = np.concatenate([kept, _best(scores, allowed & ~matched, top - len(kept))])
-    found = hits.take(kept)
+    found = _clipped(hits.take(kept))
     if all(map(_is_calibrated, hits.conditions)):
         right = float(evidence[kept].sum())
         found = replace(found, expected=Expected(right, max(0, float(evidence.sum()) - right)))
@@ -36,7 +35,11 @@ def rank(hits: Hits, cut: float, top: int | None) -> Hits:
     closest = _best(scores, allowed & ~matched & (closeness > 0), CLOSEST)
     if not (len(closest) and np.ptp(closeness[allowed])):  # Nonsense ranks all tiles alike.
         return found
-    return replace(found, with_closest=hits.take(np.concatenate([kept, closest])))
+    return replace(found, with_closest=_clipped(hits.take(np.concatenate([kept, closest]))))
+
+
+def _clipped(hits: Hits) -> Hits:
+    return hits if hits.scores is None else replace(hits, scores=hits.scores.clip(0, 1))
 
 
 def _score(hits: Hits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -46,18 +49,24 @@ def _score(hits: Hits) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     for number, (layer, condition) in enumerate(zip(hits.layers, hits.conditions)):
         own = slice(*np.searchsorted(hits.layer_numbers, [number, number + 1]))
         scores, positions = condition.score(layer.index), hits.positions[own]
-        evidence[own] = (scores.evidence * layer.index.has_caption)[positions]
-        closeness[own] = scores.closeness[positions]
-        allowed[own] = (scores.allowed & layer.index.has_caption)[positions]
+        has_caption = layer.index.has_caption[positions]
+        np.multiply(scores.evidence[positions], has_caption, out=evidence[own])
+        closeness[own], allowed[own] = (
+            scores.closeness[positions],
+            scores.allowed[positions] & has_caption,
+        )
     return evidence, closeness, allowed
 
 
 def _best(scores: np.ndarray, candidates: np.ndarray, count: int | None) -> np.ndarray:
     """Return the places of the `count` highest flagged scores, or of all, highest first."""
-    places = np.flatnonzero(candidates)
-    if count and count < len(places):  # Sorting a million scores for a few would be slow.
-        own = scores[places]
-        places = places[own >= np.partition(own, -count)[-count]]
+    if count and count < np.count_nonzero(candidates):  # Sorting millions for a few would be slow.
+        own = scores[candidates]
+        own.partition(-count)
+        better, tied = candidates & (scores > own[-count]), candidates & (scores == own[-count])
+        places = np.concatenate([np.flatnonzero(better), np.flatnonzero(tied)[:count]])
+    else:
+        places = np.flatnonzero(candidates)
     keys = -scores[places]
     if len(places) > MANY:  # Numpy sorts 16 bits by radix, and a score is shown to four places.
         keys = (keys * 10_000).round().astype(np.int16)

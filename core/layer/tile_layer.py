@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import QueryError, StoreError
 from ..geometry import Area, Bounds, Point, Polygon
+from ..search.blocks import BLOCK
 from ..search.captions import Captions
 from ..search.chances import TagChances
 from ..search.conditions import Condition
@@ -141,9 +142,11 @@ class TileLayer:
     def _has_moved(self) -> bool:
         extents = np.array([source.extent for source in self.settings.sources])
         west, south, east, north = Bounds.around(extents)
-        lows, highs = self.bounds[:, :2], self.bounds[:, 2:]
-        within = ((lows < (east, north)) & (highs > (west, south))).all(1)
-        return not within.any() and any(self.columns["tile_id"])
+        within = (
+            ((part[:, :2] < (east, north)) & (part[:, 2:] > (west, south))).all(1).any()
+            for part in np.array_split(self.bounds, 1 + len(self) // BLOCK)
+        )
+        return not any(within) and any(self.columns["tile_id"])
 
     def _open_table(self, store: Store, is_edited: bool) -> SmallTable | LargeTable:
         fields = self.settings.fields | self.user_fields

@@ -131,8 +131,10 @@ class AllOf(Condition):
 
 
 def _both(first: Scores, second: Scores, join: np.ufunc) -> Scores:
-    closeness = first.closeness.clip(0) * second.closeness.clip(0)
-    return Scores(join(first.evidence, second.evidence), closeness, first.allowed & second.allowed)
+    evidence, allowed = join(first.evidence, second.evidence), first.allowed & second.allowed
+    if join is np.multiply and all(own.closeness is own.evidence for own in (first, second)):
+        return Scores(evidence, evidence, allowed)  # Ten million scores are worth sharing.
+    return Scores(evidence, first.closeness.clip(0) * second.closeness.clip(0), allowed)
 
 
 @dataclass(frozen=True)
@@ -219,12 +221,12 @@ class Near(Condition):
         scores, present = self.landmark.score(index), index.has_caption
 
         def around(values: np.ndarray) -> np.ndarray:
-            packed = pack_chances(values.clip(0, 1) * (scores.allowed & present))
+            packed = pack_chances(values) * (scores.allowed & present)
             return index.neighbours.best_within(packed, self.distance_m)
 
         self._found[:] = [found := around(scores.evidence)]
-        closeness = found if self.is_chance else around(scores.closeness)
-        return Scores.of(found / np.float32(CERTAIN), closeness / np.float32(CERTAIN))
+        closeness = None if self.is_chance else around(scores.closeness) / np.float32(CERTAIN)
+        return Scores.of(found / np.float32(CERTAIN), closeness)
 
     def explain(self, index: SearchIndex, position: int) -> Reason:
         """Give the distance, and the landmark's chance."""

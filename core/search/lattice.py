@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..geometry import Bounds, Point
+from .blocks import BLOCK
 
 MAX_CELLS_PER_TILE = 4  # A country fills only part of its rectangle.
 
@@ -24,7 +25,7 @@ class Lattice:
     @classmethod
     def of(cls, bounds: np.ndarray, unit_m: Callable[[Bounds], Point]) -> Lattice | None:
         """Arrange (tiles, 4) bounds, unless they are scattered, or of several sizes."""
-        if not ((across := _lines(*bounds.T[::2])) and (down := _lines(*bounds.T[1::2]))):
+        if not ((across := _lines(bounds[:, ::2])) and (down := _lines(bounds[:, 1::2]))):
             return None
         (columns, column_of), (rows, row_of) = across, down
         if (size := columns.shape[1] * rows.shape[1]) > MAX_CELLS_PER_TILE * len(bounds):
@@ -33,9 +34,10 @@ class Lattice:
         taken[cells] = True
         if taken.sum() < len(bounds):
             return None
-        one_of_each = np.empty((rows.shape[1], 4))
-        one_of_each[row_of] = bounds
-        return cls(columns, rows, cells, np.array([unit_m(Bounds(*tile)) for tile in one_of_each]))
+        first_columns = taken.reshape(rows.shape[1], -1).argmax(1)
+        (wests, easts), (souths, norths) = columns[:, first_columns], rows
+        units_m = [unit_m(Bounds(*tile)) for tile in zip(wests, souths, easts, norths)]
+        return cls(columns, rows, cells, np.array(units_m))
 
     def best_within(self, values: np.ndarray, reach_m: float) -> np.ndarray:
         """Return for each tile the highest of the `values` within reach, its own included."""
@@ -58,7 +60,7 @@ class Lattice:
                     best[targets[alike]] = np.maximum(best[targets[alike]], found.T)
                 goes_on = (reaches >= 0) & (targets + step >= 0) & (targets + step < len(south))
                 sources, targets = sources[goes_on], targets[goes_on] + step
-        return best.take(self.cells)
+        return np.asarray(best.ravel()[self.cells])
 
 
 def range_maxima(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
@@ -72,10 +74,18 @@ def range_maxima(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> n
     return maxima
 
 
-def _lines(lows: np.ndarray, highs: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """Return the (2, lines) edges of the distinct spans, and each tile's line, if both rise."""
-    edges = np.unique(lows), np.unique(highs)
-    if len(edges[0]) != len(edges[1]) or not (len(lows) and np.isfinite(edges).all()):
+def _lines(spans: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the (2, lines) edges of the distinct (tiles, 2) spans, and each tile's line.
+
+    There are none unless both edges rise from one line to the next.
+    """
+    blocks = np.array_split(spans, 1 + len(spans) // BLOCK)
+    lows, highs = (
+        np.unique(np.concatenate([np.unique(block[:, end]) for block in blocks])) for end in (0, 1)
+    )
+    if len(lows) != len(highs) or not (len(lows) and np.isfinite([lows, highs]).all()):
         return None
-    lines = edges[0].searchsorted(lows).astype(np.int32)
-    return (np.array(edges), lines) if (edges[1][lines] == highs).all() else None
+    lines = [lows.searchsorted(block[:, 0]).astype(np.int32) for block in blocks]
+    if any((highs[own] != block[:, 1]).any() for own, block in zip(lines, blocks)):
+        return None
+    return np.array([lows, highs]), np.concatenate(lines)
