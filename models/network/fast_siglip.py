@@ -1,4 +1,4 @@
-"""SigLIP 2's image tower at half the cost, for a CPU: in int8, and with fewer tokens at the end."""
+"""SigLIP 2's image tower in int8, which takes a CPU about half the time."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..int8 import in_integers
-from .siglip import HEADS, WIDTH, Siglip2, attend
+from ..int8 import ROTATION, in_integers
+from .siglip import Siglip2, attend
 
-MERGE_LAYER, MERGED_TOKENS = 6, 64  # Of 12 layers, counted from zero, and of 196 tokens.
 ZERO_POINT = 128
+_ROTATION = torch.from_numpy(ROTATION)
 
 
 class FastSiglip2(Siglip2):
@@ -27,19 +27,15 @@ class FastSiglip2(Siglip2):
                     setattr(parent, name, Int8Linear(layer))
 
     def encode_patches(self, tokens: Tensor) -> Tensor:
-        """Run the layers. Patches that were merged end with the same token."""
+        """Run the layers. The three projections for attention share one quantized input."""
         blocks: list[Any] = [*self.encoder["layers"].children()]
-        for number, block in enumerate(blocks):
+        for block in blocks:
             heads, mlp, inputs = block.self_attn, block.mlp, quantized(block.layer_norm1(tokens))
-            keys = heads.k_proj(*inputs)
-            contexts = attend(heads.q_proj(*inputs), keys, heads.v_proj(*inputs))
+            contexts = attend(heads.q_proj(*inputs), heads.k_proj(*inputs), heads.v_proj(*inputs))
             tokens = tokens + heads.out_proj(*quantized(contexts))
-            if number == MERGE_LAYER:
-                groups = group_tokens(keys, MERGED_TOKENS)
-                tokens = (groups / groups.sum(1, keepdim=True)).transpose(1, 2) @ tokens
             hidden = _Gelu.apply(mlp.fc1(*quantized(block.layer_norm2(tokens))))
             tokens = tokens + mlp.fc2(*quantized(hidden))
-        return groups @ tokens
+        return tokens
 
 
 class Int8Linear(nn.Module):
@@ -57,27 +53,13 @@ class Int8Linear(nn.Module):
 
 
 def quantized(tokens: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the tokens as bytes, and the scale of each.
+    """Return the tokens turned by `ROTATION` and as bytes, and the scale of each.
 
     A few tokens are far larger than the rest, which one scale for all would round away.
     """
+    tokens = (tokens.reshape(-1, len(ROTATION)) @ _ROTATION).view_as(tokens)
     scales = tokens.abs().amax(-1, keepdim=True).clamp(min=1e-6) / (ZERO_POINT - 1)
     return _Quantize.apply(tokens / scales), scales
-
-
-def group_tokens(keys: Tensor, merged: int) -> Tensor:
-    """Return (batch, tokens, tokens - merged) flags: the group that each token goes into.
-
-    This is the bipartite matching of Bolya et al. (2023). The even tokens that are most like an
-    odd one join it, and the others stay alone.
-    """
-    count = int(keys.size(1))
-    keys = F.normalize(keys.reshape(-1, count, HEADS, WIDTH // HEADS).mean(2), dim=-1)
-    likeness, partner = (keys[:, ::2] @ keys[:, 1::2].transpose(1, 2)).max(2)
-    rank, odd = likeness.argsort(1, descending=True).argsort(1), torch.arange(count // 2)
-    even = torch.where(rank < merged, partner, len(odd) + rank - merged)
-    group = torch.stack([even, odd.expand_as(even)], dim=2).flatten(1)
-    return (group[..., None] == torch.arange(count - merged)).float()
 
 
 # Each of these is one of ONNX Runtime's own kernels in the export.

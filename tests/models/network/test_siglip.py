@@ -13,7 +13,7 @@ from tilescribe.models import hub
 from tilescribe.models.folder import Architecture, ModelFolder
 from tilescribe.models.inference.captioner import LocalCaptioner
 from tilescribe.models.inference.weights import BACKBONE_PREFIX, load_weights
-from tilescribe.models.network import fast_siglip, siglip
+from tilescribe.models.network import siglip
 from tilescribe.models.network.encoder import Encoder
 from tilescribe.models.network.network import Network
 from tilescribe.models.network.onnx_export import export_graphs
@@ -54,7 +54,6 @@ def test_the_published_tower_gives_what_transformers_gives():
 @pytest.mark.slow
 def test_both_runtimes_run_it_alike_from_a_file_with_both_towers(monkeypatch, tmp_path):
     monkeypatch.setattr(siglip, "DEPTH", 1)
-    monkeypatch.setattr(fast_siglip, "MERGE_LAYER", 0)
     monkeypatch.setenv("TILESCRIBE_SIGLIP2", str(tmp_path))
     torch.manual_seed(0)
     spec = with_siglip2(ModelFolder.find()).spec
@@ -81,16 +80,8 @@ def test_both_runtimes_run_it_alike_from_a_file_with_both_towers(monkeypatch, tm
     assert by_onnx.state.regions == pytest.approx(by_torch.state.regions.numpy(), abs=1e-3)
     fast = LocalCaptioner(model, "onnx", "cpu")
     embeddings = fast.encode(chips).embeddings
-    assert 0.9 < (embeddings * by_onnx.embeddings).sum(1).min() < 1 - 1e-6
+    assert 0.99 < (embeddings * by_onnx.embeddings).sum(1).min() < 1 - 1e-7
     assert fast.encode(chips[1:2]).embeddings[0] == pytest.approx(embeddings[1], abs=1e-5)
-
-
-def test_the_tokens_that_are_most_alike_are_merged():
-    keys = torch.randn(1, 8, siglip.WIDTH, generator=torch.Generator().manual_seed(0))
-    keys[0, 0], keys[0, 6] = keys[0, 5], keys[0, 5]
-    (groups,) = fast_siglip.group_tokens(keys, 2)
-    members = sorted(column.nonzero().ravel().tolist() for column in groups.t())
-    assert members == [[0, 5, 6], [1], [2], [3], [4], [7]]
 
 
 @pytest.mark.parametrize(
