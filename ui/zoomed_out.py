@@ -34,11 +34,9 @@ class ZoomedOut(QObject):
         super().__init__(parent)
         self.tasks = Tasks()
         self._filled: dict[str, str] = {}  # The id of each tile layer's sums.
-        self._unwanted: set[str] = set()  # The tile layers whose sums the user has removed.
-        self._timer, self._refresher = (
-            delayed(self, self._follow),
-            delayed(self, self._refresh, REFRESH_MS),
-        )
+        self._unwanted: set[str] = set()  # The tile layers whose sums or limit the user removed.
+        self._timer = delayed(self, self._follow)
+        self._refresher = delayed(self, self._refresh, REFRESH_MS)
         project = QgsProject.instance()
         project.layersAdded.connect(self._take)
         project.cleared.connect(self._forget)
@@ -76,6 +74,8 @@ class ZoomedOut(QObject):
         self._timer.start(0)
 
     def _limit(self, layer: QgsVectorLayer) -> None:
+        if layer.customProperty(_LIMITED) and not layer.hasScaleBasedVisibility():
+            self._unwanted.add(layer.id())
         if layer.id() in self._unwanted or layer.subsetString() or layer.featureCount() <= LARGE:
             _lift_limit(layer)
         elif not layer.hasScaleBasedVisibility() and (settings := _settings_of(layer)):

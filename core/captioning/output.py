@@ -65,6 +65,7 @@ class EarlierWork:
     tile_ids: set[str]
     annotations: Annotations
     columns: Mapping[str, str | None] = field(default_factory=dict)  # See `FeatureRows`.
+    names_models: bool = True  # A layer of format 1 has no field for a tile's model.
 
 
 class Output:
@@ -192,7 +193,9 @@ class Output:
             own: name if old.user_fields.get(name, ...) is self._given.get(own) else None
             for own, name in (settings.features.fields.items() if settings.features else ())
         }
-        return EarlierWork(kept, Annotations(settings, old.user_fields), copied)
+        return EarlierWork(
+            kept, Annotations(settings, old.user_fields), copied, "model_name" in settings.fields
+        )
 
     def _restart(self, old: Inventory, settings: RunSettings, columns: Columns) -> None:
         """Delete the tiles that a run made, and bring the rest up to this format and model."""

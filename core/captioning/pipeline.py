@@ -109,12 +109,13 @@ def run_pipeline(
         results = features.rows(engine.run(features.blocks(engine.block_size), report), tag_set)
     else:
         results = engine.run(_blocks(plans, engine.block_size, earlier.tile_ids), report)
+    model_name = plans[0].model.name if earlier.names_models else None
     pending: list[Record] = []
     notices_shown = len(engine.notices)
     started_at, committed_at = time.monotonic(), -COMMIT_SECONDS
     try:
         for block in results:
-            signed = (_signed(new, plans[0].model.name) for new in block.records)
+            signed = (_signed(new, model_name) for new in block.records)
             records = [earlier.annotations.applied_to(new, tag_set) for new in signed]
             pending += records
             summary.add(block)
@@ -148,7 +149,7 @@ def run_pipeline(
     return summary
 
 
-def _signed(tile: Record, model_name: str) -> Record:
+def _signed(tile: Record, model_name: str | None) -> Record:
     return replace(tile, model_name=model_name) if tile.model_caption else tile
 
 

@@ -34,7 +34,8 @@ def _bands(old: int, new: int) -> list[tuple[slice, slice, np.ndarray]]:
     """Cut `resize_matrix`, which is nearly all zeros, into the blocks along its diagonal."""
     bands = []
     for start in range(0, new, BAND_PX):
-        weights = resize_matrix(old, new)[made := slice(start, start + BAND_PX)]
+        made = slice(start, start + BAND_PX)
+        weights = resize_matrix(old, new)[made]
         first, last = np.flatnonzero(weights.any(0))[[0, -1]]
         bands.append((made, slice(first, last + 1), weights[:, first : last + 1].copy()))
     return bands

@@ -158,16 +158,11 @@ class LargeTable:
 
     def place(self, position: int) -> tuple[Bounds, Polygon | Shape | None]:
         """Return one feature's bounds, and its outline unless it fills them."""
-        if "_places" in vars(self) or (
-            (
-                bounds := _rectangles(
-                    byte_rows([self.row(position)[self._geometry]], _RECTANGLE.itemsize)
-                )
-            )
-            is None
-        ):
-            return Bounds(*self.bounds[position].tolist()), self.outlines.get(position)
-        return Bounds(*bounds[0].tolist()), None
+        if "_places" not in vars(self):  # A few hits are no reason to read every footprint.
+            blob = self.row(position)[self._geometry]
+            if (bounds := _rectangles(byte_rows([blob], _RECTANGLE.itemsize))) is not None:
+                return Bounds(*bounds[0].tolist()), None
+        return Bounds(*self.bounds[position].tolist()), self.outlines.get(position)
 
     def record(self, position: int, own_fields: Iterable[str]) -> Record:
         """Return one feature. Any but `own_fields` are the user's."""

@@ -80,6 +80,8 @@ class OnnxRuntime:
             with redirect_stdout(sys.stderr):
                 ort.preload_dlls()  # Finds the CUDA libraries that pip installed.
         is_fast = self._is_cpu and FAST_ENCODER_GRAPH in model.spec.graph_weights
+        # Rounding to integers would magnify the slight effect that a batch has on its chips.
+        self._chips_at_once = 1 if is_fast else CACHED_CHIPS if self._is_cpu else GPU_CHIPS
         if is_fast:
             weights = with_integer_layers(weights, model.spec.graph_weights[FAST_ENCODER_GRAPH])
         # ONNX Runtime borrows these arrays, so they must live as long as the sessions do.
@@ -94,8 +96,7 @@ class OnnxRuntime:
 
     def encode(self, *inputs: np.ndarray) -> Sequence[np.ndarray]:
         """Run `Network.forward`."""
-        chips, resize, styles = inputs
-        size = CACHED_CHIPS if self._is_cpu else len(chips)
+        (chips, resize, styles), size = inputs, self._chips_at_once
         parts = (
             dict(zip(ENCODER_INPUTS, (chips[at : at + size], resize, styles[at : at + size])))
             for at in range(0, len(chips), size)

@@ -32,11 +32,13 @@ def test_both_runtimes_run_siglip2_alike():
     chips = np.stack([ground(256, 256, seed).transpose(1, 2, 0) for seed in range(2)])
     model = ModelFolder.find("siglip2")
     ours, theirs = (
-        LocalCaptioner(model, runtime, "cpu").infer(chips) for runtime in ("onnx", "torch")
+        LocalCaptioner(model.exact, runtime, "cpu").infer(chips) for runtime in ("onnx", "torch")
     )
     assert ours.captions == theirs.captions
     assert ours.embeddings == pytest.approx(theirs.embeddings, abs=1e-3)
     assert ours.embeddings[0] != pytest.approx(ours.embeddings[1], abs=1e-3)
+    in_int8 = LocalCaptioner(model, "onnx", "cpu").encode(chips[:1])
+    assert in_int8.embeddings[0] @ ours.embeddings[0] > 0.99
 
 
 @pytest.mark.parametrize("name", bundled_names())

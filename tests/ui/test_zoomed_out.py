@@ -69,6 +69,14 @@ def test_removing_the_sums_brings_the_tiles_back(tiles):
     assert sums() is None
 
 
+def test_a_limit_that_the_user_lifts_stays_lifted(tiles):
+    wait_until(first_square)
+    tiles.setScaleBasedVisibility(False)
+    tiles.reload()
+    wait_until(lambda: sums() is None)
+    assert not tiles.hasScaleBasedVisibility()
+
+
 def test_a_saved_project_gets_its_sums_again(tiles, tmp_path):
     wait_until(first_square)
     project, file = QgsProject.instance(), str(tmp_path / "map.qgz")

@@ -25,6 +25,7 @@ from tilescribe.core.change import comparison
 from tilescribe.core.errors import Cancelled, CrsError, RasterError, StoreError
 from tilescribe.core.geometry import Polygon
 from tilescribe.core.imagery.resample import resize
+from tilescribe.core.jobs import map_sums
 from tilescribe.core.jobs.compare import compare
 from tilescribe.core.jobs.export import export
 from tilescribe.core.jobs.select import select
@@ -343,3 +344,10 @@ def test_what_cannot_be_compared_is_refused(run, date, output, caption, store, t
         run(store.path, here)
     with pytest.raises(StoreError, match="compares two dates"):
         caption(tmp_path / "again.tif")
+
+
+def test_the_map_sums_the_tiles_that_changed(date, run, output, backend, monkeypatch):
+    monkeypatch.setattr(map_sums, "SQUARES_ACROSS", 2)
+    run(date("then", WOODS), date("now", built()))
+    squares = map_sums.map_sums(backend.open_layer(output.path))
+    assert [(each.tiles, each.share) for each in squares] == [(4, 0.25), (2, 0), (2, 0), (1, 0)]

@@ -8,7 +8,6 @@ import torch
 from made import ground
 from safetensors.numpy import save, save_file
 from tilescribe.core.errors import ModelError
-from tilescribe.core.imagery.sample_chip import draw_chip
 from tilescribe.models import hub
 from tilescribe.models.folder import Architecture, ModelFolder
 from tilescribe.models.inference.captioner import LocalCaptioner
@@ -44,11 +43,6 @@ def test_the_published_tower_gives_what_transformers_gives():
     regions = [-0.557, -0.417, -0.544, -0.801, -1.098, -1.098, -0.664, -0.804, -0.613]
     assert features.pooled[0, :5].tolist() == pytest.approx(pooled, abs=2e-3)
     assert features.regions[0, :, 0].tolist() == pytest.approx(regions, abs=2e-3)
-    model, chips = ModelFolder.find("siglip2"), draw_chip(224)[None]
-    fast, exact = (
-        LocalCaptioner(each, "onnx", "cpu").encode(chips) for each in (model, model.exact)
-    )
-    assert fast.embeddings[0] @ exact.embeddings[0] > 0.95
 
 
 @pytest.mark.slow
@@ -81,7 +75,7 @@ def test_both_runtimes_run_it_alike_from_a_file_with_both_towers(monkeypatch, tm
     fast = LocalCaptioner(model, "onnx", "cpu")
     embeddings = fast.encode(chips).embeddings
     assert 0.99 < (embeddings * by_onnx.embeddings).sum(1).min() < 1 - 1e-7
-    assert fast.encode(chips[1:2]).embeddings[0] == pytest.approx(embeddings[1], abs=1e-5)
+    assert np.array_equal(fast.encode(chips[1:2]).embeddings[0], embeddings[1])
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,7 @@ def test_with_no_worker_the_error_says_how_to_get_one(process, imagery, monkeypa
 
 def test_each_algorithm_has_help(plugin):
     algorithms = QgsApplication.processingRegistry().providerById("tilescribe").algorithms()
-    names = "caption check collect compare doctor export search setup summarize train"
+    names = "caption check collect compare confirm doctor export search setup summarize train"
     assert sorted(algorithm.name() for algorithm in algorithms) == names.split()
     assert all(len(algorithm.shortHelpString()) > 100 for algorithm in algorithms)
 
