@@ -74,7 +74,8 @@ class ZoomedOut(QObject):
         self._timer.start(0)
 
     def _limit(self, layer: QgsVectorLayer) -> None:
-        if layer.customProperty(_LIMITED) and not layer.hasScaleBasedVisibility():
+        is_lifted = layer.customProperty(_LIMITED) and not layer.hasScaleBasedVisibility()
+        if is_lifted and layer.id() in self._filled:  # Any earlier, QGIS has only loaded its style.
             self._unwanted.add(layer.id())
         if layer.id() in self._unwanted or layer.subsetString() or layer.featureCount() <= LARGE:
             _lift_limit(layer)

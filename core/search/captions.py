@@ -17,7 +17,9 @@ Pattern = str  # A regular expression for folded captions, which have a line eac
 _GAP = r"[^\w\n]*"
 _PLACINGS = "along among around behind beside between near past through"
 # Up to two more words may stand between "large" and "roof", if they do not start another phrase.
-_BETWEEN = rf"(?:[^\w\n]+(?!(?:{'|'.join([*sorted(STOP_WORDS), *_PLACINGS.split()])})\b)\w+){{0,2}}"
+_BETWEEN = (
+    rf"(?:[^\w\n]+(?!(?:{'|'.join([*sorted(STOP_WORDS), *_PLACINGS.split()])})\b)\w+\b){{0,2}}"
+)
 
 
 def phrase_pattern(phrase: str) -> Pattern:

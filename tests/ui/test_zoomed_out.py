@@ -1,6 +1,7 @@
 """A large tile layer gives way to sums when the map is zoomed out."""
 
 import pytest
+import qgis.utils
 from driving import wait_until
 from made import NORTH, WEST, FakeTagger, edit, ground, write_raster
 from qgis.core import QgsPointXY, QgsProject
@@ -75,6 +76,13 @@ def test_a_limit_that_the_user_lifts_stays_lifted(tiles):
     tiles.reload()
     wait_until(lambda: sums() is None)
     assert not tiles.hasScaleBasedVisibility()
+
+
+def test_a_layer_that_qgis_adds_gets_sums_too(tiles, store):
+    QgsProject.instance().clear()
+    layer = qgis.utils.iface.addVectorLayer(f"{store.path}|layername=tiles", "tiles é 地", "ogr")
+    wait_until(first_square, 10)
+    assert not layer.isInScaleRange(100_000)
 
 
 def test_a_saved_project_gets_its_sums_again(tiles, tmp_path):
