@@ -31,7 +31,7 @@ from .terminal import print_notice, print_result
 )
 @click.option("--seed", type=click.IntRange(min=0), help="Another than the last draws anew.")
 @click.option("--sheet", type=options.PATH, help="An HTML file to write, of the tiles to judge.")
-@click.option("--raster", help="The imagery or its folder, if it has moved.")
+@options.raster
 @options.overwrite
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def check(*, layer: Path, subject: str, as_json: bool, **choices: Any) -> None:

@@ -18,11 +18,11 @@ from .terminal import print_result
 @click.argument("query", required=False)
 @options.top
 @options.cut
-@click.option("--tile", "tile_ids", multiple=True, metavar="TILE_ID", help="Only these tiles.")
+@options.tiles
 @options.extent
 @options.area
 @click.option("--model", default=ACCURATE_MODEL, show_default=True, help="Or a model's folder.")
-@click.option("--raster", help="The imagery or its folder, if it has moved.")
+@options.raster
 @options.device
 @options.runtime
 def confirm(tile_ids: tuple[str, ...], **choices: Any) -> None:

@@ -25,7 +25,7 @@ _OF_EXPORT = ("collection", "format", "title", "raster", "overwrite")  # The oth
 @click.option("--collection", metavar="NAME", help="Only the tiles marked yes in this collection.")
 @options.top
 @options.cut
-@click.option("--tile", "tile_ids", multiple=True, metavar="TILE_ID", help="Only these tiles.")
+@options.tiles
 @options.extent
 @options.area
 @click.option(
@@ -34,7 +34,7 @@ _OF_EXPORT = ("collection", "format", "title", "raster", "overwrite")  # The oth
     help="By default, what the output's name ends in. For rsicd and coco it may be a folder.",
 )
 @click.option("--title", default="", help="The heading of an HTML report.")
-@click.option("--raster", help="The imagery or its folder, if it has moved.")
+@options.raster
 @options.layer_model
 @options.overwrite
 def export(*, layer: Path, output: Path, tile_ids: tuple[str, ...], **selection: Any) -> None:

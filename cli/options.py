@@ -61,5 +61,9 @@ extent = click.option(
     help="Only the tiles that touch this rectangle, in the raster's CRS.",
 )
 area = click.option("--area", type=PATH, help="Only the tiles that touch this file's polygons.")
+tiles = click.option(
+    "--tile", "tile_ids", multiple=True, metavar="TILE_ID", help="Only these tiles."
+)
+raster = click.option("--raster", help="The imagery or its folder, if it has moved.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace an output that exists.")
 device = click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)

@@ -25,7 +25,7 @@ from .terminal import print_result
 )
 @click.option("--subject", help="The tag, theme or collection that the report is about.")
 @click.option("--title", default="", help="The report's title.")
-@click.option("--raster", help="The imagery or its folder, if it has moved.")
+@options.raster
 @options.overwrite
 def summarize(*, layer: Path, output: Path, **choices: Any) -> None:
     """Write each zone's area, and its share of each theme, tag and collection in LAYER."""

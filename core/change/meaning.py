@@ -24,7 +24,7 @@ class Date:
 
     def __init__(self, layer: TileLayer, bounds: np.ndarray, tags: Sequence[Tag]) -> None:
         """Take a layer whose tiles lie at `bounds`."""
-        self.layer, self.bounds, self._with_kinds = layer, bounds, _Kinds(tags)
+        self.layer, self.bounds, self.with_kinds = layer, bounds, _Kinds(tags)
         self.finder = TileFinder(
             bounds, np.fromiter(map(bool, layer.columns["model_caption"]), bool)
         )
@@ -39,7 +39,7 @@ class Date:
 
     def _read_chances(self, position: int) -> np.ndarray:
         own = self.layer.chances.trusted(position)[self._numbers]
-        return self._with_kinds(own * self.has_tag / CERTAIN)
+        return self.with_kinds(own * self.has_tag / CERTAIN)
 
     def __len__(self) -> int:
         return len(self.finder.positions)
@@ -81,7 +81,6 @@ class Meanings:
 
     def __init__(self, before: Date, after: Date) -> None:
         self._before, self._after, self._tags = before, after, after.layer.tag_set
-        self._with_kinds = _Kinds(self._tags.tags)
         self._lasting = np.array([tag.name not in PASSING for tag in self._tags.tags])
         # A camera may show a roof in another colour, so that counts only with its building.
         self._bearers = [
@@ -105,7 +104,7 @@ class Meanings:
         )
         chances = np.array([after.novelty(position, before, earlier), reduce(np.maximum, losses)])
         chances = np.minimum(chances, chances[:, self._bearers]) * self._lasting
-        return self._with_kinds(chances)
+        return after.with_kinds(chances)
 
     def distances(self, pairs: Sequence[tuple[int, Counterparts]]) -> list[float | None]:
         """Return the cosine distance of each of some neighbours, less the drift that they share."""

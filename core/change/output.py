@@ -15,7 +15,7 @@ from ..layer.record import Record
 from ..layer.settings import EarlierDate, RunSettings
 from ..layer.store import Store, cannot_create
 from ..layer.tile_layer import TileLayer
-from ..shapes import POLYGON, Shape
+from ..shapes import MULTI, POLYGON, Shape
 from ..tags import CERTAIN, EVEN_CHANCE, Tag, pack_chances, split_tags
 from .comparison import Finding
 from .meaning import PASSING
@@ -40,9 +40,7 @@ class ChangeWriter:
             f"The field {old} is saved as {new}." for old, new in self._names.items() if old != new
         ]
         is_multi = any(Shape.of(outline).is_multi for outline in after.outlines.values())
-        store.create(
-            after.crs_wkt, self._settings(0).to_json(), fields, "Multi" * is_multi + POLYGON
-        )
+        store.create(after.crs_wkt, self._settings(0).to_json(), fields, MULTI * is_multi + POLYGON)
 
     def add(self, findings: Sequence[Finding]) -> None:
         """Append a row for each finding."""
