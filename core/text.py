@@ -11,6 +11,7 @@ a an and are as at be by can each for from has have here in into is it its of on
 their them there these this to we where which while with
 """
 STOP_WORDS = frozenset(_STOP_WORDS.split())
+ARTICLES = frozenset({"a", "an"})
 _COLOURS = """
 beige black blue bluish brown brownish colorful copper cream golden gray grayish green greener
 greenish grey navy olive orange pink pinkish purple red reddish rusty silver tan teal terracotta

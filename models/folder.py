@@ -97,6 +97,8 @@ class ModelSpec:
     scenes: list[Scene]
     resolution_m: list[float]  # The finest and the coarsest that it suits.
     tags: list[Tag] = field(default_factory=list)  # A model has these or `scenes`.
+    modifiers: list[str] = field(default_factory=list)  # Words between "a" and its noun,
+    plurals: list[str] = field(default_factory=list)  # which must be none of these.
     exemplars: int = 0  # How many training images a retrieval decoder keeps.
     calibration: list[float] = field(default_factory=lambda: [1.0, 0.0])  # Slope and intercept.
     embedding_space: str = ""

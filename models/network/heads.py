@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from ...core.tags import EVEN_CHANCE
 from ..folder import GREY_STYLE, PLANNED_STYLES, ModelSpec
-from .checklist import tag_hint
+from .checklist import broader_tags, tag_hint
 from .encoder import Features, Standardise
 
 QUESTIONS = 3  # Of each tag: is it there, is it the main thing, and would a caption name it?
@@ -87,6 +87,7 @@ class TagHeads(nn.Module):
     intercept: Tensor
     priors: Tensor  # (styles, tags): rules out the coloured things in a grey chip
     planned: Tensor  # (styles,): a benchmark's wording follows no plan
+    implies: Tensor  # (tags, tags): to name "houses" is to name "buildings" too
 
     def __init__(self, spec: ModelSpec, grid_channels: int, pooled_channels: int) -> None:
         super().__init__()
@@ -107,6 +108,8 @@ class TagHeads(nn.Module):
         self.register_buffer("priors", IMPOSSIBLE * torch.tensor(unseen), persistent=False)
         planned = [style in PLANNED_STYLES for style in spec.styles]
         self.register_buffer("planned", torch.tensor(planned), persistent=False)
+        is_noun = torch.tensor([not tag.coloured for tag in spec.tags])
+        self.register_buffer("implies", is_noun[:, None] * broader_tags(spec.tags), False)
 
     def set_dropout(self, features: float, hidden: float) -> None:
         """Set the dropout probabilities of the inputs, and of the whole image's hidden units."""
@@ -134,13 +137,19 @@ class TagHeads(nn.Module):
         # The main thing is one that the tile shows, if it shows any.
         main = (main + IMPOSSIBLE * (chances < EVEN_CHANCE) + self.priors[style]).softmax(1)
         first = torch.arange(self._tags, device=main.device) == main.argmax(1, keepdim=True)
-        rules = self._decoding
-        interest = (named.sigmoid() + main) * (chances >= rules.min_chance) + 2 * first
-        least = interest.topk(min(rules.max_tags, self._tags)).values[:, -1:]
-        plan = interest >= least.clamp(min=rules.min_interest)
+        plan = self._plan(first, chances, named.sigmoid() + main)
         planned = self.planned[style][:, None]
         hint = tag_hint(first & planned, plan & planned, embeddings)
         return Perception(torch.stack([chances, main], dim=1), embeddings, hint)
+
+    def _plan(self, first: Tensor, chances: Tensor, interest: Tensor) -> Tensor:
+        """Flag the main tag, and the most interesting sure ones that no other implies."""
+        rules = self._decoding
+        interest = interest * (chances >= rules.min_chance) + 2 * first
+        is_implied = (interest >= rules.min_interest).float() @ self.implies > 0
+        interest = interest * (first | ~is_implied)
+        least = interest.topk(min(rules.max_tags, self._tags)).values[:, -1:]
+        return interest >= least.clamp(min=rules.min_interest)
 
 
 def _hidden_layer(inputs: int, units: int) -> nn.Sequential:

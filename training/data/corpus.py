@@ -6,6 +6,7 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 
 import torch
 from torch import Tensor
@@ -149,6 +150,11 @@ class Corpus:
     def texts(self) -> list[Sentence]:
         """For each sentence: its words."""
         return [tuple(words) for _, words in self._writable]
+
+    @cached_property
+    def plain_texts(self) -> list[Sentence]:
+        """The words of the tagged images' sentences."""
+        return [*compress(self.texts, self.is_plain.tolist())]
 
     @cached_property
     def cider(self) -> Cider:

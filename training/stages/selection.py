@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ...core.errors import TrainingError
 from ..data.examples import NOT_GROUND, Example
+from ..data.grammar import with_roof_tag_whole
 from ..data.scenes import without_scene
 from ..data.tags import read_tags, tagged_by_captions
 from ..recipe import Recipe
@@ -31,6 +33,10 @@ def select_examples(recipe: Recipe, examples: Sequence[Example]) -> list[Example
             "No training image has tags, or a caption that names one. "
             'Add some, or set architecture.tags to false and default_style to "mixed".'
         )
+    chosen = [
+        replace(e, captions=tuple(map(with_roof_tag_whole, e.captions))) if e.tags else e
+        for e in chosen
+    ]
     training = [example for example in chosen if example.split == "train"]
     seen = {training[image].key for image in teacher_sample(training, recipe.teacher_images)}
     return [e for e in chosen if e.split != "train" or e.captions or e.tags or e.key in seen]

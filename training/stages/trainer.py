@@ -21,6 +21,7 @@ from ...models.network.network import Network
 from ..data.corpus import Corpus
 from ..data.encoded_split import EncodedSplit
 from ..data.examples import Example
+from ..data.grammar import find_modifiers, find_plurals
 from ..data.tags import TagTargets
 from ..data.views import FrozenEncoder
 from ..data.word_vectors import WordVectors
@@ -65,6 +66,7 @@ class Trainer:
                 f"The data has no style {recipe.default_style}. "
                 f"Set default_style to one of {', '.join(corpus.styles)}."
             )
+        modifiers = find_modifiers(corpus.plain_texts)
         self.spec = ModelSpec(
             name=recipe.name,
             architecture=replace(recipe.architecture, word_dim=glove.vectors.shape[1]),
@@ -75,6 +77,8 @@ class Trainer:
             scenes=corpus.scenes,
             resolution_m=recipe.resolution_m,
             tags=[*corpus.tags.tags],
+            modifiers=modifiers,
+            plurals=find_plurals(corpus.plain_texts, modifiers),
             exemplars=len(corpus.examples) * (recipe.architecture.decoder == "retrieval"),
         )
         torch.manual_seed(recipe.seed)
