@@ -102,11 +102,14 @@ class Recipe:
     leave_out: str = ""  # A kind of scene whose images, and all that mention it, go unused.
     imagenet: bool = False  # Start the backbone from its ImageNet weights.
     encoder_from: str = ""  # Or start the encoder from a finished model's, to train it further.
+    decoder_from: str = ""  # Likewise for the decoder.
+    int8: bool = False  # On a CPU, SigLIP 2 runs in int8, as for users. That is twice as fast.
     live_teacher: bool = False  # SigLIP 2 looks at each altered image. That needs a GPU.
     teacher_images: int = 0  # Above 0, SigLIP 2 looks at only so many images, to save time.
     min_word_count: int = 5
     min_pair_count: int = 1  # A caption may use only pairs of words seen this often.
     views: int = 4  # Encodings of each image for the decoder and the heads; one is unaltered.
+    altered_share: float = 0.0  # Above 0, only this share of the tagged images has altered views.
     harsh_share: float = 0.0  # Of the altered views. See `EncoderTraining`.
     smallest_crop: float = 0.55  # Likewise. A tag may lie outside a small one.
     default_style: str = "mixed"

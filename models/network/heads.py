@@ -114,7 +114,7 @@ class TagHeads(nn.Module):
     def set_dropout(self, features: float, hidden: float) -> None:
         """Set the dropout probabilities of the inputs, and of the whole image's hidden units."""
         self.trunk[0], self.trunk[-1] = nn.Dropout(features), nn.Dropout(hidden)
-        self.region_trunk[0], self.region_trunk[-1] = nn.Dropout(features), nn.Dropout(0.0)
+        self.region_trunk[0], self.region_trunk[-1] = _ChannelDropout(features), nn.Dropout(0.0)
 
     def forward(self, features: Features) -> HeadOutputs:
         """Predict uncalibrated logits. A small thing needs to show in only one region."""
@@ -150,6 +150,13 @@ class TagHeads(nn.Module):
         interest = interest * (first | ~is_implied)
         least = interest.topk(min(rules.max_tags, self._tags)).values[:, -1:]
         return interest >= least.clamp(min=rules.min_interest)
+
+
+class _ChannelDropout(nn.Dropout):
+    """Drops the same channels in all of an image's regions, so that they compete on equal terms."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input * super().forward(torch.ones_like(input[:, :1])) if self.training else input
 
 
 def _hidden_layer(inputs: int, units: int) -> nn.Sequential:

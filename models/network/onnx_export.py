@@ -20,6 +20,7 @@ from .network import Network
 from .siglip import Siglip2
 
 OPSET, IR_VERSION = 15, 8
+Axes = dict[str, dict[int, str]]
 _BEAMS = {0: "batch", 1: "beams"}
 _STATE_AXES = {
     "regions": {0: "batch"},
@@ -53,9 +54,8 @@ def export_graphs(network: Network, folder: Path) -> dict[str, list[str]]:
     return graphs
 
 
-def _export(
-    module: nn.Module, inputs: Sequence[Tensor], axes: dict[str, dict[int, str]], path: Path
-) -> list[str]:
+def trace(module: nn.Module, inputs: Sequence[Tensor], axes: Axes) -> onnx.ModelProto:
+    """Return a module's graph, with its weights. `axes` names each input and its free axes."""
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -76,6 +76,11 @@ def _export(
     model.ir_version = IR_VERSION
     for slot in [slot for slot in model.graph.input if slot.name not in axes]:
         model.graph.input.remove(slot)  # Weights that are no inputs can be fused at load.
+    return model
+
+
+def _export(module: nn.Module, inputs: Sequence[Tensor], axes: Axes, path: Path) -> list[str]:
+    model = trace(module, inputs, axes)
     for node in model.graph.node:
         node.ClearField("name")
         node.ClearField("doc_string")

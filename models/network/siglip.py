@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from ..hub import FROZEN_BACKBONES, SIGLIP2, siglip2_weights
 
 WIDTH, DEPTH, HEADS, PATCH_PX, INPUT_PX = 768, 12, 12, 16, 224
-GRID, REGION_SIDE = INPUT_PX // PATCH_PX, 3
+GRID = INPUT_PX // PATCH_PX
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
@@ -85,7 +85,6 @@ class Siglip2(nn.Module):
     """Pixels that run from -1 to 1, to a grid of patch features and the image's embedding."""
 
     grid_channels = pooled_channels = WIDTH
-    regrid: Tensor
 
     def __init__(self) -> None:
         super().__init__()
@@ -93,9 +92,6 @@ class Siglip2(nn.Module):
         self.encoder = nn.ModuleDict({"layers": nn.Sequential(*(_Block() for _ in range(DEPTH)))})
         self.post_layernorm = nn.LayerNorm(WIDTH, 1e-6)
         self.head = _AttentionPool()
-        # Adaptive pooling as a matrix, because ONNX has no pooling with uneven windows.
-        regrid = F.adaptive_avg_pool1d(torch.eye(GRID), REGION_SIDE)
-        self.register_buffer("regrid", regrid, persistent=False)
         self.requires_grad_(False)
 
     def load_pretrained(self) -> None:
@@ -109,7 +105,7 @@ class Siglip2(nn.Module):
         return self.encoder["layers"](tokens)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the (batch, channels, 3, 3) grid and the (batch, channels) raw embedding."""
+        """Return the (batch, channels, 7, 7) grid and the (batch, channels) raw embedding."""
         tokens = self.post_layernorm(self.encode_patches(self.embeddings(pixels)))
         grid = tokens.transpose(1, 2).reshape(-1, WIDTH, GRID, GRID)
-        return self.regrid.t() @ grid @ self.regrid, self.head(tokens)
+        return F.avg_pool2d(grid, 2), self.head(tokens)

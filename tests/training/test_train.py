@@ -75,7 +75,7 @@ def test_a_trained_model_captions_unseen_images(
 
 
 @pytest.mark.parametrize(
-    "name", ["efficientnet", "efficientnet-gpu", "efficientnet-warm", "siglip2"]
+    "name", ["efficientnet", "efficientnet-gpu", "efficientnet-warm", "siglip2", "siglip2-warm"]
 )
 def test_a_shipped_recipe_needs_nothing_of_the_papers_studies(name):
     assert trainer_class(Recipe.find(name)) is Trainer

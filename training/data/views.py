@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +17,12 @@ from ...models.folder import ModelSpec
 from ...models.inference.decoding import decode
 from ...models.network.encoder import Encoder, Features
 from ...models.network.network import Network
+from ...models.network.siglip import Siglip2
 from ..optim.precision import mixed_precision
 from .augment import add_harsh_conditions, add_weather, random_affines, resize, warp
 from .examples import IMAGE_PX, Example, load_pixels
 from .feature_cache import BackboneFeatures, cached_features
+from .int8_tower import Int8Tower
 
 
 @dataclass(frozen=True)
@@ -30,21 +33,47 @@ class FrozenEncoder:
     cache: Path  # Named after all that decides the backbone's weights.
     harsh_share: float = 0.0
     smallest_crop: float = 0.55
+    altered_share: float = 0.0  # See `Recipe`, as for the two before and the next.
+    int8: bool = False
 
     def grids(self, examples: Sequence[Example], view: int = 0) -> BackboneFeatures:
         """Return the backbone's (images, channels, side, side) grids and pooled features."""
         harsh = f"-harsh-{self.harsh_share}" if view and self.harsh_share else ""
         crop = f"-crop-{self.smallest_crop}" if view else ""
-        folder = self.cache.with_name(f"{self.cache.name}-{view}{crop}{harsh}")
+        int8 = "-int8" if self._int8_source else ""
+        folder = self.cache.with_name(f"{self.cache.name}{int8}-{view}{crop}{harsh}")
         regions, pooled = cached_features(folder, examples, partial(self._encode, view > 0))
         side = math.isqrt(regions.size(1))
         return regions.transpose(1, 2).unflatten(2, (side, side)), pooled
 
     def views(self, examples: Sequence[Example], count: int = 1) -> Views:
         """Encode `count` views of each example. The first view is not augmented."""
-        pairs = (self.grids(examples, view) for view in range(count))
-        regions, pooled = zip(*((self.encoder.regions(grid), pooled) for grid, pooled in pairs))
-        return Views(self.encoder, torch.stack(regions), torch.stack(pooled))
+        regions, pooled = (
+            part.expand(count, *part.shape).contiguous() for part in self._features(examples, 0)
+        )
+        altered = [number for number, example in enumerate(examples) if self._is_altered(example)]
+        for view in range(1, count if altered else 1):
+            features = self._features([examples[number] for number in altered], view)
+            regions[view, altered], pooled[view, altered] = features
+        return Views(self.encoder, regions, pooled)
+
+    def _features(self, examples: Sequence[Example], view: int) -> BackboneFeatures:
+        grid, pooled = self.grids(examples, view)
+        return self.encoder.regions(grid), pooled
+
+    def _is_altered(self, example: Example) -> bool:
+        is_drawn = zlib.crc32(example.key.encode()) < self.altered_share * 2**32
+        return not self.altered_share or (is_drawn and bool(example.tags))
+
+    @property
+    def _int8_source(self) -> Siglip2 | None:
+        """The backbone, if it is to run in int8."""
+        backbone, is_on_cpu = self.encoder.backbone, self.encoder.head.weight.is_cpu
+        return backbone if self.int8 and is_on_cpu and isinstance(backbone, Siglip2) else None
+
+    @cached_property
+    def _backbone(self) -> Callable[[Tensor], BackboneFeatures]:
+        return Int8Tower(exact) if (exact := self._int8_source) else self.encoder.backbone
 
     @torch.no_grad()
     def _encode(self, altered: bool, examples: Sequence[Example]) -> BackboneFeatures:
@@ -60,7 +89,7 @@ class FrozenEncoder:
                 pixels = add_harsh_conditions(add_weather(pixels, 0.7), self.harsh_share)
             pixels = encoder.scale(resize(pixels.float(), encoder.input_px))
             with mixed_precision(pixels):
-                outputs.append(encoder.backbone(pixels))
+                outputs.append(self._backbone(pixels))
         grid, pooled = map(torch.cat, zip(*outputs))
         return grid.flatten(2).transpose(1, 2), pooled
 

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from ...models.folder import GREY_STYLE
+from ...core.errors import TrainingError
+from ...models.folder import GREY_STYLE, ModelFolder, ModelSpec
+from ...models.inference.weights import load_weights
 from ...models.network.decoder import NeuralDecoder
 from ...models.network.heads import SceneHeads, TagHeads
+from ...models.network.network import Network
 from ..data.corpus import Corpus
 from ..data.encoded_split import EncodedSplit
 from ..data.examples import MIXED_STYLE
@@ -27,6 +31,19 @@ def weighted(terms: dict[str, Tensor], settings: DecoderTraining) -> dict[str, T
     """Multiply each loss term by its weight in `settings`, and drop those of weight 0."""
     weights = {name: getattr(settings, f"{name}_weight") for name in terms}
     return {name: weight * terms[name] for name, weight in weights.items() if weight}
+
+
+def copy_decoder(model: ModelFolder, network: Network, spec: ModelSpec) -> None:
+    """Start from a finished model's decoder. It predicts vectors, so its vocabulary may differ."""
+    weights, parameters = load_weights(model), dict(network.decoder.named_parameters("decoder"))
+    fits = all(np.shape(weights.get(name, ())) == own.shape for name, own in parameters.items())
+    if not fits or model.spec.styles != spec.styles:
+        raise TrainingError(
+            f"{model.spec.name} has another architecture, or learnt from other data sets. "
+            "Train with the same, or drop decoder_from."
+        )
+    for name, parameter in parameters.items():
+        parameter.data.copy_(torch.tensor(weights[name]))
 
 
 def decoder_optimizers(

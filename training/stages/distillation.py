@@ -15,17 +15,18 @@ from ..data.corpus import Corpus
 from ..data.examples import IMAGE_PX
 from ..data.views import FrozenEncoder
 from ..optim.precision import mixed_precision
+from ..recipe import Recipe
 from .selection import teacher_sample
 
 TEACHER = Architecture(SIGLIP2, IMAGE_PX, tags=True)
 
 
-def frozen_teacher(checkpoints: Path, device: str) -> FrozenEncoder:
+def frozen_teacher(checkpoints: Path, device: str, int8: bool = False) -> FrozenEncoder:
     """Load the teacher, with its features cached among the checkpoints."""
     with torch.random.fork_rng():  # Building a network draws numbers that a batch may need.
         encoder = Encoder(TEACHER)
     encoder.backbone.load_pretrained()
-    return FrozenEncoder(encoder.to(device), checkpoints / f"{SIGLIP2}-{IMAGE_PX}")
+    return FrozenEncoder(encoder.to(device), checkpoints / f"{SIGLIP2}-{IMAGE_PX}", int8=int8)
 
 
 class LiveTeacher:
@@ -49,11 +50,11 @@ class LiveTeacher:
 class CachedTeacher:
     """Encodes a sample's images once, unaugmented, and then crops and rotates their grids."""
 
-    def __init__(self, corpus: Corpus, checkpoints: Path, count: int) -> None:
-        sample = teacher_sample(corpus.examples, count)
+    def __init__(self, corpus: Corpus, checkpoints: Path, recipe: Recipe) -> None:
+        sample = teacher_sample(corpus.examples, recipe.teacher_images)
         self.images = torch.tensor(sample, device=corpus.device)
         examples = [corpus.examples[image] for image in sample]
-        features = frozen_teacher(checkpoints, corpus.device).grids(examples)
+        features = frozen_teacher(checkpoints, corpus.device, recipe.int8).grids(examples)
         self._grid, self._pooled = (part.to(corpus.device) for part in features)
         step = 1 + len(self._grid) // 2048
         self._scale = _Scale(self._grid[::step].float(), self._pooled[::step].float())

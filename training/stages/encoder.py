@@ -101,7 +101,7 @@ class _Student(nn.Module):
             for layer in (self.to_grid, self.to_pooled, self.to_labels):
                 nn.init.zeros_(layer.weight)
         self._corpus, self._tags, self._cache = corpus, tags, cache
-        self._live, self._teacher_images = recipe.live_teacher, recipe.teacher_images
+        self._recipe, self._live = recipe, recipe.live_teacher
         self._paper_augment = paper_augment
         self._frozen: list[nn.Module] = []
 
@@ -169,17 +169,17 @@ class _Student(nn.Module):
         return tag_loss(logits, tags.values[images], tags.known[images], tags.frequencies)
 
     def _grid_loss(self, regions: Tensor, teacher_grid: Tensor) -> Tensor:
-        grid = regions.transpose(1, 2).unflatten(2, (math.isqrt(regions.size(1)), -1))
+        side = math.isqrt(regions.size(1))
         # Adaptive pooling as a product, since Apple's GPU pools only by a whole factor.
-        shares = F.adaptive_avg_pool1d(torch.eye(grid.size(-1)), teacher_grid.size(-1)).to(grid)
-        grid = shares.t() @ grid @ shares
-        return F.mse_loss(self.to_grid(grid.movedim(1, -1)), teacher_grid.movedim(1, -1))
+        shares = F.adaptive_avg_pool1d(torch.eye(teacher_grid.size(-1)), side).to(regions)
+        targets = (shares.t() @ teacher_grid @ shares).flatten(2).transpose(1, 2)
+        return F.mse_loss(self.to_grid(regions), targets)
 
     @cached_property
     def _teacher(self) -> LiveTeacher | CachedTeacher:
         if self._live:
             return LiveTeacher(self._corpus, self._cache)
-        return CachedTeacher(self._corpus, self._cache, self._teacher_images)
+        return CachedTeacher(self._corpus, self._cache, self._recipe)
 
 
 def _optimizers(learner: nn.Module, settings: EncoderTraining) -> list[Optimizer]:

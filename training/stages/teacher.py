@@ -13,7 +13,7 @@ from ...models.network.siglip import Siglip2
 from ..data.corpus import Corpus
 from ..data.tags import TagTargets
 from ..optim.loop import Stage
-from ..recipe import HeadsTraining
+from ..recipe import HeadsTraining, Recipe
 from ..space.projection import Projection
 from .distillation import TEACHER, frozen_teacher
 from .selection import teacher_sample
@@ -21,12 +21,12 @@ from .tag_heads import KnownEmbeddings, predict_tags, train_tag_heads
 
 
 class Teacher:
-    """SigLIP 2's features of `count` images of a corpus, or of all for 0."""
+    """SigLIP 2's features of those images of a corpus that a recipe shows it."""
 
-    def __init__(self, corpus: Corpus, checkpoints: Path, count: int) -> None:
-        sample = teacher_sample(corpus.examples, count)
+    def __init__(self, corpus: Corpus, checkpoints: Path, recipe: Recipe) -> None:
+        sample = teacher_sample(corpus.examples, recipe.teacher_images)
         examples = [corpus.examples[image] for image in sample]
-        self._views = frozen_teacher(checkpoints, corpus.device).views(examples)
+        self._views = frozen_teacher(checkpoints, corpus.device, recipe.int8).views(examples)
         pooled = torch.cat([self._views.pooled(images) for images in self._views.batches()])
         self.embeddings = KnownEmbeddings(
             torch.tensor(sample, device=corpus.device),

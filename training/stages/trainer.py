@@ -27,7 +27,7 @@ from ..data.views import FrozenEncoder
 from ..data.word_vectors import WordVectors
 from ..optim.loop import Stage
 from ..recipe import DecoderTraining, Recipe, Schedule
-from .decoder import DecoderLearner
+from .decoder import DecoderLearner, copy_decoder
 from .encoder import Augment, train_encoder
 from .query_table import build_query_table
 from .risk import train_risk
@@ -102,6 +102,8 @@ class Trainer:
             self._train_tag_heads(heads)
         else:
             self._train_scene_heads(heads)
+        if self.recipe.decoder_from:
+            copy_decoder(ModelFolder.find(self.recipe.decoder_from), self.network, self.spec)
         self.network.decoder.word_vectors.copy_(self.corpus.word_vectors())
         self.network.decoder.scale_pooled.fit(self.train.views.subsample().pooled)
         self._train_decoder(self.recipe.decoder)
@@ -124,7 +126,7 @@ class Trainer:
 
     @cached_property
     def _teacher(self) -> Teacher:
-        return Teacher(self.corpus, self._work, self.recipe.teacher_images)
+        return Teacher(self.corpus, self._work, self.recipe)
 
     @cached_property
     def _tag_targets(self) -> TagTargets:
@@ -165,7 +167,12 @@ class Trainer:
         """Cache the encoder's features from here on, under a name that stands for its weights."""
         recipe, encoder = self.recipe, self.network.encoder
         self.frozen = FrozenEncoder(
-            encoder, self._work / name, recipe.harsh_share, recipe.smallest_crop
+            encoder,
+            self._work / name,
+            recipe.harsh_share,
+            recipe.smallest_crop,
+            recipe.altered_share,
+            recipe.int8,
         )
 
     def _train_tag_heads(self, heads: TagHeads) -> None:
@@ -210,12 +217,16 @@ class Trainer:
             learner.fit(self.network.heads, self.train, tune, settings, stage)
 
     def _decoder_stage(self, name: str, settings: DecoderTraining) -> Stage:
-        return self._stage(name, settings, self.spec.vocabulary, self.spec.decoding.max_words)
+        inputs: list[object] = [self.spec.vocabulary, self.spec.decoding.max_words]
+        if self.recipe.decoder_from:
+            inputs.append(ModelFolder.find(self.recipe.decoder_from).spec.weights_hash)
+        return self._stage(name, settings, *inputs)
 
     def _stage(self, name: str, schedule: Schedule, *inputs: object) -> Stage:
         """Add the next stage, named by a checksum of its settings, inputs and earlier stages."""
         if name not in ("teacher_heads", "distil", "finetune"):
-            views = self.recipe.views, self.recipe.harsh_share, self.recipe.smallest_crop
+            recipe = self.recipe
+            views = recipe.views, recipe.altered_share, recipe.harsh_share, recipe.smallest_crop
             inputs = (*inputs, asdict(self.spec.architecture), views)
         before = [stage.name for stage in self.stages]
         digest = zlib.crc32(json.dumps([asdict(schedule), before, inputs]).encode())

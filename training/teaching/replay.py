@@ -18,7 +18,8 @@ from ...models.inference.weights import quantize, read_tensors
 from ...models.network.encoder import Features
 from ..data.views import Views
 
-IMAGES, REGION_RANK, POOLED_RANK = 900, 28, 160
+IMAGES, REGIONS = 900, 22_500  # The most of each, so that the bundled models fit into the ZIP.
+REGION_RANK, POOLED_RANK = 28, 160
 JITTER = 0.25  # A recalled image moves by this share of the gap between two others.
 
 
@@ -63,7 +64,9 @@ class ReplayMemory:
         """Compress one random view each of images drawn evenly from the (images,) `kinds`."""
         torch.manual_seed(0)
         classes = kinds + 1  # PAD becomes a class of its own.
-        images = (1 / classes.bincount()[classes]).multinomial(min(IMAGES, len(classes)))
+        regions = views.take(slice(1)).regions.size(1)
+        count = min(IMAGES, REGIONS // regions, len(classes))
+        images = (1 / classes.bincount()[classes]).multinomial(count)
         features = views.draw(images)
         return cls(
             _Compressed.of(features.regions.cpu(), REGION_RANK),

@@ -15,6 +15,7 @@ TAGS = [
     Tag("pitch", "", ["soccer field"], ["soccer"]),
     Tag("road", "", ["road"]),
     Tag("track", "", ["dirt road"]),
+    Tag("junction", "", ["junction"], kind_of="road"),
 ]
 WORDS = ["<start>", ".", "a", "dirt", "field", "green", "road", "roads", "soccer"]
 SPEC = ModelSpec(
@@ -27,6 +28,8 @@ SPEC = ModelSpec(
     [],
     [1, 1],
     TAGS,
+    modifiers=["dirt", "green"],
+    plurals=["roads"],
 )
 
 
@@ -60,9 +63,13 @@ def costs_after(network, said, plan, style="plain"):
     [
         ("a", "pitch", "plain", "field road roads"),
         ("a soccer", "pitch", "plain", "road roads soccer"),
-        ("a dirt", "track", "grey", "field green soccer"),
+        ("a dirt", "track", "grey", "field green roads soccer"),
         ("a road a", "road crops", "plain", "road roads soccer"),
         ("a road", "", "plain", ""),
+        ("green", "junction", "plain", "field soccer"),
+        ("a green", "road", "plain", "field roads soccer"),
+        ("a green green", "road", "plain", "field roads soccer"),
+        ("a field green", "road", "plain", "field soccer"),
     ],
 )
 def test_what_may_not_come_next(network, said, plan, style, forbidden):

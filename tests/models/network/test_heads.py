@@ -21,10 +21,10 @@ ANSWERS = {
 STYLES = ["plain", "grey", "rsicd"]
 
 
-def perceive(style, max_tags=5):
+def perceive(style, max_tags=5, kind=""):
     spec = replace(
         ModelFolder.find().spec,
-        tags=[Tag(name, "", [name]) for name in ANSWERS],
+        tags=[Tag(name, "", [name], kind_of="road" * (name == kind)) for name in ANSWERS],
         styles=STYLES,
         decoding=Decoding(max_tags=max_tags, min_chance=0.7, min_interest=0.25),
     )
@@ -40,6 +40,13 @@ def perceive(style, max_tags=5):
 def test_the_plan_has_what_is_sure_and_worth_naming():
     assert perceive("plain")[1:] == (["houses"], ["houses", "red_roof", "road"])
     assert perceive("plain", max_tags=2)[2] == ["houses", "red_roof"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "is_planned"), [("houses", False), ("pool", True), ("red_roof", True)]
+)
+def test_a_tag_gives_way_to_a_sure_kind_of_it_that_is_more_than_a_colour(kind, is_planned):
+    assert ("road" in perceive("plain", kind=kind)[2]) == is_planned
 
 
 def test_a_grey_chip_has_no_coloured_things():

@@ -38,11 +38,11 @@ def test_the_published_tower_gives_what_transformers_gives():
     encoder = Encoder(ARCHITECTURE).eval()
     encoder.backbone.load_pretrained()
     features = encoder((torch.arange(3 * 224 * 224) % 251).float().view(1, 3, 224, 224))
-    # From transformers' SiglipVisionModel, with adaptive_avg_pool2d for the regions.
+    # From transformers' SiglipVisionModel, with avg_pool2d for the regions.
     pooled = [0.073, 0.086, 0.181, -0.277, 0.202]
-    regions = [-0.557, -0.417, -0.544, -0.801, -1.098, -1.098, -0.664, -0.804, -0.613]
+    regions = [-0.369, 0.165, -0.962, -0.836, -1.376, -1.113, -1.757, -0.288, -0.122]
     assert features.pooled[0, :5].tolist() == pytest.approx(pooled, abs=2e-3)
-    assert features.regions[0, :, 0].tolist() == pytest.approx(regions, abs=2e-3)
+    assert features.regions[0, ::6, 0].tolist() == pytest.approx(regions, abs=2e-3)
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Where an encoder's training starts: a finished model, or published weights."""
+"""Where training starts: a finished model, or published weights."""
 
 from dataclasses import replace
 
@@ -8,9 +8,11 @@ from tilescribe.core.errors import TrainingError
 from tilescribe.models.folder import Architecture, ModelFolder
 from tilescribe.models.inference.weights import load_weights
 from tilescribe.models.network.efficientnet import EfficientNetTrunk
+from tilescribe.models.network.network import Network
 from tilescribe.training.data.datasets import read_examples
 from tilescribe.training.data.word_vectors import WordVectors
 from tilescribe.training.recipe import DecoderTraining, EncoderTraining, Recipe
+from tilescribe.training.stages.decoder import copy_decoder
 from tilescribe.training.stages.trainer import Trainer
 
 RECIPE = Recipe(
@@ -53,3 +55,19 @@ def test_an_encoder_that_does_not_fit_is_explained(dataset, glove, tmp_path):
     trainer = Trainer(RECIPE, read_examples(dataset), WordVectors.read(glove), tmp_path, "cpu")
     with pytest.raises(TrainingError, match="word vectors of 300 numbers"):
         trainer.run()
+
+
+def test_a_decoder_goes_on_with_another_vocabulary():
+    model = ModelFolder.find()
+    spec = replace(model.spec, vocabulary=model.spec.vocabulary[:50])
+    copy_decoder(model, network := Network(spec), spec)
+    theirs = torch.tensor(load_weights(model)["decoder.lstm.weight_hh"])
+    assert network.decoder.lstm.weight_hh.equal(theirs)
+
+
+@pytest.mark.parametrize("part", ["styles", "tags"])
+def test_a_decoder_that_does_not_fit_is_explained(part):
+    model = ModelFolder.find()
+    spec = replace(model.spec, **{part: getattr(model.spec, part)[:0:-1]})
+    with pytest.raises(TrainingError, match="drop decoder_from"):
+        copy_decoder(model, Network(spec), spec)
