@@ -152,9 +152,9 @@ class Corpus:
         return [tuple(words) for _, words in self._writable]
 
     @cached_property
-    def plain_texts(self) -> list[Sentence]:
+    def plain_texts(self) -> list[list[str]]:
         """The words of the tagged images' sentences."""
-        return [*compress(self.texts, self.is_plain.tolist())]
+        return [words for _, words in compress(self._writable, self.is_plain.tolist())]
 
     @cached_property
     def cider(self) -> Cider:

@@ -9,7 +9,6 @@ from itertools import pairwise
 
 from ...core.text import ARTICLES, STOP_WORDS, singular
 from ...models.folder import EOS
-from .cider import Sentence
 
 AFTER_NOUN = (EOS, "with", "of")
 COUNTERS = ("few", "dozen")  # They take "a" and a plural.
@@ -17,7 +16,7 @@ SLIP_SHARE = 0.02  # A use so rare is taken for a slip in the labels.
 _TWO_COLOURS = re.compile(r"\b(red|orange|blue) and (\w+) (?=roof)")
 
 
-def find_modifiers(captions: Sequence[Sentence]) -> list[str]:
+def find_modifiers(captions: Sequence[Sequence[str]]) -> list[str]:
     """Return the words that never end a noun phrase, such as "grassy" and "parked"."""
     uses = Counter(word for words in captions for word in words)
     as_noun = Counter(
@@ -27,7 +26,7 @@ def find_modifiers(captions: Sequence[Sentence]) -> list[str]:
     return sorted(word for word in found - STOP_WORDS - {*COUNTERS} if singular(word) == word)
 
 
-def find_plurals(captions: Sequence[Sentence], modifiers: Sequence[str]) -> list[str]:
+def find_plurals(captions: Sequence[Sequence[str]], modifiers: Sequence[str]) -> list[str]:
     """Return the words that look plural and never take "a", as "crossroads" does."""
     skipped = set(modifiers)
     uses = Counter(word for words in captions for word in words if singular(word) != word)
